@@ -13,6 +13,7 @@ dependencies:
   - antlr-cpp-runtime =4.13.1
   - catch2
   - cli11
+  - eigen
   - expat
   - fmt
   - libboost-headers
@@ -20,6 +21,7 @@ dependencies:
   - libhwy
   - libiconv
   - libjpeg-turbo
+  - liblbfgs
   - libpng
   - libutf8proc
   - nlohmann_json

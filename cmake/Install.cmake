@@ -50,6 +50,7 @@ install_headers(compiler/syntax format)
 install_headers(runtime options task)
 install_headers(runtime/dispatch engines solve)
 install_headers(runtime/graph factor_graph grid ids index_column tables)
+install_headers(runtime/learning estimate parameter_block)
 install_headers(runtime/support buffer context function_ref memory no_answer units vocabulary)
 install(EXPORT Sepset NAMESPACE Sepset:: FILE SepsetTargets.cmake DESTINATION ${package})
 write_basic_package_version_file(SepsetConfigVersion.cmake COMPATIBILITY SameMinorVersion)
@@ -68,6 +69,6 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS graphviz)
 # What linking the static library takes.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libantlr4-runtime-dev, libexif-dev, libexpat1-dev, libfmt-dev, \
-libhwy-dev, libjpeg-dev, libpng-dev, libpugixml-dev, libtbb-dev, libutf8proc-dev, \
+libhwy-dev, libjpeg-dev, liblbfgs-dev, libpng-dev, libpugixml-dev, libtbb-dev, libutf8proc-dev, \
 nlohmann-json3-dev, zlib1g-dev")
 include(CPack)

@@ -12,6 +12,7 @@
 #include "compiler/model/query.hpp"
 #include "runtime/graph/index_column.hpp"
 #include "runtime/graph/tables.hpp"
+#include "runtime/learning/parameter_block.hpp"
 
 namespace sepset {
 
@@ -30,6 +31,15 @@ struct Variable {
   std::vector<Axis> axes;
   VarRange range;  // set by Model::add_variable
   Span span;
+};
+
+// A `param`: a constant whose value is unknown.
+struct Parameter {
+  std::string name;
+  learning::ParameterBlock block;
+  std::vector<Axis> axes;     // the array's, and then one for a simplex or two for a matrix
+  std::vector<double> start;  // empty, or one for each number
+  Span span;                  // of the name
 };
 
 struct TermExpression;
@@ -67,6 +77,9 @@ struct Model {
   std::string name;                 // of the file, for messages
   std::vector<Variable> variables;  // grows only through add_variable
   std::vector<Term> terms;
+  std::vector<Parameter> parameters;  // their blocks follow each other; Op::parameter's slot is one
+  std::vector<Term> priors;           // on parameters: energies without a scope
+  std::vector<double> fitted;         // empty, or the numbers of all parameters
   Evidence evidence;
   std::vector<Query> queries;
   std::vector<Assertion> assertions;

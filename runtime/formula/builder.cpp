@@ -15,7 +15,7 @@ namespace {
 // The result, where the constants among the operands settle it.
 std::optional<Scalar> fold(const Node& node) {
   const std::span<const Scalar> in = node.inputs();
-  if (in.empty()) return std::nullopt;
+  if (in.empty() || node.op == Op::parameter) return std::nullopt;
   if (node.op == Op::choose) {
     if (!in[0].constant()) return std::nullopt;
     return in[static_cast<std::size_t>(in[0].value) + 1];

@@ -77,7 +77,8 @@ class Machine {
     } else if (node->op == Op::input) {
       read_input(space_.inputs[node->slot], block, out);
     } else if (node->op == Op::parameter) {
-      std::fill_n(out, count, space_.parameters[node->slot]);
+      const Lanes index = operand(0);
+      for (std::size_t i = 0; i < count; ++i) out[i] = space_.parameter(index[i]);
     } else if (node->op == Op::axis) {
       count_off(node->slot, block, out);
     } else if (node->op == Op::failure) {
@@ -128,6 +129,8 @@ class Machine {
           out = a;
         } else if (node->op <= Op::failure) {
           out = {node->op == Op::failure ? kNaN : space_.leaf_at(*node, instance, entry)};
+        } else if (node->op == Op::parameter) {
+          out = {space_.parameter(a.value)};
         } else if (node->op == Op::choose) {
           out = std::isnan(a.value) ? a : operand(static_cast<std::size_t>(a.value) + 1);
         } else {

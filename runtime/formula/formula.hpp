@@ -18,12 +18,11 @@ namespace sepset::formula {
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 enum class Op : std::uint8_t {
-  input,      // a number per instance: Space::inputs[slot]
-  parameter,  // a number per run: Space::parameters[slot]
-  variable,   // the state of an element (operand 0) of declaration `slot`, or its real value
-  child,      // the same for the variable that the term defines
-  axis,       // what lowering makes of a free variable: its position in the table
-  failure,    // NaN, for the reason in `detail`
+  input,     // a number per instance: Space::inputs[slot]
+  variable,  // the state of an element (operand 0) of declaration `slot`, or its real value
+  child,     // the same for the variable that the term defines
+  axis,      // what lowering makes of a free variable: its position in the table
+  failure,   // NaN, for the reason in `detail`
 
   negate,
   abs,
@@ -38,10 +37,11 @@ enum class Op : std::uint8_t {
   tanh,
   sigmoid,
   log_factorial,
-  valid,   // 0 for NaN, else 1
-  gather,  // array()[a]
-  number,  // the number that state a stands for, by `lookup`
-  locate,  // the state that stands for a, by `lookup`
+  valid,      // 0 for NaN, else 1
+  gather,     // array()[a]
+  parameter,  // Space::parameters[a], which lies in block `slot`
+  number,     // the number that state a stands for, by `lookup`
+  locate,     // the state that stands for a, by `lookup`
 
   add,
   noisy_add,  // a sum of ln P(this cause does not fire)

@@ -56,8 +56,7 @@ constexpr Operation special(Op op) { return {op, "", 0, none, nullptr, nullptr};
 
 // clang-format off
 constexpr Operation kOperations[] = {
-    special(Op::input), special(Op::parameter), special(Op::variable), special(Op::child),
-    special(Op::axis), special(Op::failure),
+    special(Op::input), special(Op::variable), special(Op::child), special(Op::axis), special(Op::failure),
     {Op::negate, "", 1, none, [](R x) { return 0.0 - x.a; }, [](P x) { return -x.a; }},
     {Op::abs, "abs", 1, none, [](R x) { return std::abs(x.a); }, [](P x) { return precise::abs(x.a); }},
     {Op::sqrt, "sqrt", 1, product, [](R x) { return std::sqrt(x.a); }, [](P x) { return precise::sqrt(x.a); }},
@@ -73,6 +72,7 @@ constexpr Operation kOperations[] = {
     {Op::log_factorial, "", 1, none, log_factorial, nullptr},
     {Op::valid, "", 1, jumps, [](R x) { return truth(!std::isnan(x.a)); }, nullptr},
     {Op::gather, "", 1, none, [](R x) { return element(x.node.array(), x.a).value; }, [](P x) { return element(x.node.array(), x.a.value); }},
+    {Op::parameter, "", 1, none, [](R) { return kNaN; }, nullptr},  // only a Space knows it
     {Op::number, "", 1, none, look_up, nullptr},
     {Op::locate, "", 1, jumps, look_up, nullptr},
     {Op::add, "+", 2, sum, [](R x) { return x.a + x.b; }, [](P x) { return x.a + x.b; }},

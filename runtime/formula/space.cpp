@@ -18,7 +18,6 @@ Space Space::select(std::span<const std::uint32_t> rows) const {
 }
 
 double Space::leaf_at(const Node& leaf, std::size_t instance, std::size_t entry) const {
-  if (leaf.op == Op::parameter) return parameters[leaf.slot];
   if (leaf.op == Op::input) {
     const Input& input = inputs[leaf.slot];
     const VarId at = input.column[instance];

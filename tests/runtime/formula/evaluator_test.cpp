@@ -46,7 +46,7 @@ Scalar random_formula(Builder& builder, Random& random, const Space& space) {
   for (int k = 0; k < 4; ++k) pool.emplace_back(kDelicate[random.below(kDelicate.size())]);
   for (std::size_t k = 0; k < space.inputs.size(); ++k) pool.push_back(builder.leaf(Op::input, k));
   for (std::size_t k = 0; k < space.parameters.size(); ++k)
-    pool.push_back(builder.leaf(Op::parameter, k));
+    pool.push_back(builder.make(Op::parameter, {static_cast<double>(k)}));
   for (const Space::Axis& axis : space.axes) pool.push_back(builder.leaf(Op::axis, axis.slot));
   const auto any = [&] {
     return pool[pool.size() - 1 - random.below(random.below(pool.size()) + 1)];
@@ -54,6 +54,7 @@ Scalar random_formula(Builder& builder, Random& random, const Space& space) {
   for (std::uint32_t left = 1 + random.below(12); left > 0; --left) {
     const auto first = static_cast<std::uint32_t>(Op::negate);
     const auto op = static_cast<Op>(first + random.below(static_cast<int>(Op::count) - first));
+    if (op == Op::parameter) continue;
     std::vector<Scalar> in(op == Op::choose ? 4 : operation_of(op).operands);
     for (Scalar& operand : in) operand = any();
     if (op == Op::step) in = {1.0, in[1], 3.0};
@@ -154,7 +155,7 @@ TEST_CASE("a formula compiled once gives, for new parameters and inputs, what a 
           round + 1, {{IndexColumn::affine(round, 1), observed.data()}}, space.axes, parameters};
       const Scalar fixed =
           builder.rewrite(formula, [&](const Node& node, std::span<const Scalar> in) {
-            return node.op == Op::parameter ? Scalar(parameters[node.slot])
+            return node.op == Op::parameter ? Scalar(other.parameter(in[0].value))
                                             : builder.remake(node, in);
           });
       const Numbers wanted = evaluate_all(fixed, other);
