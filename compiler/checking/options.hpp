@@ -7,18 +7,14 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/data/records.hpp"
+
 namespace sepset {
 
 // Numbers, last axis fastest. NaN is a missing value.
 struct MemoryArray {
   std::vector<std::size_t> shape;
   std::vector<double> values;
-};
-
-// Texts are read like the cells of a CSV file: an empty one is missing, and "3" is a number.
-struct MemoryColumn {
-  std::string name;
-  std::variant<std::vector<double>, std::vector<std::string>> cells;
 };
 
 // What to put in place of a model's own declarations, by their names.

@@ -27,18 +27,11 @@ bool read_booleans(const Cells& cells, Buffer<double>& values) {
   return true;
 }
 
-// 007 and an 18-digit key are names: as numbers, different ones could become the same.
-bool is_code(const Cell& cell) {
-  const std::string& text = cell.text;
-  return text.size() > 1 && (text[0] == '0' || *cell.number >= 0x1p53) &&
-         text.find_first_not_of("0123456789") == std::string::npos;
-}
-
 class ColumnBuilder {
  public:
   void add(Cell& cell, bool written = true) {
     const bool missing = cell.missing();
-    cells_->textual = cells_->textual || (!missing && written && (!cell.number || is_code(cell)));
+    cells_->textual = cells_->textual || (!missing && written && (!cell.number || cell.is_code()));
     missing_->values.push_back(missing ? 1 : 0);
     column_->values.push_back(missing ? kNaN : cell.number.value_or(kNaN));
     cells_->texts.push_back(std::move(cell.text));
@@ -97,34 +90,22 @@ Records read_records(RecordReader reader, const std::filesystem::path& path,
 
 Records copy_records(const std::vector<MemoryColumn>& columns, const std::string& name,
                      const Context& context) {
-  if (columns.empty()) data::refuse(name, "the table has no columns");
-  const auto length = [](const MemoryColumn& column) {
-    return std::visit([](const auto& cells) { return cells.size(); }, column.cells);
-  };
+  RecordReader reader(columns, name);
   auto table = std::make_shared<Records::Table>();
-  table->rows = length(columns[0]);
+  table->header = reader.header();
+  table->rows = std::visit([](const auto& cells) { return cells.size(); }, columns[0].cells);
   context.require_memory(static_cast<double>(kBytesPerCell * table->rows * columns.size()),
                          "a table of records");
-  for (const MemoryColumn& column : columns) {
-    if (length(column) != table->rows) {
-      data::refuse(name, fmt::format("column '{}' has {}, but column '{}' has {}", column.name,
-                                     counted(length(column), "row"), columns[0].name, table->rows));
+  std::vector<ColumnBuilder> builders(columns.size());
+  for (Record record; reader.next(record);) {
+    if (record.line % kRowsBetweenChecks == 1) context.throw_if_stopped();
+    for (std::size_t c = 0; c < columns.size(); ++c) {
+      builders[c].add(record.cells[c],
+                      std::holds_alternative<std::vector<std::string>>(columns[c].cells));
     }
-    ColumnBuilder builder;
-    const auto* numbers = std::get_if<std::vector<double>>(&column.cells);
-    for (std::size_t row = 0; row < table->rows; ++row) {
-      if (row % kRowsBetweenChecks == 0) context.throw_if_stopped();
-      Cell cell;
-      if (numbers != nullptr) {
-        cell = {format_number((*numbers)[row]), (*numbers)[row]};
-      } else {
-        cell.text = trimmed(std::get<std::vector<std::string>>(column.cells)[row]);
-        cell.number = parse_number(cell.text);
-      }
-      builder.add(cell, numbers == nullptr);
-    }
-    table->header.push_back(column.name);
-    table->columns.push_back(builder.finish([name, heading = column.name](std::size_t row) {
+  }
+  for (std::size_t c = 0; c < columns.size(); ++c) {
+    table->columns.push_back(builders[c].finish([name, heading = columns[c].name](std::size_t row) {
       return fmt::format("{}, row {}, column '{}'", name, row, heading);
     }));
   }

@@ -8,10 +8,13 @@
 #include <map>
 
 #include "compiler/data/csv.hpp"
+#include "compiler/data/decoders.hpp"
 #include "compiler/diagnostics/diagnostic.hpp"
+#include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/unicode.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/limits.hpp"
+#include "compiler/model/domain.hpp"
 
 namespace sepset {
 namespace {
@@ -123,6 +126,36 @@ bool Cell::missing() const {
          text == "-nan";
 }
 
+bool Cell::is_code() const {
+  return number && text.size() > 1 && (text[0] == '0' || *number >= 0x1p53) &&
+         text.find_first_not_of("0123456789") == std::string::npos;
+}
+
+struct RecordReader::Memory {
+  bool next(Record& record) {
+    if (row == rows) return false;
+    record.fault.clear();
+    record.cells.resize(columns.size());
+    for (std::size_t c = 0; c < columns.size(); ++c) {
+      Cell& cell = record.cells[c];
+      if (const auto* numbers = std::get_if<std::vector<double>>(&columns[c].cells)) {
+        const double x = (*numbers)[row];
+        cell = std::isnan(x) ? Cell{} : Cell{format_number(x), x};
+      } else {
+        cell.text = trimmed(std::get<std::vector<std::string>>(columns[c].cells)[row]);
+        cell.number = parse_number(cell.text);
+      }
+    }
+    record.line = ++row;
+    return true;
+  }
+
+  std::span<const MemoryColumn> columns;
+  std::vector<std::string> header;
+  std::size_t rows = 0;
+  std::size_t row = 0;
+};
+
 struct RecordReader::Stream {
   // Data is held whole by whoever reads it, so its size is limited. Cases are not.
   Stream(const std::filesystem::path& path, EmptyRows policy)
@@ -232,18 +265,44 @@ struct RecordReader::Stream {
 
 RecordReader::RecordReader(const std::filesystem::path& path, EmptyRows empty_rows,
                            const NameTest& expected)
-    : stream_(std::make_shared<Stream>(path, empty_rows)) {
+    : name_(path.string()), stream_(std::make_shared<Stream>(path, empty_rows)) {
   stream_->read_header(expected);
 }
 
 RecordReader::RecordReader(const std::filesystem::path& path, bool header)
-    : stream_(std::make_shared<Stream>(path, EmptyRows::drop)) {
+    : name_(path.string()), stream_(std::make_shared<Stream>(path, EmptyRows::drop)) {
   stream_->read_header({}, header);
 }
 
-const std::vector<std::string>& RecordReader::header() const { return stream_->header; }
+RecordReader::RecordReader(std::span<const MemoryColumn> columns, std::string name)
+    : name_(std::move(name)), memory_(std::make_shared<Memory>()) {
+  if (columns.empty()) data::refuse(name_, "the table has no columns");
+  const auto length = [](const MemoryColumn& column) {
+    return std::visit([](const auto& cells) { return cells.size(); }, column.cells);
+  };
+  memory_->columns = columns;
+  memory_->rows = length(columns[0]);
+  for (const MemoryColumn& column : columns) {
+    if (length(column) != memory_->rows) {
+      data::refuse(name_,
+                   fmt::format("column '{}' has {}, but column '{}' has {}", column.name,
+                               counted(length(column), "row"), columns[0].name, memory_->rows));
+    }
+    memory_->header.push_back(column.name);
+  }
+}
+
+const std::vector<std::string>& RecordReader::header() const {
+  return stream_ ? stream_->header : memory_->header;
+}
+
+void RecordReader::require_sound(const Record& record) const {
+  if (record.fault.empty()) return;
+  throw InputError(error_at(Location{name_, record.line}, "this row " + record.fault));
+}
 
 bool RecordReader::next(Record& record) {
+  if (memory_) return memory_->next(record);
   Stream& stream = *stream_;
   if (!stream.holding && !stream.advance()) return false;
   stream.holding = stream.empties_due > 0;

@@ -4,7 +4,9 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace sepset {
@@ -15,12 +17,20 @@ struct Cell {
 
   // Empty, NA or NaN. A variable with a state of that name looks at `text` first.
   [[nodiscard]] bool missing() const;
+  // 007 and an 18-digit key are names: as numbers, different ones could become the same.
+  [[nodiscard]] bool is_code() const;
 };
 
 struct Record {
   std::size_t line = 0;
   std::vector<Cell> cells;  // one per column
   std::string fault;        // if not empty, why this row cannot be used ("has 4 cells, ...")
+};
+
+// Texts are read like the cells of a CSV file: an empty one is missing, and "3" is a number.
+struct MemoryColumn {
+  std::string name;
+  std::variant<std::vector<double>, std::vector<std::string>> cells;
 };
 
 // A CSV file with a header, a row at a time in constant memory. Throws InputError.
@@ -36,14 +46,22 @@ class RecordReader {
                         const NameTest& expected = {});
   // With `header`, the first row that is not empty names the columns; without, they are 0, 1, ...
   RecordReader(const std::filesystem::path& path, bool header);
+  // Borrows the columns. `name` stands for the file in errors, and the first row is line 1.
+  RecordReader(std::span<const MemoryColumn> columns, std::string name);
 
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::vector<std::string>& header() const;
   // False at the end.
   bool next(Record& record);
+  // Throws InputError if the record has a fault.
+  void require_sound(const Record& record) const;
 
  private:
   struct Stream;
-  std::shared_ptr<Stream> stream_;
+  struct Memory;
+  std::string name_;
+  std::shared_ptr<Stream> stream_;  // one of these two
+  std::shared_ptr<Memory> memory_;
 };
 
 // The position of `name`, whatever its letter case unless two names differ only in that.

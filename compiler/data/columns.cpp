@@ -1,0 +1,298 @@
+#include "compiler/data/columns.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "compiler/data/state_order.hpp"
+#include "compiler/diagnostics/phrases.hpp"
+#include "compiler/diagnostics/unicode.hpp"
+#include "compiler/diagnostics/utf8.hpp"
+
+namespace sepset {
+namespace {
+
+constexpr double kBlank = std::numeric_limits<double>::quiet_NaN();
+constexpr std::size_t kFewStates = 20;
+constexpr std::size_t kMostNamedStates = 255;
+
+bool is_finite_number(const Cell& cell) { return cell.number && std::isfinite(*cell.number); }
+
+// Among numbers, a dash is a blank too. Among words it may be the opposite of +.
+bool is_dash(std::string_view text) {
+  return text == "-" || text == "--" || text == "\xE2\x80\x93" || text == "\xE2\x80\x94";
+}
+
+std::size_t hash_text(std::string_view text) {
+  std::uint32_t hash = 0;
+  for (const char c : text) hash = hash * 31 + static_cast<unsigned char>(c);
+  return (hash * 0x9E3779B1U) >> 16;
+}
+
+// Equal for the spellings of one state.
+std::string state_key(const Cell& cell) {
+  if (is_finite_number(cell) && !cell.is_code()) return format_number(*cell.number + 0.0);
+  std::string key;
+  for (const char c : unicode::fold_case(cell.text)) {
+    const bool space = kWhiteSpace.find(c) != std::string_view::npos;
+    if (!space || !key.ends_with(' ')) key += space ? ' ' : c;
+  }
+  // In a genotype such as Aa or AaBB, the letter case is the information.
+  bool genotype = key.size() % 2 == 0;
+  for (std::size_t i = 0; genotype && i < key.size(); i += 2) genotype = key[i] == key[i + 1];
+  return genotype ? cell.text : key;
+}
+
+}  // namespace
+
+bool is_blank(const Cell& cell) {
+  if (cell.number) return false;
+  if (cell.missing()) return true;
+  if (cell.text.size() > 4) return false;
+  const std::string word = lower_case(cell.text);
+  return word == "?" || word == "." || word == "n/a" || word == "#n/a" || word == "null" ||
+         word == "<na>" || word == "\\n";
+}
+
+double InferredColumn::value(const Cell& cell) const {
+  if (!domain.finite()) return is_finite_number(cell) ? *cell.number : kBlank;
+  const auto found = spellings.find(cell.text);
+  return found == spellings.end() ? kBlank : found->second;
+}
+
+std::size_t ColumnSurvey::find_or_add(const Cell& cell, std::size_t line) {
+  const auto slot_of = [&](const std::string& text) -> std::uint16_t& {
+    for (std::size_t at = hash_text(text);; ++at) {
+      std::uint16_t& slot = slots_[at & (slots_.size() - 1)];
+      if (slot == 0 || spellings_[slot - 1].text == text) return slot;
+    }
+  };
+  if (slots_.size() <= 4 * spellings_.size()) {
+    slots_.assign(std::max<std::size_t>(32, 2 * slots_.size()), 0);
+    for (std::size_t i = 0; i < spellings_.size(); ++i) slot_of(spellings_[i].text) = i + 1;
+  }
+  std::uint16_t& slot = slot_of(cell.text);
+  if (slot == 0) {
+    if (spellings_.size() == kMostSpellings) return kMostSpellings;
+    spellings_.push_back(cell);
+    tallies_.push_back({.line = line});
+    slot = spellings_.size();
+  }
+  return slot - 1;
+}
+
+void ColumnSurvey::add_unlisted(const Cell& cell, std::size_t line) {
+  Unlisted& rest = unlisted_;
+  if (is_finite_number(cell)) {
+    const double x = *cell.number;
+    rest.least = rest.numbers == 0 ? x : std::min(rest.least, x);
+    rest.greatest = rest.numbers++ == 0 ? x : std::max(rest.greatest, x);
+    rest.sum += x;
+    rest.whole = rest.whole && x == std::floor(x);
+  } else if (!is_blank(cell) && !is_dash(cell.text) && rest.words++ == 0) {
+    rest.word = cell.text;
+    rest.line = line;
+  }
+}
+
+std::size_t ColumnSurvey::add(const Cell& cell, std::size_t line, double weight) {
+  const std::size_t at = find_or_add(cell, line);
+  if (at == kMostSpellings) {
+    add_unlisted(cell, line);
+  } else {
+    tallies_[at].weight += weight;
+    ++tallies_[at].rows;
+  }
+  return at;
+}
+
+class ColumnSurvey::Judge {
+ public:
+  Judge(const ColumnSurvey& survey, const std::string& file, const std::string& name)
+      : survey_(survey), file_(file), all_(survey.unlisted_) {
+    column_.name = name;
+    const bool numeric = std::ranges::any_of(survey.spellings_, is_finite_number);
+    for (std::size_t i = 0; i < survey.spellings_.size(); ++i) {
+      const Cell& cell = survey.spellings_[i];
+      if (!is_blank(cell) && !(numeric && is_dash(cell.text))) {
+        take(i);
+      } else if (!cell.missing()) {
+        warn(i, fmt::format("'{}' is read as a blank", cell.text));
+      }
+    }
+  }
+
+  InferredColumn decide() {
+    if (states_.empty()) {
+      column_.empty = true;
+      refuse(0, "is blank in every row");
+    } else if (all_.words == 0 && !codes_) {
+      decide_numbers();
+    } else if (all_.words > 0 && all_.words <= all_.numbers && !few_numbers()) {
+      refuse(all_.line, fmt::format("holds measurements, but here it has '{}'", all_.word),
+             "write a number, or leave the cell empty");
+    } else if (states_.size() > kFewStates && !repeats()) {
+      column_.identifies_rows = true;
+      refuse(0, "has another text in most rows, like a column of identifiers");
+    } else if (states_.size() > kMostNamedStates || full()) {
+      refuse(0, fmt::format("has more than {} different texts", kMostNamedStates),
+             "group them into fewer states");
+    } else {
+      decide_words();
+    }
+    return std::move(column_);
+  }
+
+ private:
+  void take(std::size_t i) {
+    const Cell& cell = survey_.spellings_[i];
+    const Tally& tally = survey_.tallies_[i];
+    states_[state_key(cell)].push_back(i);
+    cases_ += std::max(tally.weight, static_cast<double>(tally.rows));
+    if (!is_finite_number(cell)) {
+      if (all_.words == 0 || tally.line < all_.line) {
+        all_.word = cell.text;
+        all_.line = tally.line;
+      }
+      all_.words += tally.rows;
+      return;
+    }
+    const double x = *cell.number + 0.0;  // no negative zero
+    all_.least = all_.numbers == 0 ? x : std::min(all_.least, x);
+    all_.greatest = all_.numbers == 0 ? x : std::max(all_.greatest, x);
+    all_.numbers += tally.rows;
+    all_.sum += x * static_cast<double>(tally.rows);
+    all_.whole = all_.whole && x == std::floor(x);
+    codes_ = codes_ || cell.is_code();
+    numbers_.insert(x);
+  }
+
+  [[nodiscard]] bool full() const { return survey_.spellings_.size() == kMostSpellings; }
+  [[nodiscard]] bool repeats() const { return cases_ >= 2 * static_cast<double>(states_.size()); }
+  // In a short file any column has few values. Those of states repeat, or are small.
+  [[nodiscard]] bool few_numbers() const {
+    const bool small = all_.whole && all_.least >= -kSmall && all_.greatest <= kSmall;
+    return numbers_.size() <= kFewStates && !full() && (repeats() || small);
+  }
+
+  void decide_numbers() {
+    if (!all_.whole || !few_numbers()) {
+      const auto count = static_cast<double>(all_.numbers);
+      column_.domain = Domain::real();
+      column_.identifies_rows = all_.whole && all_.numbers > kFewStates &&
+                                (full() || numbers_.size() == all_.numbers) &&
+                                all_.greatest - all_.least + 1 == count &&
+                                all_.sum == count * (all_.least + all_.greatest) / 2;
+      return;
+    }
+    const bool gapless = all_.greatest - all_.least + 1 == static_cast<double>(numbers_.size());
+    column_.domain = gapless ? Domain::range(all_.least, static_cast<State>(numbers_.size()))
+                             : Domain::numeric({numbers_.begin(), numbers_.end()});
+    for (const auto& [key, members] : states_) {
+      assign(members, column_.domain.find_number(*survey_.spellings_[members[0]].number).value());
+    }
+  }
+
+  void decide_words() {
+    if (states_.size() == states_.count("true") + states_.count("false")) {
+      column_.domain = Domain::boolean();
+      for (const auto& [key, members] : states_) assign(members, key == "true" ? 1 : 0);
+      return;
+    }
+    std::vector<std::string> names;
+    for (const auto& [key, members] : states_) names.push_back(choose_name(key, members));
+    std::vector<std::string> sorted = names;
+    data::sort_states(sorted);
+    column_.domain = Domain::named(std::move(sorted));
+    auto name = names.begin();
+    for (const auto& [key, members] : states_) {
+      assign(members, column_.domain.find_text(*name++).value());
+    }
+    constexpr std::size_t kRare = 100;
+    if (all_.words > 0 && all_.words * kRare < all_.numbers) {
+      column_.warnings.push_back(warning_at(
+          Location{file_, all_.line},
+          fmt::format("column '{}' holds numbers, but here it has '{}', which becomes a state",
+                      column_.name, all_.word)));
+    }
+  }
+
+  // The commonest spelling.
+  std::string choose_name(const std::string& key, const std::vector<std::size_t>& members) {
+    const Cell& any = survey_.spellings_[members[0]];
+    if (is_finite_number(any) && !any.is_code()) return key;
+    const std::size_t best = std::ranges::max(members, {}, [&](std::size_t i) {
+      return std::tie(survey_.tallies_[i].rows, survey_.spellings_[i].text);
+    });
+    const std::string& name = survey_.spellings_[best].text;
+    const auto other = std::ranges::find_if(members, [&](std::size_t i) { return i != best; });
+    if (other != members.end()) {
+      warn(*other, fmt::format("'{}' is read as '{}'", survey_.spellings_[*other].text, name));
+    }
+    return name;
+  }
+
+  void assign(const std::vector<std::size_t>& members, State state) {
+    for (const std::size_t i : members) column_.spellings[survey_.spellings_[i].text] = state;
+  }
+
+  void warn(std::size_t spelling, const std::string& what) {
+    column_.warnings.push_back(warning_at(Location{file_, survey_.tallies_[spelling].line},
+                                          fmt::format("in column '{}', {}", column_.name, what)));
+  }
+
+  void refuse(std::size_t line, const std::string& what, std::string hint = {}) {
+    column_.fault = error_at(Location{file_, line},
+                             fmt::format("column '{}' {}", column_.name, what), std::move(hint));
+  }
+
+  static constexpr double kSmall = 10;
+
+  const ColumnSurvey& survey_;
+  const std::string& file_;
+  InferredColumn column_;
+  Unlisted all_;                                            // with the listed cells added
+  std::map<std::string, std::vector<std::size_t>> states_;  // the spellings of each key
+  std::set<double> numbers_;
+  double cases_ = 0;
+  bool codes_ = false;
+};
+
+InferredColumn ColumnSurvey::finish(const std::string& file, const std::string& name) const {
+  return Judge(*this, file, name).decide();
+}
+
+double read_weight(const RecordReader& reader, const Record& record, std::size_t column) {
+  const Cell& cell = record.cells[column];
+  if (is_finite_number(cell) && *cell.number >= 0) return *cell.number;
+  throw InputError(error_at(
+      Location{reader.name(), record.line},
+      fmt::format("a weight is a number from 0 up, but column '{}' {}", reader.header()[column],
+                  cell.text.empty() ? "is empty here" : "has '" + cell.text + "'")));
+}
+
+std::vector<InferredColumn> infer_columns(RecordReader& reader, const Context& context,
+                                          std::optional<std::size_t> weights) {
+  constexpr std::size_t kRowsBetweenChecks = 4096;
+  std::vector<ColumnSurvey> surveys(reader.header().size());
+  std::size_t rows = 0;
+  for (Record record; reader.next(record);) {
+    reader.require_sound(record);
+    const double weight = weights ? read_weight(reader, record, *weights) : 1;
+    for (std::size_t c = 0; c < surveys.size(); ++c) {
+      surveys[c].add(record.cells[c], record.line, weight);
+    }
+    if (++rows % kRowsBetweenChecks == 0) context.throw_if_stopped();
+  }
+  std::vector<InferredColumn> columns;
+  for (std::size_t c = 0; c < surveys.size(); ++c) {
+    columns.push_back(surveys[c].finish(reader.name(), reader.header()[c]));
+  }
+  return columns;
+}
+
+}  // namespace sepset
