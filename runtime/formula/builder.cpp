@@ -47,6 +47,9 @@ std::optional<Scalar> fold(const Node& node) {
       if (in[1].is(neutral)) return in[0];
       break;
     }
+    case Op::scale:
+      if (in[0].is(0.0) || in[1].is(1.0)) return in[0];
+      break;
     case Op::divide:
     case Op::check:
       if (in[1].is(1.0)) return in[0];
@@ -96,6 +99,9 @@ Scalar Builder::make(const Node& node) {
   if (node.op == Op::power && node.operands[1].is(2.0)) {
     const std::array twice{node.operands[0], node.operands[0]};
     return make({.op = Op::multiply, .operands = twice, .origin = node.origin});
+  }
+  if (node.op == Op::scale && node.operands[0].constant()) {
+    return make({.op = Op::multiply, .operands = node.operands, .origin = node.origin});
   }
   return intern(node);
 }

@@ -2,21 +2,23 @@
 
 namespace sepset::formula {
 
-Order::Order(Scalar root, std::uint8_t only) {
+Order::Order(std::span<const Scalar> roots, std::uint8_t only) {
   std::vector<std::pair<const Node*, std::size_t>> path;
   const auto enter = [&](Scalar scalar) {
     if (scalar.constant() || (scalar.depends() & only) != only) return;
     if (!positions.contains(scalar.node)) path.emplace_back(scalar.node, 0);
   };
-  enter(root);
-  while (!path.empty()) {
-    auto& [node, next] = path.back();
-    if (next < node->inputs().size()) {
-      enter(node->operands[next++]);
-    } else {
-      positions.emplace(node, nodes.size());
-      nodes.push_back(node);
-      path.pop_back();
+  for (const Scalar root : roots) {
+    enter(root);
+    while (!path.empty()) {
+      auto& [node, next] = path.back();
+      if (next < node->inputs().size()) {
+        enter(node->operands[next++]);
+      } else {
+        positions.emplace(node, nodes.size());
+        nodes.push_back(node);
+        path.pop_back();
+      }
     }
   }
 }

@@ -11,8 +11,8 @@
 
 // What is left of an expression once constants are folded and functions inlined: a graph of
 // operations on doubles. An error is a NaN, which every operation hands on, except that `select`,
-// `choose`, `all` and `any` ignore the operands that they do not need. So a batch can compute both
-// sides of a guard, and look for the culprit only if a NaN comes out.
+// `choose`, `scale`, `all` and `any` ignore the operands that they do not need. So a batch can
+// compute both sides of a guard, and look for the culprit only if a NaN comes out.
 namespace sepset::formula {
 
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
@@ -36,7 +36,15 @@ enum class Op : std::uint8_t {
   expm1,
   tanh,
   sigmoid,
+  softplus,  // ln(1 + e^a)
+  sin,
+  cos,
+  erf,
+  normal_cdf,
+  log_normal_cdf,
+  lgamma,
   log_factorial,
+  held,       // a, without a derivative: for a shift that cancels
   valid,      // 0 for NaN, else 1
   gather,     // array()[a]
   parameter,  // Space::parameters[a], which lies in block `slot`
@@ -47,9 +55,14 @@ enum class Op : std::uint8_t {
   noisy_add,  // a sum of ln P(this cause does not fire)
   subtract,
   multiply,
+  scale,  // a * b, but 0 where a is 0, whatever b is
   divide,
   modulo,
   power,
+  atan2,
+  polygamma,    // the derivative of order b + 1 of lgamma, at a
+  student_cdf,  // at a, with b degrees of freedom
+  gamma_cdf,    // at a, with shape b and rate 1
   minimum,
   maximum,
   equal,
@@ -67,7 +80,9 @@ enum class Op : std::uint8_t {
   count,  // of the rows in operations.cpp
 };
 
-constexpr bool is_lazy(Op op) { return op == Op::all || op == Op::any || op == Op::select; }
+constexpr bool is_lazy(Op op) {
+  return op == Op::all || op == Op::any || op == Op::select || op == Op::scale;
+}
 
 // What a formula depends on.
 inline constexpr std::uint8_t kInstance = 1;
@@ -127,7 +142,8 @@ inline std::uint8_t Scalar::depends() const { return node == nullptr ? 0 : node-
 // The nodes of a formula, operands first and from left to right. Formulas may be millions deep.
 struct Order {
   // With `only`, just the nodes that depend on it.
-  explicit Order(Scalar root, std::uint8_t only = 0);
+  explicit Order(Scalar root, std::uint8_t only = 0) : Order(std::span(&root, 1), only) {}
+  explicit Order(std::span<const Scalar> roots, std::uint8_t only = 0);
 
   [[nodiscard]] std::uint32_t operator[](const Node* node) const { return positions.at(node); }
   // How many operands refer to each node.

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "runtime/formula/formula.hpp"
+#include "runtime/formula/symbol.hpp"
 
 namespace sepset::formula {
 
@@ -26,6 +27,12 @@ struct Operands {
   Number a, b, c;
 };
 
+// A node, its first two operands, and which operand varies.
+struct Variation {
+  Symbol self, a, b;
+  std::size_t k;
+};
+
 // A row of the table of operations. The SIMD forms in kernels.cpp are optional.
 struct Operation {
   Op op;
@@ -33,7 +40,8 @@ struct Operation {
   int operands;           // 0 for the leaves and `choose`, which have no function either
   Rounding rounding;
   double (*rough)(const Operands<double>&);
-  Precise (*precise)(const Operands<Precise>&);  // null where doubles lose nothing
+  Precise (*precise)(const Operands<Precise>&);      // null where doubles lose nothing
+  Symbol (*derivative)(const Variation&) = nullptr;  // null where it is 0
 };
 
 std::span<const Operation> operations();

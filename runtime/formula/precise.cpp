@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
+#include <numbers>
 
 #include "runtime/formula/decimal.hpp"
+#include "runtime/formula/special.hpp"
 
 namespace sepset::formula {
 namespace {
@@ -306,6 +308,29 @@ Precise tanh(Precise a) {
   if (!is_near_one(rough)) return a.out_of_range() ? a : Precise{rough};
   const Precise size = Precise{1} + Precise{-2} * sigmoid({-2 * std::abs(a.value)});
   return a.value < 0 ? -size : size;
+}
+
+Precise softplus(Precise a) {
+  return a.value < -40 ? exp(a) : a.value > 40 ? a : Precise{special::softplus(a.value)};
+}
+
+Precise erf(Precise a) {
+  if (a.out_of_range() && std::isfinite(a.value)) return a * Precise{2 * std::numbers::inv_sqrtpi};
+  const double rough = std::erf(a.value);
+  if (!is_near_one(rough)) return {rough};
+  const Precise tail = normal_cdf({-std::numbers::sqrt2 * std::abs(a.value)});
+  const Precise size = Precise{1} + Precise{-2} * tail;
+  return a.value < 0 ? -size : size;
+}
+
+Precise normal_cdf(Precise a) {
+  const double rough = special::normal_cdf(a.value);
+  if (is_near_one(rough)) return Precise{1} + -normal_cdf({-a.value});
+  return std::isnormal(rough) ? Precise{rough} : exp({special::log_normal_cdf(a.value)});
+}
+
+Precise log_normal_cdf(Precise a) {
+  return a.value > 0 ? log1p(-normal_cdf({-a.value})) : Precise{special::log_normal_cdf(a.value)};
 }
 
 }  // namespace precise

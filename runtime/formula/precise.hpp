@@ -62,6 +62,10 @@ Precise sqrt(Precise a);
 Precise pow(Precise a, Precise b);
 Precise sigmoid(Precise a);
 Precise tanh(Precise a);
+Precise softplus(Precise a);
+Precise erf(Precise a);
+Precise normal_cdf(Precise a);
+Precise log_normal_cdf(Precise a);
 
 }  // namespace precise
 }  // namespace sepset::formula
