@@ -14,6 +14,7 @@ enum class Schedule : std::uint8_t { parallel, sequential, residual };
 
 struct AutoOptions {
   static constexpr std::string_view kName = "auto";
+  double effort = 1;  // past the exact limit, as a multiple of the usual work
   bool operator==(const AutoOptions&) const = default;
 };
 struct EnumerateOptions {
@@ -27,6 +28,11 @@ struct VeOptions {
 struct JtOptions {
   static constexpr std::string_view kName = "jt";
   bool operator==(const JtOptions&) const = default;
+};
+struct ConditioningOptions {
+  static constexpr std::string_view kName = "conditioning";
+  double effort = 1;  // it gives up after this multiple of the usual work
+  bool operator==(const ConditioningOptions&) const = default;
 };
 
 struct FixedPointOptions {
@@ -45,11 +51,31 @@ struct MeanFieldOptions : FixedPointOptions {  // never Schedule::residual
   bool operator==(const MeanFieldOptions&) const = default;
 };
 
+// A cluster has at most width + 1 variables, unless one table has more.
+struct GbpOptions : FixedPointOptions {  // never a schedule
+  static constexpr std::string_view kName = "gbp";
+  std::optional<std::size_t> width;
+  bool operator==(const GbpOptions&) const = default;
+};
+struct MiniBucketOptions {
+  static constexpr std::string_view kName = "mini_bucket";
+  std::optional<std::size_t> width;
+  std::optional<std::size_t> iterations;
+  bool operator==(const MiniBucketOptions&) const = default;
+};
+
+struct ImportanceOptions {
+  static constexpr std::string_view kName = "importance";
+  std::optional<std::size_t> count;  // of weighted draws
+  std::optional<std::size_t> width;  // of the proposal
+  bool operator==(const ImportanceOptions&) const = default;
+};
 struct GibbsOptions {
   static constexpr std::string_view kName = "gibbs";
   std::size_t sweeps = 1000;  // kept, per chain
   std::size_t burn_in = 200;
   std::size_t chains = 4;
+  std::optional<std::size_t> temperatures;  // per chain; 1: no tempering
   bool operator==(const GibbsOptions&) const = default;
 };
 

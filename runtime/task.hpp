@@ -44,6 +44,8 @@ struct Summary {
   std::optional<double> r_hat;           // the worst; finite
   std::optional<double> ess;             // the smallest
   std::optional<double> clique_entries;  // of exact elimination, for all tasks of the call
+  // Of log_z; for the other sums, the largest of any probability.
+  std::optional<double> standard_error;
 
   [[nodiscard]] bool unsettled() const { return stopped || !converged.value_or(true); }
 };
@@ -56,7 +58,9 @@ struct Solution {
   std::vector<State> states;
   double log_z = 0;
   double energy = 0;  // map: -ln of the weight of `states`, the other variables summed out
+  // Proven: below the least energy of a map, or on either side of log_z.
   std::optional<double> lower_bound;
+  std::optional<double> upper_bound;
 };
 
 }  // namespace sepset

@@ -49,6 +49,13 @@ OptionOf<Options> whole(std::string_view name, Field Options::* field, double le
       [=](double x) { return x >= least && x <= most && x == std::floor(x); });
 }
 
+template <class Options>
+OptionOf<Options> effort() {
+  constexpr double kMostEffort = 1e6;
+  return option<double>("effort", &Options::effort, "a number above 0, and at most 1000000",
+                        [](double x) { return x > 0 && x <= kMostEffort; });
+}
+
 // `words` are in the order of the enumeration.
 template <class Options, class Enum>
 OptionOf<Options> choice(std::string_view name, std::optional<Enum> Options::* field,
@@ -141,7 +148,8 @@ std::vector<EngineInfo> make_table() {
   const auto iterations = whole("iterations", &Fixed::iterations, 1);
   return table_of(
       Row(solve_auto, Family::automatic, everything, Hints::omit,
-          "exact where that fits the limits, else the approximation that suits the query"),
+          "exact where that fits the limits, else the approximation that suits the query",
+          effort<AutoOptions>()),
       Row(solve_enumerate, Family::exact, everything, Hints::omit,
           "a sum over every state, for tiny models"),
       Row(solve_ve, Family::exact, everything, Hints::omit, "variable elimination"),

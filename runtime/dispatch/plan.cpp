@@ -75,8 +75,8 @@ bool is_one_marginal(const FactorGraph& graph, const Task& task) {
 }
 
 // BP is the most accurate for its time wherever it settles; where it does not, sampling may.
-Method plan_approximation(const FactorGraph& graph, const Task& task) {
-  if (task.kind == Kind::map) return Plan::Minimization{};
+Method plan_approximation(const FactorGraph& graph, const Task& task, double effort) {
+  if (task.kind == Kind::map) return Plan::Minimization{effort};
   Plan::Approximation tries{is_one_marginal(graph, task) ? Kind::marginals : task.kind};
   for (const Engine& engine : std::initializer_list<Engine>{
            BpOptions{}, BpOptions{{.damping = kDamping}}, GibbsOptions{}}) {
@@ -183,8 +183,9 @@ Summary describe_method(const Method& method, const FactorGraph& graph, const Ta
 
 }  // namespace
 
-Plan::Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context& context)
-    : graph_(graph), tasks_(tasks), context_(context) {
+Plan::Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context& context,
+           const AutoOptions& options)
+    : graph_(graph), tasks_(tasks), context_(context), effort_(options.effort) {
   if (tasks.size() > 1) {
     cost_ = std::get<Elimination>(whole_.emplace(Elimination(graph, tasks, context))).cost();
   } else if (cut_comes_first(graph, tasks[0], context)) {
@@ -198,7 +199,7 @@ Plan::Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context&
 void Plan::do_without_elimination() {
   whole_.reset();
   if (!context_.should_stop()) parts_ = Parts::of(graph_, tasks_[0], cost_.value_or(ExactCost{}));
-  if (!parts_) whole_ = plan_approximation(graph_, tasks_[0]);
+  if (!parts_) whole_ = plan_approximation(graph_, tasks_[0], effort_);
 }
 
 void Plan::for_each_piece(FunctionRef<bool(const Piece&, Method&&)> take) const {
@@ -216,7 +217,8 @@ void Plan::for_each_piece(FunctionRef<bool(const Piece&, Method&&)> take) const 
   // A part without a target of the map only adds -log Z to its energy.
   const auto otherwise = [&](const Piece& piece) {
     take(piece, plan_approximation(piece.graph(),
-                                   piece.targets.empty() ? Task{.kind = Kind::log_z} : piece.task));
+                                   piece.targets.empty() ? Task{.kind = Kind::log_z} : piece.task,
+                                   effort_));
   };
   parts_->assign(exactly, otherwise, context_);
 }
@@ -276,8 +278,8 @@ PlanSummary Plan::describe() && {
 }
 
 std::vector<Solution> solve_auto(const FactorGraph& graph, std::span<const Task> tasks,
-                                 const AutoOptions& /*options*/, const Context& context) {
-  return tasks.empty() ? std::vector<Solution>() : Plan(graph, tasks, context).run();
+                                 const AutoOptions& options, const Context& context) {
+  return tasks.empty() ? std::vector<Solution>() : Plan(graph, tasks, context, options).run();
 }
 
 bool may_share_tree(const Engine& engine) {

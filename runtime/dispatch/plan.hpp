@@ -17,13 +17,17 @@ namespace sepset {
 class Plan {
  public:
   // Several tasks share one elimination. If that is too large, `run` throws: ask for each alone.
-  Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context& context);
+  Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context& context,
+       const AutoOptions& options = {});
 
   PlanSummary describe() &&;
   std::vector<Solution> run() &&;
 
   struct MinimumCut {};
-  struct Minimization {};  // by the mix of optimizers
+  // By the mix of optimizers.
+  struct Minimization {
+    double effort;
+  };
   // The engines in turn, until one converges, on a task of this kind.
   struct Approximation {
     Task::Kind kind;
@@ -40,6 +44,7 @@ class Plan {
   const FactorGraph& graph_;
   std::span<const Task> tasks_;
   const Context& context_;
+  double effort_;
   std::optional<ExactCost> cost_;  // of eliminating the whole graph; a cut has no need to know
   std::optional<Method> whole_;    // else the parts are answered apart
   std::optional<Parts> parts_;

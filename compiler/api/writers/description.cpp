@@ -93,7 +93,7 @@ std::string description_text(const Model& model, const Description& found) {
     table.add({"all marginals", cost_text(found.whole->cost)});
   }
   for (const auto& [query, one] : found.queries) {
-    const bool automatic = query->engine == Engine(AutoOptions{});
+    const bool automatic = std::holds_alternative<AutoOptions>(query->engine);
     const std::string chosen = automatic ? "" : fmt::format("uses {}; ", about(query->engine).name);
     table.add({"query " + query->name, chosen + plan_text(one)});
   }
