@@ -11,6 +11,7 @@ dependencies:
   # The generator and its runtime must be one version.
   - antlr =4.13.1
   - antlr-cpp-runtime =4.13.1
+  - cadical
   - catch2
   - cli11
   - eigen

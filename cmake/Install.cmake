@@ -68,7 +68,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS graphviz)
 # What linking the static library takes.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libantlr4-runtime-dev, libexif-dev, libexpat1-dev, libfmt-dev, \
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libantlr4-runtime-dev, libcadical-dev, \
+libexif-dev, libexpat1-dev, libfmt-dev, \
 libhwy-dev, libjpeg-dev, liblbfgs-dev, libpng-dev, libpugixml-dev, libtbb-dev, libutf8proc-dev, \
 nlohmann-json3-dev, zlib1g-dev")
 include(CPack)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/reduced_graph/domains.hpp"
+#include "runtime/reduced_graph/sat.hpp"
 #include "runtime/support/indexed_heap.hpp"
 #include "runtime/support/no_answer.hpp"
 
@@ -127,6 +128,24 @@ class Search {
   std::vector<VarId> touched_;
 };
 
+// False if it cannot tell.
+bool learn_clauses(const ReducedGraph& graph, std::vector<State>& states, const Context& context,
+                   const SearchHints& hints) {
+  constexpr double kFullWork = 1e9;
+  std::vector<State> found = states;
+  Verdict verdict = Verdict::unknown;
+  try {
+    verdict = SatSolver(graph, context).solve(found, hints.effort * kFullWork);
+  } catch (const NoAnswer&) {
+    return false;  // backtracking needs less memory
+  }
+  if (verdict == Verdict::impossible) throw NoAnswer::impossible();
+  for (VarId v = 0; verdict == Verdict::possible && v < states.size(); ++v) {
+    if (hints.urgency.empty() || hints.urgency[v] >= 0) states[v] = found[v];
+  }
+  return verdict == Verdict::possible;
+}
+
 }  // namespace
 
 bool try_make_feasible(const ReducedGraph& graph, std::vector<State>& states,
@@ -141,7 +160,14 @@ bool try_make_feasible(const ReducedGraph& graph, std::vector<State>& states,
   context.require_memory(
       60.0 * graph.variable_count() + 9.0 * static_cast<double>(graph.unary.size()),
       "the search for a possible state");
-  return Search(graph, context, hints).run(states, hints.effort);
+  // Backtracking keeps nearer to the wish, and starts at once.
+  constexpr double kFirstShare = 0.05;
+  const auto backtrack = [&](double share) {
+    return Search(graph, context, hints).run(states, share * hints.effort);
+  };
+  if (backtrack(kFirstShare)) return true;
+  if (context.should_stop()) return false;
+  return learn_clauses(graph, states, context, hints) || backtrack(1);
 }
 
 void make_feasible(const ReducedGraph& graph, std::vector<State>& states, const Context& context,

@@ -14,9 +14,9 @@ struct SearchHints {
 };
 
 // Changes `states` as little as it readily can to give them positive weight, by backtracking with
-// arc consistency, conflict weights (Boussemart et al. 2004) and restarts. Returns false, and
-// changes nothing, once a fixed amount of work is spent or the context says to stop. Throws
-// NoAnswer (impossible) if the search is exhausted.
+// arc consistency, conflict weights (Boussemart et al. 2004) and restarts, and where that is slow,
+// by clause learning. Returns false, and changes nothing, once a fixed amount of work is spent or
+// the context says to stop. Throws NoAnswer (impossible) if the search is exhausted.
 bool try_make_feasible(const ReducedGraph& graph, std::vector<State>& states,
                        const Context& context, const SearchHints& hints = {});
 
