@@ -51,7 +51,7 @@ class Explainer {
     std::vector<bool> is_input(model.variables.size());
     for (const Term& term : model.terms) {
       const std::size_t parents =
-          term.scope.size() - (term.kind == Term::Kind::conditional ? 1 : 0);
+          term.scope.size() - (term.kind == Term::Kind::conditional ? term.row : 0);
       for (std::size_t c = 0; c < parents; ++c) {
         const std::size_t d = model.declaration_of(term.scope[c][0]);
         is_input[d] = !model.variables[d].domain.finite();

@@ -9,6 +9,7 @@
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/distributions.hpp"
 #include "compiler/checking/expressions.hpp"
+#include "compiler/checking/rows.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/formula/operations.hpp"
 #include "runtime/support/units.hpp"
@@ -21,6 +22,20 @@ using Arguments = std::span<const Value>;
 Value elementwise(const BuiltinCall& call) {
   return broadcast(call.s, call.all_arguments(), call.span, [&](Specializer& s, Arguments in) {
     return call.number(s.make(call.builtin.op, {as_number(s, in[0])}, call.span));
+  });
+}
+
+Value logit(const BuiltinCall& call) {
+  return broadcast(call.s, call.all_arguments(), call.span, [&](Specializer& s, Arguments in) {
+    const Scalar p = probability_within(s, in[0], kRounding);
+    const Scalar odds = s.make(Op::divide, {p, s.make(Op::subtract, {1.0, p}, call.span)});
+    return call.number(s.make(Op::log, {odds}, call.span));
+  });
+}
+
+Value angle(const BuiltinCall& call) {
+  return broadcast(call.s, call.all_arguments(), call.span, [&](Specializer& s, Arguments in) {
+    return call.number(s.make(Op::atan2, {as_number(s, in[0]), as_number(s, in[1])}, call.span));
   });
 }
 
@@ -158,6 +173,7 @@ Value to_probabilities(const BuiltinCall& call) {
     if (call.builtin.op == Op::exp) {
       Scalar top = weights[0];
       for (const Scalar x : weights) top = s.make(Op::maximum, {top, x});
+      top = s.make(Op::held, {top});
       for (Scalar& x : weights) x = s.make(Op::exp, {s.make(Op::subtract, {x, top}, call.span)});
     }
     for (Scalar& x : weights) {
@@ -167,8 +183,7 @@ Value to_probabilities(const BuiltinCall& call) {
     Scalar sum = total(call, weights);
     const Scalar usable =
         s.make(Op::all, {s.make(Op::less, {0.0, sum}), s.make(Op::less, {sum, kInfinity})});
-    sum = s.make(Op::check, {sum, usable}, value.span,
-                 "these weights sum to {}, so they cannot be normalized");
+    sum = s.make(Op::check, {sum, usable}, value.span, kNotNormalizable);
     std::vector<Value> items;
     items.reserve(weights.size());
     for (const Scalar x : weights) {
@@ -252,6 +267,17 @@ Value distinct(const BuiltinCall& call) {
   return {Type{distinct_values(call.s, call.all_arguments())}, call.span};
 }
 
+Value simplex(const BuiltinCall& call) {
+  const Value size = call.argument(0);
+  const bool labelled = size.is<Type>() || size.is<Range>();
+  const double count = labelled ? 0 : as_count(call.s, size, "the size of a simplex");
+  const Value range(Range{0.0, count}, size.span);
+  const DomainPtr parts = as_domain(call.s, labelled ? size : range);
+  if (parts->size() == 0)
+    fail(size.span, "a simplex needs a finite number of parts, and at least 1");
+  return {Type{std::make_shared<const Domain>(Domain::simplex(*parts))}, call.span};
+}
+
 Value reader(const BuiltinCall& call) {
   fail(call.span, "a file is read only by a 'data' declaration",
        fmt::format("write 'data NAME = {}(...)'", call.builtin.name));
@@ -267,6 +293,8 @@ Value truncated(const BuiltinCall& call) { return truncate(call.s, call.argument
 constexpr Builtin kOthers[] = {
     {"min", {}, Builtin::kAnyNumber, extreme, Op::minimum},
     {"max", {}, Builtin::kAnyNumber, extreme, Op::maximum},
+    {"logit", {"p"}, 1, logit},
+    {"atan2", {"y", "x"}, 2, angle},
     {"clamp", {"x", "low", "high"}, 3, clamp},
     {"missing", {"value"}, 1, missing},
     {"sum", {"values"}, 1, reduce, Op::add},
@@ -283,6 +311,7 @@ constexpr Builtin kOthers[] = {
     {"grid", {"rows", "cols", "connect", "wrap"}, 1, grid},
     {"edges", {"grid"}, 1, edges},
     {"distinct", {}, Builtin::kAnyNumber, distinct},
+    {"simplex", {"size"}, 1, simplex},
     {"array", {"path", "header"}, 1, reader},
     {"image", {"path"}, 1, reader},
     {"rgb", {"path"}, 1, reader},

@@ -89,6 +89,8 @@ Callee resolve_call(const Session& session, const ast::Call& call, Span span) {
   }
   for (const Builtin& builtin : builtins()) {
     if (builtin.name != call.function.text) continue;
+    // Uniform() comes before Uniform(low, high).
+    if (builtin.required == 0 && !call.arguments.empty()) continue;
     if (builtin.required == Builtin::kAnyNumber) {
       return {nullptr, &builtin, list_arguments(call, span)};
     }

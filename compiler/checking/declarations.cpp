@@ -162,7 +162,7 @@ class Resolver {
   Value value_of(Specializer& s, const Global& global) {
     const ast::Statement& statement = *global.statement;
     if (const auto* type = get<ast::TypeDecl>(statement)) {
-      return {Type{as_domain(s, evaluate(s, type->domain, nullptr))}, type->domain.span};
+      return {Type{evaluate_domain(s, type->domain)}, type->domain.span};
     }
     if (const auto* constant = get<ast::ConstDecl>(statement)) return constant_of(s, *constant);
     if (const auto* data = get<ast::DataDecl>(statement)) return data_of(s, *data);
@@ -255,13 +255,19 @@ class Resolver {
     const ast::Name& name = slot.declarator->name;
     Variable variable{.name = name.text, .span = name.span};
     if (declaration.domain) {
-      variable.domain = *as_domain(s, evaluate(s, *declaration.domain, nullptr));
+      variable.domain = *evaluate_domain(s, *declaration.domain);
       if (variable.domain.finite() && variable.domain.size() == 0) {
         fail(declaration.domain->span, "this domain is empty, but a variable needs a state");
       }
     }
     for (const ast::Expr& size : slot.declarator->dimensions) {
       add_axes(s, evaluate(s, size, nullptr), variable.axes);
+    }
+    if (const Domain* parts = variable.domain.simplex_parts()) {
+      const bool plain = *parts == Domain::range(0, parts->size());
+      variable.axes.push_back({static_cast<std::size_t>(parts->size()),
+                               plain ? std::nullopt : std::optional(*parts),
+                               std::string(declaration.domain->span.text())});
     }
 
     double count = 1;

@@ -8,6 +8,7 @@
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/families.hpp"
+#include "compiler/checking/joint.hpp"
 #include "compiler/checking/rows.hpp"
 #include "compiler/evaluation/explain.hpp"
 #include "compiler/evaluation/intervals.hpp"
@@ -34,13 +35,56 @@ bool is_numeric(const Value& value) {
   return distribution != nullptr && distribution->family->is_numeric();
 }
 
+std::vector<formula::Symbol> parameters_of(Specializer& s, const Distribution& distribution,
+                                           Span span) {
+  const std::vector<Value>& given = distribution.parameters->values;
+  std::vector<Scalar> parameters;
+  for (std::size_t k = 0; k + (distribution.has_on ? 1 : 0) < given.size(); ++k) {
+    parameters.push_back(given[k].as<Number>()->value);
+  }
+  return symbols_of(*s.arena(), parameters, span);
+}
+
+Scalar energy_at(Specializer& s, const Distribution& distribution, Scalar y, formula::Bounds bounds,
+                 Span span) {
+  const distributions::Law& law = *distribution.family->law;
+  const Scalar energy = law.energy_within(bounds, {*s.arena(), y, origin_of(span)},
+                                          parameters_of(s, distribution, span))
+                            .value;
+  if (&law == &distributions::kUniform) require_constants_sound(energy);
+  return energy;
+}
+
+// Uniform() is a density only over the probabilities.
+bool is_flat(const Value& value, formula::Bounds bounds) {
+  const auto* distribution = value.as<Distribution>();
+  return distribution != nullptr && distribution->family->support == Support::states &&
+         bounds.high == 1;
+}
+
+// Whether these come from `normalize` or `softmax`, and so need no second check.
+bool is_normalized(Specializer& s, const std::vector<Value>& items) {
+  Scalar sum = 0.0;
+  Scalar divisor;
+  for (const Value& item : items) {
+    const auto* number = item.as<Number>();
+    if (number == nullptr || !number->value.is(Op::divide)) return false;
+    const std::span<const Scalar> in = number->value.node->operands;
+    if (!in[1].is(Op::check) || in[1].node->text != kNotNormalizable) return false;
+    if (!divisor.constant() && divisor != in[1]) return false;
+    divisor = in[1];
+    sum = s.make(Op::add, {sum, in[0]});
+  }
+  return !divisor.constant() && divisor.node->operands[0] == sum;
+}
+
 class DensityBuilder {
  public:
   DensityBuilder(Specializer& s, const Declared& child, Scalar state)
       : s_(s), child_(child), domain_(*child.domain), state_(state), size_(domain_.size()) {}
 
   TermExpression build(const Value& value) {
-    energy_ = has_numeric(value);
+    energy_ = !domain_.finite() || has_numeric(value);
     using Meaning = TermExpression::Meaning;
     TermExpression made{density(value), !energy_           ? Meaning::weight
                                         : domain_.finite() ? Meaning::unnormalized
@@ -68,8 +112,15 @@ class DensityBuilder {
 
   Scalar density(const Value& value) {
     if (is_numeric(value)) return numeric_energy(*value.as<Distribution>(), value.span);
+    if (is_flat(value, bounds_of(domain_))) return 0.0;
     const auto* choice = value.as<Choice>();
-    if (choice != nullptr && !has_constant_rows(*choice)) {
+    if (const Family* joint = choice == nullptr ? joint_family(value) : nullptr) {
+      fail(value.span,
+           fmt::format("a {} is over a row of numbers, but its variable is a single one",
+                       joint->name),
+           "put an array, or a row of one, on the left: 'y[n] ~ ...'");
+    }
+    if (choice != nullptr && (!domain_.finite() || !has_constant_rows(*choice))) {
       return s_.pick_options(*choice, [&](const Value& option) { return density(option); });
     }
     if (!value.is<Distribution>() && !value.is<Map>() && choice == nullptr && !is_sequence(value)) {
@@ -86,7 +137,8 @@ class DensityBuilder {
   static bool has_constant_rows(const Choice& choice) {
     const std::vector<Value>& options = choice.options->values;
     return choice.index.on_state() && std::ranges::all_of(options, [](const Value& v) {
-             return !v.is<Failure>() && !is_numeric(v) && dependence_of(v) == 0;
+             return !v.is<Failure>() && !is_numeric(v) && joint_family(v) == nullptr &&
+                    dependence_of(v) == 0;
            });
   }
 
@@ -193,6 +245,10 @@ class DensityBuilder {
 
   std::vector<Scalar> checked_row(const std::vector<Value>& items, Span span) {
     std::vector<Scalar> row;
+    if (is_normalized(s_, items)) {
+      for (const Value& item : items) row.push_back(item.as<Number>()->value);
+      return row;
+    }
     Scalar sum = 0.0;
     for (const Value& item : items) {
       sum = s_.make(Op::add, {sum, row.emplace_back(probability_within(s_, item, kSumTolerance))});
@@ -217,12 +273,9 @@ class DensityBuilder {
   }
 
   Scalar formula_at(Scalar y, const Distribution& distribution, Span span) {
-    const std::vector<Value>& given = distribution.parameters->values;
-    std::vector<Symbolic> parameters;
-    for (std::size_t k = 0; k + (distribution.has_on ? 1 : 0) < given.size(); ++k) {
-      parameters.push_back({s_, span, given[k].as<Number>()->value});
-    }
-    return distribution.family->formula({s_, span, y}, parameters).value;
+    return distribution.family
+        ->weight({*s_.arena(), y, origin_of(span)}, parameters_of(s_, distribution, span))
+        .value;
   }
 
   std::vector<Scalar> row_of(const Distribution& distribution, Span span) {
@@ -272,8 +325,8 @@ class DensityBuilder {
       cuts_count_ = cuts_count_ || !rescaled;
     }
     has_rescaled_ = has_rescaled_ || rescaled;
-    return formula_at(domain_.finite() ? number_of(s_, {state_, child_.domain}) : state_,
-                      distribution, span);
+    const Scalar y = domain_.finite() ? number_of(s_, {state_, child_.domain}) : state_;
+    return energy_at(s_, distribution, y, bounds_of(domain_), span);
   }
 
   Specializer& s_;
@@ -309,6 +362,47 @@ Value truncate(Specializer& s, const Value& distribution, Span span) {
   Distribution marked = *distribution.as<Distribution>();
   marked.truncated = true;
   return {std::move(marked), span};
+}
+
+formula::Bounds bounds_of(const Domain& domain) { return {domain.low(), domain.high()}; }
+
+Scalar prior_energy(Specializer& s, const Value& distribution, std::span<const Scalar> y,
+                    double low, double high, Span child) {
+  // A fitted number never reaches the end of its space.
+  formula::Bounds bounds;
+  if (low >= 0) bounds.low = std::numeric_limits<double>::min();
+  if (high <= 1) bounds.high = 1;
+  const std::string name = mention(child.text());
+  if (const Family* joint = joint_family(distribution)) {
+    if (joint->support == Support::proportions && !y.empty() && y[0].is(Op::parameter) &&
+        s.session.model().parameters[y[0].node->slot].block.space !=
+            learning::ParameterBlock::Space::simplex) {
+      fail(distribution.span, fmt::format("a Dirichlet is over a simplex, which {} is not", name));
+    }
+    return joint_density(s, distribution, y, bounds, child).formula;
+  }
+  if (const auto* choice = distribution.as<Choice>()) {
+    return s.pick_options(
+        *choice, [&](const Value& option) { return prior_energy(s, option, y, low, high, child); });
+  }
+  if (y.size() == 1 && is_flat(distribution, bounds)) return 0.0;
+  const auto* named = distribution.as<Distribution>();
+  if (named == nullptr || named->family->support != Support::reals) {
+    fail(distribution.span, "a prior must be a density, such as Normal, Gamma, Beta or Dirichlet");
+  }
+  if (y.size() != 1) {
+    fail(child,
+         fmt::format("a {} is over one number, but {} has {}", named->family->name, name, y.size()),
+         "put the statement in a plate, and index the array");
+  }
+  const formula::Bounds support = named->family->law->support;
+  if (support.low > bounds.low || support.high < bounds.high) {
+    fail(distribution.span,
+         fmt::format("a {} leaves out some of the values that {} can take", named->family->name,
+                     name),
+         fmt::format("declare it as '{}'", support.high == 1 ? "probability" : "positive"));
+  }
+  return energy_at(s, *named, y[0], bounds, distribution.span);
 }
 
 TermExpression density_of(Specializer& s, const Value& distribution, const Declared& child,

@@ -14,6 +14,12 @@ Value make_distribution(Specializer& s, const Family& family, std::span<const Va
 // `truncated(distribution)`
 Value truncate(Specializer& s, const Value& distribution, Span span);
 
+formula::Bounds bounds_of(const Domain& domain);
+
+// -ln of a density at a parameter's number or row `y`, whose space is [low, high].
+Scalar prior_energy(Specializer& s, const Value& distribution, std::span<const Scalar> y,
+                    double low, double high, Span child);
+
 // P(child | parents). `state` is the child's leaf.
 TermExpression density_of(Specializer& s, const Value& distribution, const Declared& child,
                           Scalar state);

@@ -125,6 +125,24 @@ DomainPtr as_domain(Specializer& s, const Value& value) {
   return states.finish();
 }
 
+bool names_real_domain(const ast::Expr& expr) {
+  const auto* word = std::get_if<ast::Identifier>(&expr.node);
+  return word != nullptr && (word->name == "positive" || word->name == "probability");
+}
+
+DomainPtr evaluate_domain(Specializer& s, const ast::Expr& expr) {
+  if (names_real_domain(expr)) {
+    const std::string& name = std::get<ast::Identifier>(expr.node).name;
+    const Global* global = s.session.find(name);
+    if (global == nullptr || global->function() != nullptr ||
+        std::holds_alternative<ast::VarDecl>(global->statement->node)) {
+      return std::make_shared<const Domain>(name == "positive" ? Domain::positive()
+                                                               : Domain::probability());
+    }
+  }
+  return as_domain(s, evaluate(s, expr, nullptr));
+}
+
 DomainPtr distinct_values(Specializer& s, std::span<const Value> sources) {
   StateList states(s);
   for (const Value& source : sources) {

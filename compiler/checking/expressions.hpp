@@ -10,6 +10,11 @@ Value evaluate(Specializer& s, const ast::Expr& expr, const Local* locals);
 // `pi`, `inf`, `bool`, `real` or `int`.
 std::optional<Value> builtin_value(std::string_view name, Span span);
 
+// What a `var` or a `type` declares. Only here are `positive` and `probability` domains: elsewhere
+// they may well be states.
+DomainPtr evaluate_domain(Specializer& s, const ast::Expr& expr);
+bool names_real_domain(const ast::Expr& expr);
+
 // The body's value for each turn of the clauses.
 void generate(Specializer& s, const ast::Comprehension& generator, const Local* locals,
               FunctionRef<void(const Value&)> take);

@@ -2,81 +2,33 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-#include <numbers>
-
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
+#include "compiler/checking/joint.hpp"
 #include "compiler/checking/rows.hpp"
+#include "compiler/evaluation/explain.hpp"
 
 namespace sepset::semantics {
 namespace {
 
-using X = Symbolic;
+using X = formula::Symbol;
 using Parameters = std::span<const X>;
 
-Scalar scalar(X x) { return x.value; }
-Scalar scalar(double x) { return x; }
-X make(X like, Op op, auto... in) {
-  return {like.s, like.span, like.s.make(op, {scalar(in)...}, like.span)};
-}
-X of(Op op, X a, auto... more) { return make(a, op, a, more...); }
+// The weights of states.
 
-X operator-(X a) { return of(Op::negate, a); }
-X operator+(X a, auto b) { return of(Op::add, a, b); }
-X operator-(X a, X b) { return of(Op::subtract, a, b); }
-X operator*(X a, auto b) { return of(Op::multiply, a, b); }
-X operator/(X a, X b) { return of(Op::divide, a, b); }
-X ln(X a) { return of(Op::log, a); }
+X uniform(X size, Parameters /*none*/) { return 1 / size; }
 
-X at_least_0(X y) { return make(y, Op::less_equal, 0.0, y); }
-X is_count(X y) { return of(Op::all, at_least_0(y), of(Op::equal, y, of(Op::floor, y))); }
-// ln(p^k / k!), where 0^0 is 1.
-X log_share(X k, X log_p) {
-  return of(Op::select, of(Op::equal, k, 0.0), 0.0, k * log_p) - of(Op::log_factorial, k);
-}
-
-// The formulas.
-
-X uniform(X size, Parameters /*none*/) { return make(size, Op::divide, 1.0, size); }
+// 1 - F(x) is F(-x), which does not cancel.
+bool is_symmetric_cdf(Scalar p) { return p.is(Op::sigmoid) || p.is(Op::normal_cdf); }
 
 X bernoulli(X on, Parameters p) {
-  if (!p[0].value.is(Op::sigmoid))
-    return of(Op::select, on, p[0], make(on, Op::subtract, 1.0, p[0]));
-  // 1 - sigmoid(x) is sigmoid(-x), which does not cancel.
-  const X score{on.s, on.span, p[0].value.node->operands[0]};
-  return of(Op::sigmoid, of(Op::select, on, score, -score));
+  if (!is_symmetric_cdf(p[0].value)) return of(Op::select, on, p[0], 1 - p[0]);
+  const X score = on.with(p[0].value.node->operands[0]);
+  return of(p[0].value.node->op, of(Op::select, on, score, -score));
 }
 
 X noisy_or(X on, Parameters p) {
   return of(Op::select, on, -of(Op::expm1, p[0]), of(Op::exp, p[0]));
-}
-
-X binomial(X y, Parameters parameters) {
-  const X n = parameters[0];
-  const X p = parameters[1];
-  const X log_mass =
-      of(Op::log_factorial, n) + (log_share(y, ln(p)) + log_share(n - y, of(Op::log1p, -p)));
-  // Infinite past n, unless a parameter is wrong.
-  return of(Op::select, of(Op::all, is_count(y), of(Op::less_equal, y, n)), -log_mass,
-            n + p + kInfinity);
-}
-
-X poisson(X y, Parameters p) {
-  return of(Op::select, is_count(y), p[0] - log_share(y, ln(p[0])), kInfinity);
-}
-
-X normal(X y, Parameters p) {
-  const X z = (y - p[0]) / p[1];
-  return z * z * 0.5 + (ln(p[1]) + std::log(2 * std::numbers::pi) / 2);
-}
-
-X laplace(X y, Parameters p) {
-  return of(Op::abs, y - p[0]) / p[1] + (ln(p[1]) + std::numbers::ln2);
-}
-
-X exponential(X y, Parameters p) {
-  return of(Op::select, at_least_0(y), p[0] * y - ln(p[0]), kInfinity);
 }
 
 // The checks of their arguments.
@@ -107,6 +59,37 @@ Scalar scale(Specializer& s, const Value& x) {
 Scalar rate(Specializer& s, const Value& x) {
   return within(s, x, kSmallest, kLargest, "a rate must be finite and above 0, but this is {}");
 }
+Scalar count_mean(Specializer& s, const Value& x) {
+  return within(s, x, 0, kLargest,
+                "the mean of a count must be finite and at least 0, but this is {}");
+}
+Scalar centre(Specializer& s, const Value& x) {
+  return within(s, x, -kLargest, kLargest, "a centre must be finite, but this is {}");
+}
+Scalar shape_parameter(Specializer& s, const Value& x) {
+  return within(s, x, kSmallest, kLargest, "a shape must be finite and above 0, but this is {}");
+}
+Scalar degrees(Specializer& s, const Value& x) {
+  return within(s, x, kSmallest, kLargest,
+                "the degrees of freedom must be finite and above 0, but this is {}");
+}
+Scalar dispersion(Specializer& s, const Value& x) {
+  return within(s, x, kSmallest, kLargest,
+                "a dispersion must be finite and above 0, but this is {}");
+}
+
+std::vector<Scalar> interval(Specializer& s, std::span<const Value> arguments) {
+  std::vector<Scalar> ends;
+  for (const Value& end : arguments) {
+    ends.push_back(within(s, end, -kLargest, kLargest, "a bound must be finite, but this is {}"));
+    if ((ends.back().depends() & formula::kParameter) == 0) continue;
+    fail(end.span, "a bound of Uniform cannot be fitted, since the likelihood jumps there",
+         "make it a constant; the best bounds are the least and the largest value");
+  }
+  ends[0] = s.make(Op::check, {ends[0], s.make(Op::less, {ends[0], ends[1]})}, arguments[0].span,
+                   "the lower bound, {}, is not below the upper one");
+  return ends;
+}
 
 template <auto... kChecks>
 std::vector<Scalar> each([[maybe_unused]] Specializer& s, std::span<const Value> arguments) {
@@ -118,7 +101,7 @@ std::vector<Scalar> each([[maybe_unused]] Specializer& s, std::span<const Value>
 std::vector<Scalar> log_off(Specializer& s, std::span<const Value> arguments) {
   const Value& strengths = arguments[1];
   const auto log_miss = [&](const Value& p) {
-    return of(Op::log1p, -X{s, p.span, probability(s, p)}).value;
+    return s.make(Op::log1p, {s.make(Op::negate, {probability(s, p)}, p.span)}, p.span);
   };
   std::vector<Scalar> misses;
   for_each_leaf(s, strengths, [&](const Value& strength) { misses.push_back(log_miss(strength)); });
@@ -139,21 +122,47 @@ std::vector<Scalar> log_off(Specializer& s, std::span<const Value> arguments) {
 }
 
 using enum Family::Support;
+namespace laws = distributions;
 
+// clang-format off
 constexpr Family kFamilies[] = {
     {"Uniform", {}, states, each<>, uniform},
     {"Bernoulli", {"p"}, two_states, each<probability>, bernoulli},
-    {"Binomial", {"n", "p"}, bounded_counts, each<trials, probability>, binomial},
-    {"Poisson", {"rate"}, counts, each<count_rate>, poisson},
-    {"Normal", {"mean", "sd"}, reals, each<location, spread>, normal},
-    {"Laplace", {"mean", "scale"}, reals, each<location, scale>, laplace},
-    {"Exponential", {"rate"}, reals, each<rate>, exponential},
+    {"Binomial", {"n", "p"}, bounded_counts, each<trials, probability>, laws::kBinomial},
+    {"Poisson", {"rate"}, counts, each<count_rate>, laws::kPoisson},
+    {"NegativeBinomial", {"mean", "dispersion"}, counts, each<count_mean, dispersion>, laws::kNegativeBinomial},
+    {"Uniform", {"low", "high"}, reals, interval, laws::kUniform},
+    {"Normal", {"mean", "sd"}, reals, each<location, spread>, laws::kNormal},
+    {"Laplace", {"mean", "scale"}, reals, each<location, scale>, laws::kLaplace},
+    {"Cauchy", {"centre", "scale"}, reals, each<centre, scale>, laws::kCauchy},
+    {"StudentT", {"df", "mean", "scale"}, reals, each<degrees, location, scale>, laws::kStudentT},
+    {"Exponential", {"rate"}, reals, each<rate>, laws::kExponential},
+    {"Gamma", {"shape", "rate"}, reals, each<shape_parameter, rate>, laws::kGamma},
+    {"Weibull", {"shape", "scale"}, reals, each<shape_parameter, scale>, laws::kWeibull},
+    {"LogNormal", {"mean", "sd"}, reals, each<location, spread>, laws::kLogNormal},
+    {"Beta", {"a", "b"}, reals, each<shape_parameter, shape_parameter>, laws::kBeta},
+    {"MultiNormal", {"mean", "covariance"}, vectors, multi_normal_parameters, nullptr},
+    {"Dirichlet", {"weights"}, proportions, dirichlet_parameters, nullptr},
     {"NoisyOr", {"leak", "strengths", "causes"}, noisy_states, log_off, noisy_or},
 };
+// clang-format on
 
 }  // namespace
 
 std::span<const Family> families() { return kFamilies; }
+
+std::vector<X> symbols_of(Arena& arena, std::span<const Scalar> scalars, Span span) {
+  std::vector<X> symbols;
+  symbols.reserve(scalars.size());
+  for (const Scalar scalar : scalars) symbols.emplace_back(arena, scalar, origin_of(span));
+  return symbols;
+}
+
+void require_constants_sound(Scalar density) {
+  for (const Node* node : Order(density).nodes) {
+    if (node->op == Op::check && node->depends == 0) throw explain(Scalar(node));
+  }
+}
 
 Scalar within(Specializer& s, const Value& value, double low, double high,
               std::string_view complaint) {
@@ -165,7 +174,7 @@ Scalar within(Specializer& s, const Value& value, double low, double high,
 
 Scalar probability_within(Specializer& s, const Value& value, double slack) {
   const Scalar given = as_number(s, value);
-  if (given.is(Op::sigmoid)) return given;
+  if (is_symmetric_cdf(given)) return given;
   const Scalar p = within(s, {Number{given}, value.span}, -kRounding, 1 + slack, kNotAProbability);
   return s.make(Op::minimum, {s.make(Op::maximum, {p, 0.0}), 1.0});
 }

@@ -6,48 +6,53 @@
 #include <vector>
 
 #include "compiler/checking/specializer.hpp"
+#include "runtime/distributions/laws.hpp"
 
 // The table of named distributions.
 namespace sepset::semantics {
 
-// A formula under construction, for writing a density as its equation.
-struct Symbolic {
-  Specializer& s;
-  Span span;
-  Scalar value;
-};
-
 struct Family {
-  // What it is over, and so what `formula` gives for y.
+  // What it is over, and so what `weight` gives for y.
   enum class Support : std::uint8_t {
     states,          // the probability of each of y states
     two_states,      // the probability of being on (y = 1) or off (y = 0)
     noisy_states,    // the same, where the one parameter is ln P(off), a sum over the causes
-    counts,          // -ln of the mass at y
-    bounded_counts,  // the same, where the first parameter is the largest count
-    reals,           // -ln of the density at y
+    counts,          // from here on there is a `law` in its place
+    bounded_counts,  // the first parameter is the largest count
+    reals,
+    vectors,      // rows of numbers. These two have neither: see joint.hpp
+    proportions,  // rows that sum to 1
   };
   using Names = std::array<std::string_view, 4>;
   using Check = std::vector<Scalar> (*)(Specializer&, std::span<const Value>);
-  using Formula = Symbolic (*)(Symbolic y, std::span<const Symbolic> parameters);
+  using Formula = formula::Symbol (*)(formula::Symbol y, distributions::Law::Parameters);
 
   constexpr Family(std::string_view called, Names given, Support over, Check checked,
                    Formula equation)
-      : name(called), arguments(given), support(over), check(checked), formula(equation) {}
+      : name(called), arguments(given), support(over), check(checked), weight(equation) {}
+  constexpr Family(std::string_view called, Names given, Support over, Check checked,
+                   const distributions::Law& of_numbers)
+      : name(called), arguments(given), support(over), check(checked), law(&of_numbers) {}
 
   std::string_view name;
   Names arguments;  // a distribution over two states also takes `on`
   Support support;
   Check check;  // turns the arguments into parameters, which are NaN where they are wrong
-  Formula formula;
+  Formula weight = nullptr;
+  const distributions::Law* law = nullptr;
 
   [[nodiscard]] bool has_two_states() const {
     return support == Support::two_states || support == Support::noisy_states;
   }
-  [[nodiscard]] bool is_numeric() const { return support >= Support::counts; }
+  [[nodiscard]] bool is_numeric() const { return law != nullptr; }
+  [[nodiscard]] bool is_joint() const { return support >= Support::vectors; }
 };
 
 std::span<const Family> families();
+
+std::vector<formula::Symbol> symbols_of(Arena& arena, std::span<const Scalar> scalars, Span span);
+// Throws Error for a check in a density that its constants already fail.
+void require_constants_sound(Scalar density);
 
 // The value, checked to lie between the bounds. `complaint` has {} for it.
 Scalar within(Specializer& s, const Value& value, double low, double high,

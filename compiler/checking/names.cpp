@@ -48,6 +48,11 @@ class Walker {
     (walk(parts), ...);
   }
 
+  void walk_domain(const ast::Expr& domain) {
+    if (!names_real_domain(domain) || session_.find(std::get<ast::Identifier>(domain.node).name))
+      walk(domain);
+  }
+
   void walk_keys(const std::vector<ast::Expr>& keys, bool declares) {
     for (const ast::Expr& key : keys) {
       const auto* name = std::get_if<ast::Identifier>(&key.node);
@@ -124,12 +129,12 @@ class Walker {
     }
   }
 
-  void visit(const ast::TypeDecl& type) { walk(type.domain); }
+  void visit(const ast::TypeDecl& type) { walk_domain(type.domain); }
   void visit(const ast::ConstDecl& constant) { walk(constant.value); }
   void visit(const ast::DataDecl& data) { walk(data.reader); }
   void visit(const ast::VarDecl& declaration) {
     for (const ast::Declarator& variable : declaration.variables) walk(variable.dimensions);
-    if (declaration.domain) walk(*declaration.domain);
+    if (declaration.domain) walk_domain(*declaration.domain);
   }
   void visit(const ast::FnDecl& function) {
     const std::vector<std::string_view> outer = std::exchange(locals_, {});

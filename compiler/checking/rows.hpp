@@ -14,6 +14,8 @@ inline constexpr double kSumTolerance = 1e-6;
 inline constexpr double kRounding = 1e-12;  // by which a probability may miss [0, 1]
 inline constexpr std::string_view kNotAProbability =
     "a probability must be between 0 and 1, but this is {}";
+inline constexpr std::string_view kNotNormalizable =
+    "these weights sum to {}, so they cannot be normalized";
 
 // Makes the `size` numbers from `begin` on sum to 1 exactly, or says why they are no distribution.
 // The error has no place yet.

@@ -22,6 +22,12 @@ struct TermExpression {
     semantics::Scalar log_probability;
     State state = 0;
   };
+  // Of a MultiNormal. The matrix is by rows.
+  struct MultiNormal {
+    std::vector<semantics::Scalar> y;
+    std::vector<semantics::Scalar> mean;
+    std::vector<semantics::Scalar> covariance;
+  };
 
   semantics::Scalar formula;
   Meaning meaning = Meaning::weight;
@@ -33,6 +39,10 @@ struct TermExpression {
   // left of it, and to 1 for any other distribution.
   std::optional<semantics::Scalar> counts;
   std::optional<Off> off;
+  std::optional<MultiNormal> multi_normal;
+  // Of a distribution over a row: the energy of the children that are observed, with the others
+  // integrated out. All of them are Op::variable nodes, and have their `columns`.
+  std::function<semantics::Scalar(semantics::Arena&, const std::vector<bool>& observed)> marginal;
 
   // The place in the scope of each Op::variable. An Op::child has the last.
   std::unordered_map<const semantics::Node*, std::uint32_t> columns;

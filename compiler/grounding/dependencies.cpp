@@ -22,6 +22,15 @@ void for_each_in(const IndexColumn& column, std::size_t count, Visit visit) {
                  [&](std::size_t i, std::span<const VarId> one) { visit(i, one[0]); });
 }
 
+std::span<const IndexColumn> children_of(const Term& term) {
+  return std::span(term.scope).last(term.children());
+}
+
+bool has_among(std::span<const IndexColumn> columns, std::size_t instance, VarId v) {
+  return std::ranges::any_of(columns,
+                             [&](const IndexColumn& column) { return column[instance] == v; });
+}
+
 void note_instance(Diagnostic& error, const Term& term, std::size_t instance) {
   if (term.expression && !term.plates.empty()) {
     error.notes.push_back(term.expression->describe(instance));
@@ -32,7 +41,7 @@ void note_instance(Diagnostic& error, const Term& term, std::size_t instance) {
 std::pair<const Term*, std::size_t> definition_of(const Model& model, VarId v) {
   for (const Term& term : model.terms) {
     for (std::size_t i = 0; i < term.count && defines_child(term); ++i) {
-      if (term.scope.back()[i] == v) return {&term, i};
+      if (has_among(children_of(term), i, v)) return {&term, i};
     }
   }
   return {};
@@ -46,22 +55,24 @@ std::vector<bool> check_definitions(Session& session) {
   for (const Term& term : model.terms) {
     if (!defines_child(term)) continue;
     // More instances than variables are sure to repeat one.
-    for_each_in(term.scope.back(), std::min<std::size_t>(term.count, defined.size() + 1),
-                [&](std::size_t i, VarId v) {
-                  if (defined[v] && reported.insert(term.span.begin).second) {
-                    const auto [first, instance] = definition_of(model, v);
-                    Diagnostic error =
-                        error_at(term.span, fmt::format("'{}' is defined twice", model.name_of(v)),
-                                 "a variable has one '~' or ':='; a 'factor' can add weight to it");
-                    note_instance(error, term, i);
-                    const std::string with = first->expression->describe(instance);
-                    error.notes.push_back(fmt::format("the first definition is on line {}{}{}",
-                                                      locate(first->span).line,
-                                                      with.empty() ? "" : ", ", with));
-                    session.report(error);
-                  }
-                  defined[v] = true;
-                });
+    const std::size_t count = std::min<std::size_t>(term.count, defined.size() + 1);
+    for (const IndexColumn& child : children_of(term)) {
+      for_each_in(child, count, [&](std::size_t i, VarId v) {
+        if (defined[v] && reported.insert(term.span.begin).second) {
+          const auto [first, instance] = definition_of(model, v);
+          Diagnostic error =
+              error_at(term.span, fmt::format("'{}' is defined twice", model.name_of(v)),
+                       "a variable has one '~' or ':='; a 'factor' can add weight to it");
+          note_instance(error, term, i);
+          const std::string with = first->expression->describe(instance);
+          error.notes.push_back(fmt::format("the first definition is on line {}{}{}",
+                                            locate(first->span).line, with.empty() ? "" : ", ",
+                                            with));
+          session.report(error);
+        }
+        defined[v] = true;
+      });
+    }
   }
   return defined;
 }
@@ -87,7 +98,7 @@ std::unordered_set<std::uint64_t> unmatched(const Model& model, Term::Kind kind)
       continue;
     for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
       if (kind == Term::Kind::arrow) {
-        for (const VarId parent : scope) edges.erase(pair_of(parent, scope.back()));
+        term.for_each_arrow(scope, [&](VarId from, VarId to) { edges.erase(pair_of(from, to)); });
         return;
       }
       sorted.assign(scope.begin(), scope.end());
@@ -154,8 +165,8 @@ void report_cycle(Session& session, const std::vector<VarId>& cycle) {
   if (cycle.size() > kShown) path += fmt::format("... {} more -> ", cycle.size() - kShown);
   for (const Term& term : model.terms) {
     for (std::size_t i = 0; i < term.count && term.has_child(); ++i) {
-      const auto closes = [&](const IndexColumn& parent) { return parent[i] == cycle.back(); };
-      if (term.scope.back()[i] != cycle.front() || std::ranges::none_of(term.scope, closes)) {
+      if (!has_among(children_of(term), i, cycle.front()) ||
+          !has_among(term.scope, i, cycle.back())) {
         continue;
       }
       Diagnostic error =
@@ -172,7 +183,7 @@ void check_cycles(Session& session) {
   const Model& model = session.model();
   const auto between_declarations = [&](EdgeSink edge) {
     for (const Term& term : model.terms) {
-      for (std::size_t c = 0; term.has_child() && c + 1 < term.scope.size(); ++c) {
+      for (std::size_t c = 0; term.has_child() && c < term.first_child(); ++c) {
         edge(model.declaration_of(term.scope[c][0]), model.declaration_of(term.scope.back()[0]));
       }
     }
@@ -181,14 +192,14 @@ void check_cycles(Session& session) {
   double bytes = 20.0 * model.variable_count();
   for (const Term& term : model.terms) {
     if (term.has_child())
-      bytes += static_cast<double>(term.count * term.scope.size() * sizeof(VarId));
+      bytes += static_cast<double>(term.count * term.scope.size() * term.row * sizeof(VarId));
   }
   session.context().require_memory(bytes, "looking for directed cycles");
   const std::vector<VarId> cycle = find_cycle(model.variable_count(), [&](EdgeSink edge) {
     for (const Term& term : model.terms) {
       if (!term.has_child()) continue;
       for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
-        for (const VarId parent : scope.first(scope.size() - 1)) edge(parent, scope.back());
+        term.for_each_arrow(scope, edge);
       });
     }
   });
@@ -202,8 +213,7 @@ std::vector<std::vector<std::pair<const IndexColumn*, std::size_t>>> weighing_co
   std::vector<std::vector<std::pair<const IndexColumn*, std::size_t>>> columns(
       model.variables.size());
   for (const Term& term : model.terms) {
-    for (std::size_t c = defines_child(term) ? term.scope.size() - 1 : 0; c < term.scope.size();
-         ++c) {
+    for (std::size_t c = defines_child(term) ? term.first_child() : 0; c < term.scope.size(); ++c) {
       columns[model.declaration_of(term.scope[c][0])].emplace_back(&term.scope[c], term.count);
     }
   }

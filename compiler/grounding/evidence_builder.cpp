@@ -8,6 +8,7 @@
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/expressions.hpp"
+#include "compiler/checking/families.hpp"
 #include "compiler/grounding/plates.hpp"
 #include "compiler/grounding/terms.hpp"
 
@@ -35,6 +36,12 @@ Scalar observed_value(Specializer& s, const Declared& declared, const Value& val
   } else if (declared.domain->kind() == Domain::Kind::integer) {
     found = s.require_whole(as_number(s, value), value.span,
                             "an int variable takes a whole number, but this is {}");
+  } else if (const Domain& domain = *declared.domain; domain.low() >= 0) {
+    const std::string complaint =
+        fmt::format("'{}' takes {}, but this is {{}}", declared.name, domain.describe_value());
+    found =
+        within(s, value, domain.low(), std::min(domain.high(), std::numeric_limits<double>::max()),
+               s.arena()->keep(complaint));
   } else {
     found = as_number(s, value);
     found = s.make(Op::check, {found, s.make(Op::less, {s.make(Op::abs, {found}), kInfinity})},

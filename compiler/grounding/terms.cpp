@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/distributions.hpp"
 #include "compiler/checking/expressions.hpp"
+#include "compiler/checking/joint.hpp"
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/grounding/plates.hpp"
 #include "runtime/graph/columns.hpp"
@@ -18,12 +20,15 @@ namespace {
 
 using Meaning = TermExpression::Meaning;
 
+void require_one(const Variables& variable, Span span, std::string_view role) {
+  if (variable.shape().empty()) return;
+  fail(span, fmt::format("{} must be one variable, but this is an array", role),
+       "put the statement in a plate, and index the array");
+}
+
 Variables one_variable(Specializer& s, const ast::Expr& expr, std::string_view role) {
   Variables variable = named_variables(s, evaluate(s, expr, s.locals()), role);
-  if (!variable.shape().empty()) {
-    fail(expr.span, fmt::format("{} must be one variable, but this is an array", role),
-         "put the statement in a plate, and index the array");
-  }
+  require_one(variable, expr.span, role);
   return variable;
 }
 
@@ -92,10 +97,21 @@ Term term_in(const Specializer& s, Term::Kind kind, Span span) {
   return {.kind = kind, .count = s.frame()->space.count, .plates = s.frame()->heads, .span = span};
 }
 
-// Finds the scope: the formula's variables in order of first mention, and then the child.
+[[noreturn]] void refuse_loop(Specializer& s, const Node& mention, VarId child) {
+  fail_value(span_of(mention), fmt::format("'{}' depends on itself, which is a cycle",
+                                           s.session.model().name_of(child)));
+}
+
+// Finds the scope: the formula's variables in order of first mention, and then the child or
+// the elements of a `row`.
 Term finish(Specializer& s, Term::Kind kind, Span span, TermExpression expression,
-            const Variables* child = nullptr) {
-  const std::vector<const Node*> leaves = leaves_of(expression.formula, Op::variable);
+            const Variables* child = nullptr, std::span<const Scalar> row = {}) {
+  std::vector<const Node*> leaves = leaves_of(expression.formula, Op::variable);
+  std::unordered_set<const Node*> elements;
+  for (const Scalar element : row) elements.insert(element.node);
+  std::erase_if(leaves, [&](const Node* leaf) { return elements.contains(leaf); });
+  const std::size_t parents = leaves.size();
+  for (const Scalar element : row) leaves.push_back(element.node);
   const auto count = static_cast<double>(s.frame()->space.count);
   std::vector<IndexColumn> columns;
   columns.reserve(leaves.size() + 1);
@@ -108,10 +124,8 @@ Term finish(Specializer& s, Term::Kind kind, Span span, TermExpression expressio
   }
   if (child != nullptr) columns.push_back(column_for(s, child->declared->position, child->offset));
   const std::vector<std::uint32_t> aliases = find_aliases(s, columns);
-  if (child != nullptr && aliases.back() != leaves.size()) {
-    const std::string name = s.session.model().name_of(columns.back()[0]);
-    fail_value(span_of(*leaves[aliases.back()]),
-               fmt::format("'{}' depends on itself, which is a cycle", name));
+  for (std::size_t c = parents; c < columns.size(); ++c) {
+    if (aliases[c] != c) refuse_loop(s, *leaves[aliases[c]], columns[c][0]);
   }
 
   Term term = term_in(s, kind, span);
@@ -151,6 +165,36 @@ void check_every_row(Specializer& s, const Term& term) {
                  [&](const Run& run) { check_run(formula, space, {}, run); });
 }
 
+// `y[n] ~ MultiNormal(...)`
+Term ground_row(Specializer& s, const ast::Conditional& statement, const Variables& child,
+                const Value& distribution, Span span) {
+  const Declared& declared = *child.declared;
+  const std::string_view family = joint_family(distribution)->name;
+  const Span place = statement.child.span;
+  if (child.shape().size() != 1) {
+    fail(place,
+         fmt::format("a {} is over one row, but this has the shape {}", family,
+                     format_shape(child.shape())),
+         "put the statement in a plate, and index the array");
+  }
+  if (declared.domain->kind() != Domain::Kind::real) {
+    fail(place, fmt::format("a {} is over real numbers, but '{}' is {}", family, declared.name,
+                            declared.domain->describe()));
+  }
+  // A mention of the child on the right must not merge with it, so its own leaves are marked.
+  std::vector<Scalar> row;
+  for_each_leaf(s, {child, place}, [&](const Value& element) {
+    Node leaf = *as_number(s, element).node;
+    leaf.detail = &declared;
+    row.push_back(s.arena()->make(leaf));
+  });
+  Term term =
+      finish(s, Term::Kind::conditional, span,
+             joint_density(s, distribution, row, bounds_of(*declared.domain), place), nullptr, row);
+  term.row = static_cast<std::uint32_t>(row.size());
+  return term;
+}
+
 }  // namespace
 
 Variables named_variables(Specializer& s, const Value& value, std::string_view role) {
@@ -173,9 +217,19 @@ Variables named_variables(Specializer& s, const Value& value, std::string_view r
 }
 
 Term ground(Specializer& s, const ast::Conditional& statement, Span span) {
-  const Variables child = one_variable(s, statement.child, "the left side of '~'");
+  constexpr std::string_view kRole = "the left side of '~'";
+  const Variables child = named_variables(s, evaluate(s, statement.child, s.locals()), kRole);
   const Scalar state = read_variable(s, child, statement.child.span, Op::child);
   const Value distribution = evaluate(s, statement.distribution, s.locals());
+  if (!child.shape().empty() && joint_family(distribution) != nullptr) {
+    return ground_row(s, statement, child, distribution, span);
+  }
+  if (child.declared->domain->simplex_parts() != nullptr) {
+    fail(statement.distribution.span,
+         fmt::format("'{}' is a simplex, so its distribution is a Dirichlet over a whole row",
+                     child.declared->name));
+  }
+  require_one(child, statement.child.span, kRole);
   TermExpression expression = density_of(s, distribution, *child.declared, state);
   expression.span = statement.distribution.span;
   Term term = finish(s, Term::Kind::conditional, span, std::move(expression), &child);

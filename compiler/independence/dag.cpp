@@ -28,7 +28,7 @@ void require_room(const Model& model, const Context& context) {
   for (const Term& term : model.terms) {
     const auto count = static_cast<double>(term.count);
     if (!term.has_child()) nodes += count;
-    edges += count * static_cast<double>(term.scope.size() - (term.has_child() ? 1 : 0));
+    edges += count * term.row * (static_cast<double>(term.first_child()) + (term.row - 1) / 2.0);
   }
   if (nodes + edges > kMaxNodesAndEdges) {
     throw NoAnswer(NoAnswer::Reason::too_large,
@@ -58,7 +58,7 @@ Dag::Dag(const Model& model, const Context& context) : variables_(model.variable
     for (const Term& term : model.terms) {
       if (!term.has_child()) continue;
       for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
-        for (const VarId parent : scope.first(scope.size() - 1)) add(scope.back(), parent);
+        term.for_each_arrow(scope, [&](VarId parent, VarId child) { add(child, parent); });
       });
     }
     for (const Run& run : runs_) {

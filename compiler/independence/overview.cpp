@@ -23,7 +23,7 @@ std::vector<BareEdge> bare_edges(const Model& model) {
   for (const Term& term : model.terms) {
     for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
       if (!is_bare(term)) {
-        if (term.has_child()) has_conditional[scope.back()] = true;
+        for (const VarId child : scope.last(term.children())) has_conditional[child] = true;
       } else if (term.has_child() || scope.front() < scope.back()) {
         edges.emplace_back(term.kind, scope.front(), scope.back());
       } else {

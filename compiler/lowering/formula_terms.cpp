@@ -128,7 +128,8 @@ Entries picked_in_pieces(const Part& part, const Slice& slice, std::size_t size)
 void add_plain(Part& part, const Bound& bound, const Slice& slice) {
   GraphBuilder& builder = part.builder;
   part.require_table(bound.space);
-  FactorGroup group{.count = slice.count, .conditional = part.child && !slice.folded.back()};
+  FactorGroup group{.count = slice.count,
+                    .conditional = part.child && !slice.folded.back() && part.sizes.back() > 0};
   std::size_t size = 1;
   for (const Space::Axis& axis : bound.space.axes) {
     if (slice.folded[axis.slot]) continue;
@@ -157,7 +158,9 @@ void add_plain(Part& part, const Bound& bound, const Slice& slice) {
 struct Single {
   Single(Part& whole, Slice one) : part(whole), slice(std::move(one)), plain(part.bind(slice)) {
     for (std::size_t c = 0; c < part.scope.size(); ++c) {
-      places.push_back(slice.folded[c] ? 0 : part.builder.place_of(part.scope[c][slice.row(0)]));
+      places.push_back(slice.folded[c] || part.sizes[c] == 0
+                           ? 0
+                           : part.builder.place_of(part.scope[c][slice.row(0)]));
     }
   }
 
@@ -166,8 +169,9 @@ struct Single {
       return slot < slice.folded.size() && slice.folded[slot];
     };
     part.builder.price(static_cast<double>(table.values.size()));
-    FactorGroup group{.tables = Tables::shared(table.scale, std::move(table.values)),
-                      .conditional = part.child && !is_folded(*part.child)};
+    FactorGroup group{
+        .tables = Tables::shared(table.scale, std::move(table.values)),
+        .conditional = part.child && !is_folded(*part.child) && part.sizes[*part.child] > 0};
     for (const Space::Axis& axis : space.axes) {
       if (is_folded(axis.slot)) continue;
       group.scope.push_back(IndexColumn::single(places[axis.slot]));
@@ -252,7 +256,8 @@ void add_part(Part part, bool wide_tables) {
   if (add_from_one_table(part, slices, wide_tables)) return;
   for (const Slice& slice : slices) {
     const Bound bound = part.bind(slice);
-    if (part.child && part.sizes.back() == 0 && !slice.folded.back()) {
+    if (part.child && part.sizes.back() == 0 &&
+        std::count(slice.folded.end() - part.term.row, slice.folded.end(), true) == 0) {
       // Nothing depends on the child, so it integrates to 1. The parameters are still checked.
       if (!is_wide(bound.space)) std::ignore = part.values(bound, slice);
     } else if (wide_tables || !is_wide(bound.space) || !add_chains(part, slice)) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/diagnostics/error.hpp"
 #include "compiler/diagnostics/phrases.hpp"
@@ -10,6 +11,7 @@
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/graph_builder.hpp"
 #include "compiler/lowering/slices.hpp"
+#include "runtime/distributions/vectors.hpp"
 #include "runtime/support/memory.hpp"
 
 namespace sepset {
@@ -51,6 +53,30 @@ void require_numbers(const Model& model, const Context& context, ErrorList& erro
   }
 }
 
+// Evidence comes an element at a time, so a row is known only now.
+void require_simplexes(const Model& model, const Evidence& evidence) {
+  for (const Variable& variable : model.variables) {
+    if (variable.domain.simplex_parts() == nullptr) continue;
+    const std::span<const double> values = evidence.values(variable);
+    const std::size_t size = variable.axes.back().size;
+    for (std::size_t begin = 0; begin < values.size(); begin += size) {
+      double sum = 0;
+      bool whole = true;
+      for (const double value : values.subspan(begin, size)) {
+        whole = whole && !std::isnan(value);
+        if (!std::isnan(value)) sum += value;
+      }
+      if ((whole ? std::abs(sum - 1) : sum - 1) <= distributions::kSimplexTolerance) continue;
+      const VarId first = variable.range.first + static_cast<VarId>(begin);
+      fail(variable.span,
+           fmt::format("the proportions observed in '{}' to '{}' sum to {:.9g}, not 1",
+                       model.name_of(first), model.name_of(first + static_cast<VarId>(size - 1)),
+                       sum),
+           "normalize(...) scales a row to sum to 1");
+    }
+  }
+}
+
 }  // namespace
 
 Lowered lower(const Model& model, const Evidence& evidence, const LoweringOptions& options,
@@ -58,6 +84,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
   const MemoryAccount account;
   ErrorList errors;
   errors.run([&] { require_numbers(model, context, errors); });
+  errors.run([&] { require_simplexes(model, evidence); });
 
   GraphBuilder builder(model, evidence, context);
   std::optional<VarId> event;

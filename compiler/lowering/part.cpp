@@ -84,13 +84,19 @@ Bound Part::bind(const Slice& slice) {
     } else if (sizes[c] > 0) {
       leaves.push_back(arena.leaf(Op::axis, c));
       bound.space.axes.push_back({c, sizes[c]});
-    } else if (c == child) {
-      leaves.emplace_back(0.0);  // any value serves to check the parameters
+    } else if (child && c + term.row >= scope.size()) {
+      // Any value that the density allows serves to check the parameters.
+      leaves.emplace_back(builder.domain_of(scope[c][0]).kind() == Domain::Kind::real ? 0.5 : 0.0);
     } else {
       refuse_unobserved(c, slice);
     }
   }
-  bound.formula = arena.rewrite(formula, [&](const Node& node, std::span<const Scalar> operands) {
+  Scalar wanted = formula;
+  if (expression_.marginal) {
+    const std::vector<bool> observed(slice.folded.end() - term.row, slice.folded.end());
+    if (std::ranges::count(observed, false) > 0) wanted = expression_.marginal(arena, observed);
+  }
+  bound.formula = arena.rewrite(wanted, [&](const Node& node, std::span<const Scalar> operands) {
     if (node.op == Op::input) return input(expression_.instances.inputs[node.slot].column, false);
     if (node.op == Op::child) return leaves.back();
     if (node.op != Op::variable) return arena.remake(node, operands);
@@ -106,7 +112,7 @@ void Part::add_notes(Error& error, const Space& space, const Slice& slice) const
   if (!term.plates.empty()) error.diagnostic.notes.push_back(expression_.describe(row));
   std::string states;
   constexpr std::size_t kMostShown = 12;
-  for (std::uint32_t c = 0; c < std::min(scope.size(), kMostShown) && c != child; ++c) {
+  for (std::uint32_t c = 0; c < std::min(scope.size() - term.children(), kMostShown); ++c) {
     const VarId v = scope[c][row];
     const bool free =
         std::ranges::any_of(space.axes, [&](Space::Axis axis) { return axis.slot == c; });

@@ -52,6 +52,28 @@ Domain Domain::range(double first, State size) {
   return domain;
 }
 
+Domain Domain::between(double low, double high) {
+  Domain domain = real();
+  domain.low_ = low;
+  domain.high_ = high;
+  return domain;
+}
+
+Domain Domain::simplex(Domain parts) {
+  Domain domain = probability();
+  domain.parts_ = std::make_shared<const Domain>(std::move(parts));
+  return domain;
+}
+
+bool Domain::admits(double value) const {
+  return kind_ == Kind::integer ? value == std::floor(value) : value >= low_ && value <= high_;
+}
+
+std::string_view Domain::describe_value() const {
+  if (kind_ == Kind::integer) return "a whole number";
+  return high_ == 1 ? "a number from 0 to 1" : low_ > 0 ? "a number above 0" : "a number";
+}
+
 const std::vector<std::string>& Domain::names() const {
   static const std::vector<std::string> none;
   return names_ ? *names_ : none;
@@ -66,7 +88,8 @@ std::string Domain::text(State state) const {
 std::string Domain::describe() const {
   if (kind_ == Kind::unspecified) return "no domain";
   if (kind_ == Kind::boolean) return "bool";
-  if (kind_ == Kind::real) return "real";
+  if (parts_) return fmt::format("simplex({})", parts_->size());
+  if (kind_ == Kind::real) return high_ == 1 ? "probability" : low_ > 0 ? "positive" : "real";
   if (kind_ == Kind::integer) return "int";
   if (kind_ == Kind::numeric && !numbers_ && size_ > 0) return text(0) + ".." + text(size_ - 1);
   constexpr State kShown = 10;
@@ -108,6 +131,8 @@ std::optional<State> Domain::find_text(std::string_view text) const {
 
 bool Domain::operator==(const Domain& other) const {
   if (kind_ != other.kind_ || size_ != other.size_) return false;
+  if (parts_ || other.parts_) return parts_ && other.parts_ && *parts_ == *other.parts_;
+  if (kind_ == Kind::real) return low_ == other.low_ && high_ == other.high_;
   if (kind_ == Kind::named) return names_ == other.names_ || *names_ == *other.names_;
   if (numbers_ == other.numbers_) return first_ == other.first_;
   for (State state = 0; state < size_; ++state) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,6 +28,10 @@ class Domain {
   static Domain numeric(std::vector<double> numbers);   // distinct
   static Domain range(double first, State size);        // first, first + 1, ...
   static Domain real() { return {Kind::real, 0}; }
+  // These three are real too. A simplex gives its variable a last axis, of numbers that sum to 1.
+  static Domain positive() { return between(std::numeric_limits<double>::min(), kInfinity); }
+  static Domain probability() { return between(0, 1); }
+  static Domain simplex(Domain parts);
   static Domain integer() { return {Kind::integer, 0}; }
 
   [[nodiscard]] Kind kind() const { return kind_; }
@@ -34,6 +39,13 @@ class Domain {
     return kind_ == Kind::boolean || kind_ == Kind::named || kind_ == Kind::numeric;
   }
   [[nodiscard]] State size() const { return size_; }  // 0 unless finite
+  // The ends of a real domain, which it includes.
+  [[nodiscard]] double low() const { return low_; }
+  [[nodiscard]] double high() const { return high_; }
+  [[nodiscard]] const Domain* simplex_parts() const { return parts_.get(); }  // or null
+  // For a real or int domain: whether a finite number lies in it, and "a number above 0" or such.
+  [[nodiscard]] bool admits(double value) const;
+  [[nodiscard]] std::string_view describe_value() const;
   // A boolean or numeric state's value; a named one's position.
   [[nodiscard]] double number(State state) const {
     return numbers_ ? (*numbers_)[state] : first_ + state;
@@ -53,10 +65,14 @@ class Domain {
 
  private:
   Domain(Kind kind, State size) : kind_(kind), size_(size) {}
+  static Domain between(double low, double high);
 
   Kind kind_ = Kind::unspecified;
   State size_ = 0;
   double first_ = 0;
+  double low_ = -kInfinity;
+  double high_ = kInfinity;
+  std::shared_ptr<const Domain> parts_;
   std::shared_ptr<const std::vector<double>> numbers_;
   std::shared_ptr<const std::vector<std::string>> names_;
   std::shared_ptr<const std::vector<State>> by_value_;  // the states, sorted by number or name

@@ -120,11 +120,10 @@ double require_value(const Variable& variable, std::string_view text, const Loca
         place, fmt::format("'{}' has no domain, so it cannot be observed", variable.name)));
   }
   if (!domain.finite()) {
-    const bool whole = domain.kind() == Domain::Kind::integer;
     const std::optional<double> number = parse_number(trimmed(text));
-    if (number && (!whole || *number == std::floor(*number))) return *number;
-    throw InputError(error_at(place, fmt::format("'{}' takes a {}number, not '{}'", variable.name,
-                                                 whole ? "whole " : "", text)));
+    if (number && domain.admits(*number)) return *number;
+    throw InputError(error_at(place, fmt::format("'{}' takes {}, not '{}'", variable.name,
+                                                 domain.describe_value(), text)));
   }
   if (const std::optional<State> state = find_perhaps_quoted(domain, text)) return *state;
   const bool several =

@@ -66,9 +66,20 @@ struct Term {
   std::shared_ptr<const TermExpression> expression;
   std::vector<std::string> plates;  // the enclosing plates' heads, outermost first: "p in G"
   Span span;
+  std::uint32_t row = 1;  // the children of a `~` over a row of numbers, last in the scope
 
   [[nodiscard]] bool has_child() const {
     return kind == Kind::conditional || kind == Kind::deterministic || kind == Kind::arrow;
+  }
+  [[nodiscard]] std::size_t children() const { return has_child() ? row : 0; }
+  [[nodiscard]] std::size_t first_child() const { return scope.size() - children(); }
+  // Calls arrow(parent, child) for an instance's variables. By the chain rule, an element of a row
+  // also has those before it as parents.
+  template <class Arrow>
+  void for_each_arrow(std::span<const VarId> variables, Arrow arrow) const {
+    for (std::size_t c = first_child(); c < variables.size(); ++c) {
+      for (const VarId parent : variables.first(c)) arrow(parent, variables[c]);
+    }
   }
 };
 

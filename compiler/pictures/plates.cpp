@@ -116,7 +116,7 @@ class PlateDrawer {
     if (scope.empty()) return;
     const std::size_t last = model_.declaration_of(scope.back());
     std::map<std::size_t, std::size_t> others;  // and how many elements of each
-    for (const VarId v : scope.first(scope.size() - 1)) ++others[model_.declaration_of(v)];
+    for (const VarId v : scope.first(scope.size() - term.row)) ++others[model_.declaration_of(v)];
     if (term.has_child()) {
       for (const auto& [parent, elements] : others) add_arrow(term, parent, last, elements > 1);
     } else if (term.kind == Term::Kind::undirected && (!term.tables || scope.size() != 2)) {

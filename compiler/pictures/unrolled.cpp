@@ -53,9 +53,8 @@ void draw_unrolled(Canvas& canvas, const Model& model) {
     if (term.scope.empty()) continue;
     for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
       if (term.has_child()) {
-        for (const VarId parent : scope.first(scope.size() - 1)) {
-          canvas.connect(parent, scope.back(), EdgeKind::directed);
-        }
+        term.for_each_arrow(
+            scope, [&](VarId from, VarId to) { canvas.connect(from, to, EdgeKind::directed); });
       } else if (scope.size() == 2) {
         const bool hidden = term.kind == Term::Kind::confounded;
         canvas.connect(scope[0], scope[1], hidden ? EdgeKind::confounded : EdgeKind::undirected);
@@ -107,8 +106,9 @@ void draw_factors(Canvas& canvas, const Model& model, const Context& context) {
 
   std::vector<bool> has_conditional(dag.variables());
   for (const Term& term : model.terms) {
-    if (!term.has_child()) continue;
-    for (std::size_t i = 0; i < term.count; ++i) has_conditional[term.scope.back()[i]] = true;
+    for (const IndexColumn& child : std::span(term.scope).last(term.children())) {
+      for (std::size_t i = 0; i < term.count; ++i) has_conditional[child[i]] = true;
+    }
   }
   for (VarId v = 0; v < dag.variables(); ++v) {
     if (!has_conditional[v] && dag.parents(v).empty()) continue;

@@ -23,6 +23,9 @@ Symbol of(Op op, Symbol a);
 Symbol of(Op op, Symbol a, Symbol b);
 Symbol of(Op op, Symbol a, Symbol b, Symbol c);
 
+// Op::check. One of the two has a builder, which the complaint outlives.
+Symbol checked(Symbol value, Symbol condition, std::string_view complaint);
+
 Symbol operator-(Symbol a);
 inline Symbol operator+(Symbol a, Symbol b) { return of(Op::add, a, b); }
 inline Symbol operator-(Symbol a, Symbol b) { return of(Op::subtract, a, b); }

@@ -1,0 +1,107 @@
+#include <cmath>
+#include <numbers>
+#include <string>
+
+#include "compiler/independence/dag.hpp"
+#include "tests/compiler/lowering/models.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace sepset;
+using namespace sepset::test;
+
+namespace {
+
+std::vector<double> energies_of(const std::string& text) {
+  return energies(lower_text(text).graph);
+}
+
+// The energy of one observed number.
+double energy_of(const std::string& domain, const std::string& distribution, const std::string& y) {
+  return energies_of("var y : " + domain + "\ny ~ " + distribution + "\nobserve y = " + y).at(0);
+}
+
+}  // namespace
+
+TEST_CASE("each family's name stands for its density, renormalized over a narrower domain") {
+  using std::log, std::numbers::pi;
+  CHECK(energy_of("real", "Uniform(high = 5, low = 1)", "2") == Approx(log(4)));
+  CHECK(energy_of("positive", "Uniform(-3, 5)", "2") == Approx(log(5)));
+  CHECK(energy_of("probability", "Uniform()", "0.3") == 0);
+  CHECK(energy_of("probability", "Beta(1, 3)", "0") == Approx(-log(3)));
+  CHECK(energy_of("real", "Gamma(2, 3)", "1") == Approx(3 - log(9)));
+  CHECK(energy_of("positive", "Weibull(2, 3)", "3") == Approx(1 - log(2.0 / 3)));
+  CHECK(energy_of("positive", "LogNormal(1, 2)", "exp(1)") == Approx(1 + log(8 * pi) / 2));
+  CHECK(energy_of("real", "StudentT(1, 2, 5)", "7") == Approx(log(10 * pi)));
+  CHECK(energy_of("positive", "Cauchy(0, 5)", "5") == Approx(log(5 * pi)));
+  CHECK(energy_of("probability", "Cauchy(0, 1)", "1") == Approx(log(pi / 2)));
+  CHECK(energy_of("int", "NegativeBinomial(3, 1)", "2") == Approx(-log(9.0 / 64)));
+  CHECK(energy_of("0..9", "Uniform(2, 5)", "5") == Approx(log(4)));
+  CHECK(energy_of("[0, 0.25, 0.5, 1]", "Beta(2, 2)", "0.5") == Approx(-log(4.0 / 7)));
+}
+
+TEST_CASE("the special functions have their values, element by element") {
+  const auto value = [](const std::string& e) { return energies_of("energy " + e).at(0); };
+  CHECK(value("logit(0.2)") == Approx(-std::log(4)));
+  CHECK(value("logit(sigmoid(50))") == Approx(50));
+  CHECK(value("sum(lgamma([3, 4]))") == Approx(std::log(12)));
+  CHECK(value("erf(1) - 2 * normal_cdf(sqrt(2))") == Approx(-1));
+  CHECK(value("log(1 - normal_cdf(40))") == Approx(-804.6084420137538));
+  CHECK(value("atan2(sin(2), cos(2))") == Approx(2));
+}
+
+TEST_CASE("a MultiNormal is a chain of Normals, whichever of its elements are observed") {
+  const std::string declarations = R"(
+    const centre = [[0, 1], [2, -1], [1, 1]]
+    const spread = [[[4, 1], [1, 2]], [[1, -0.5], [-0.5, 3]], [[2, 0], [0, 1]]]
+    var z[4] : 0..2
+    var y[4, 2] : real
+    observe y[0] = [0.5, 1.5]
+    observe y[1, 0] = 3
+    observe y[2, 1] = -2
+  )";
+  const std::vector<double> wanted = energies_of(declarations + R"(
+    plate n in 0..1 { y[n, 0] ~ Normal(centre[z[n], 0], sqrt(spread[z[n], 0, 0])) }
+    fn given(m, c) = Normal(m[1] + c[0, 1] / c[0, 0] * (y[0, 0] - m[0]),
+                            sqrt(c[1, 1] - c[0, 1]^2 / c[0, 0]))
+    y[0, 1] ~ given(centre[z[0]], spread[z[0]])
+    y[2, 1] ~ Normal(centre[z[2], 1], sqrt(spread[z[2], 1, 1]))
+  )");
+  for (const std::string distribution : {"MultiNormal(centre[z[n]], spread[z[n]])",
+                                         "[MultiNormal(centre[k], spread[k]) for k in 0..2][z[n]]",
+                                         "if z[n] == 2 then MultiNormal([1, 1], spread[2]) else "
+                                         "MultiNormal(centre[z[n]] + 0, spread[z[n]] * 1)"}) {
+    INFO(distribution);
+    CHECK(agree(energies_of(declarations + "plate n in 0..3 { y[n] ~ " + distribution + " }"),
+                wanted));
+  }
+}
+
+TEST_CASE("one element of a Dirichlet is a Beta, and an observed simplex is a distribution") {
+  const std::string prior = "var w : simplex({a, b, c})\nw ~ Dirichlet([2, 1, 3])\n";
+  CHECK(energies_of(prior).at(0) == 0);
+  CHECK(energies_of(prior + "observe w[c] = 0.3").at(0) ==
+        Approx(energy_of("real", "Beta(3, 3)", "0.3")));
+  const std::vector<double> drawn =
+      energies_of(prior + "observe w = [0.25, 0.25, 0.5]\nvar x : {a, b, c}\nx ~ w");
+  CHECK(drawn.at(2) == Approx(-std::log(60 * 0.25 * 0.25 * 0.5)));
+}
+
+TEST_CASE("every element of a row has the row's parents, and those before it") {
+  const Model model =
+      compile_text("var z : bool\nvar y[3] : real\nz -> y[0]\ny ~ Dirichlet([1 + z, 1, 1])");
+  const structure::Dag dag(model, {});
+  for (VarId v = 0; v < 4; ++v) CHECK(dag.parents(v).size() == v);
+}
+
+TEST_CASE("the names of the real domains stay free for states and variables") {
+  const Model model = compile_text(R"(
+    var test : {negative, positive}
+    var probability : probability
+    var dose, simplex : positive
+    test ~ Bernoulli(0.2)
+    observe test = positive
+  )");
+  CHECK(model.variables[1].domain == Domain::probability());
+  CHECK(model.variables[2].domain == Domain::positive());
+  CHECK(compile_text("type positive = 1..3\nvar n : positive").variables[0].domain.size() == 3);
+}
