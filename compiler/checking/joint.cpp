@@ -25,7 +25,10 @@ void append_numbers(Specializer& s, const Value& value, std::span<const std::siz
     append(value);
     return;
   }
-  if (!is_sequence(value)) mismatch(s, value, wanted);
+  if (value.is<Bare>()) mismatch(s, value, wanted);
+  if (!is_sequence(value)) {
+    fail(value.span, fmt::format("expected {}, but this has too few axes", wanted));
+  }
   if (const std::size_t length = length_of(s, value); length != shape[0]) {
     fail(value.span, fmt::format("expected {}, but the length of this is {}", wanted, length));
   }

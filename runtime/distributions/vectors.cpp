@@ -60,10 +60,9 @@ Symbol multi_normal_energy(std::span<const Symbol> y, std::span<const Symbol> me
     }
     const Symbol variance = covariance[order[i] * (n + 1)];
     const Symbol left = remainder(variance, row);
-    const Symbol pivot =
-        checked(left, of(Op::less, variance * kRoundingShare, left),
-                "a covariance matrix must be positive definite, but this leaves an "
-                "element a variance of {}, given some others");
+    const Symbol pivot = checked(left, of(Op::less, variance * kRoundingShare, left),
+                                 "a covariance matrix must be positive definite, but this one has "
+                                 "a direction without a positive variance");
     reciprocals.push_back(1 / of(Op::sqrt, pivot));
     if (!observed[order[i]]) {
       constant = constant + pivot * 0 + mean[order[i]] * 0;  // only their errors count
