@@ -5,11 +5,12 @@
 //   - drop comments and commas that come just before a closing bracket;
 //   - put one End after each statement and table row, in place of the line ends that count;
 //   - turn a keyword after a dot into a Name;
+//   - turn the name `param` into Param where it starts a declaration;
 //   - turn a list of plain numbers into one NumberList.
 grammar Sepset;
 
 // Unclosed stands where a closing bracket is missing. No rule accepts it.
-tokens { End, NumberList, Unclosed }
+tokens { End, NumberList, Param, Unclosed }
 
 // Entry rules: a file, and the pieces that the command line takes.
 
@@ -21,11 +22,14 @@ loneExpression : expression End EOF ;
 // Statements
 
 statement
-  : ( binding | variables | function | plate | term | potential | observation | query | assertion )
+  : ( binding | constant | unknowns | variables | function | plate | term | potential | observation
+    | query | assertion )
     End
   ;
 
-binding     : keyword=('type' | 'const' | 'data') name=Name '=' expression ;
+binding     : keyword=('type' | 'data') name=Name '=' expression ;
+constant    : 'const' declarator (':' space=expression)? '=' value=expression ;
+unknowns    : Param declarator (',' declarator)* ':' space=expression ('=' value=expression)? ;
 variables   : 'var' declarator (',' declarator)* (':' expression)? ;
 declarator  : name=Name ('[' sizes+=expression (',' sizes+=expression)* ']')* ;
 function    : 'fn' name=Name '(' (parameters+=Name (',' parameters+=Name)*)? ')' '=' expression ;

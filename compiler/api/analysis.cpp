@@ -42,6 +42,12 @@ class SymbolLister {
     for (const ast::Declarator& one : declaration.variables) add(one.name, Symbol::Kind::variable);
   }
   void operator()(const ast::ConstDecl& constant) { add(constant.name, Symbol::Kind::constant); }
+  void operator()(const ast::ParamDecl& declaration) {
+    for (const ast::Declarator& one : declaration.parameters) {
+      add(one.name, declaration.fixed ? Symbol::Kind::constant : Symbol::Kind::parameter,
+          std::string(declaration.space.span.text()));
+    }
+  }
   void operator()(const ast::DataDecl& data) { add(data.name, Symbol::Kind::data); }
   void operator()(const ast::TypeDecl& type) { add(type.name, Symbol::Kind::type); }
   void operator()(const ast::Query& query) {

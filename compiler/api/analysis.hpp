@@ -6,7 +6,7 @@ namespace sepset {
 
 // A name that a model declares.
 struct Symbol {
-  enum class Kind : std::uint8_t { variable, constant, data, type, function, query };
+  enum class Kind : std::uint8_t { variable, constant, data, type, function, query, parameter };
 
   std::string name;
   Kind kind = Kind::variable;

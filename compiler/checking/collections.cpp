@@ -25,6 +25,39 @@ Value view(Specializer& s, Array array, Span span) {
   return {Number{s.make(Op::gather, array.data, array.offset, span), array.data->boolean}, span};
 }
 
+// The formula with `place` filled in. What all elements share is not visited.
+Scalar formula_at(Specializer& s, const Formulas& formulas, Scalar place, Span span) {
+  const Order order(formulas.element, kInstance);
+  s.session.charge(order.nodes.size(), span);
+  std::vector<Scalar> results;
+  std::vector<Scalar> operands;
+  for (const Node* node : order.nodes) {
+    operands.clear();
+    for (const Scalar operand : node->inputs()) {
+      operands.push_back((operand.depends() & kInstance) != 0 ? results[order[operand.node]]
+                                                              : operand);
+    }
+    const bool is_place = node->op == Op::input && node->slot == Formulas::kPlace;
+    results.push_back(is_place ? place : s.arena()->remake(*node, operands));
+  }
+  return results.empty() ? formulas.element : results.back();
+}
+
+Value view(Specializer& s, FormulaArray array, Span span) {
+  if (!array.shape().empty()) return {std::move(array), span};
+  return {Number{formula_at(s, *array.data, array.offset, span), array.data->boolean}, span};
+}
+
+// The domain that sizes the first axis, if one does.
+DomainPtr first_labels(const Value& value) {
+  if (const auto* variables = value.as<Variables>())
+    return variables->declared->labels[variables->depth];
+  const Labels* labels = labels_of(value);
+  if (labels == nullptr) return nullptr;
+  return labels
+      ->axes[value.is<Array>() ? value.as<Array>()->depth : value.as<FormulaArray>()->depth];
+}
+
 Scalar row_of(Specializer& s, const Site& site) {
   return s.make(Op::floor, {s.make(Op::divide, {site.index, static_cast<double>(site.grid.cols)})});
 }
@@ -107,7 +140,12 @@ std::optional<View> at_site(Specializer& s, const View* base, const Site& site) 
 
 Value index_by_site(Specializer& s, const Value& base, const Site& site, Span site_span,
                     std::string_view name, Span span) {
-  if (auto array = at_site(s, base.as<Array>(), site)) return view(s, std::move(*array), span);
+  const Labels* own = labels_of(base);
+  if (own == nullptr || std::ranges::count(own->axes, nullptr) == std::ssize(own->axes)) {
+    if (auto array = at_site(s, base.as<Array>(), site)) return view(s, std::move(*array), span);
+    if (auto array = at_site(s, base.as<FormulaArray>(), site))
+      return view(s, std::move(*array), span);
+  }
   const auto* variables = base.as<Variables>();
   if (variables != nullptr && !site.index.on_state()) {
     auto part = at_site(s, variables, site);
@@ -164,6 +202,36 @@ Value broadcast_dense(Specializer& s, std::span<const Value> arguments,
   return {Array{std::move(result)}, span};
 }
 
+bool is_formula(const Value& value) {
+  return value.is<Number>() || value.is<Array>() || value.is<FormulaArray>() || value.is<Range>();
+}
+
+// `a + b * x` stays one formula, however long x is.
+Value broadcast_formula(Specializer& s, std::span<const Value> arguments,
+                        const std::vector<std::size_t>& shape, Span span, Operation operation) {
+  const Scalar place = s.arena()->leaf(Op::input, Formulas::kPlace);
+  Formulas result{.shape = shape};
+  std::vector<Value> elements;
+  for (const Value& argument : arguments) {
+    result.depends |= dependence_of(argument);
+    if (const auto* array = argument.as<FormulaArray>()) {
+      const Scalar at = advance(s, array->offset, product_of(shape), place);
+      elements.push_back(
+          view(s, FormulaArray{array->data, array->data->shape.size(), at}, argument.span));
+    } else if (!is_sequence(argument)) {
+      elements.push_back(argument);
+    } else {
+      elements.push_back(argument.is<Array>()
+                             ? flat_element(s, *argument.as<Array>(), place, argument.span)
+                             : element_at(s, argument, place, argument.span));
+    }
+  }
+  const Number element = *operation(s, elements).as<Number>();
+  result.element = element.value;
+  result.boolean = element.boolean;
+  return {FormulaArray{std::make_shared<const Formulas>(std::move(result))}, span};
+}
+
 }  // namespace
 
 bool is_sequence(const Value& value) {
@@ -171,7 +239,7 @@ bool is_sequence(const Value& value) {
   const Value& shown = representative(value);
   if (const auto* array = shown.as<Array>()) return !array->shape().empty();
   if (const auto* variables = shown.as<Variables>()) return !variables->shape().empty();
-  return shown.is<List>() || shown.is<Range>();
+  return shown.is<List>() || shown.is<Range>() || shown.is<FormulaArray>();
 }
 
 std::size_t length_of(Specializer& s, const Value& value) {
@@ -201,6 +269,7 @@ std::size_t length_of(Specializer& s, const Value& value) {
                                    : "");
   }
   if (const auto* array = value.as<Array>()) return array->shape()[0];
+  if (const auto* array = value.as<FormulaArray>()) return array->shape()[0];
   if (const auto* variables = value.as<Variables>()) return variables->shape()[0];
   if (const auto* list = value.as<List>()) return list->items->values.size();
   return static_cast<std::size_t>(s.demand(value.as<Range>()->count, value.span, "a range"));
@@ -209,10 +278,14 @@ std::size_t length_of(Specializer& s, const Value& value) {
 Value element_at(Specializer& s, const Value& value, Scalar position, Span span) {
   if (const auto* array = value.as<Array>()) {
     const Scalar offset = advance(s, array->offset, array->shape()[0], position);
-    return view(s, {array->data, array->depth + 1, offset}, span);
+    return view(s, Array{array->data, array->depth + 1, offset}, span);
+  }
+  if (const auto* array = value.as<FormulaArray>()) {
+    const Scalar offset = advance(s, array->offset, array->shape()[0], position);
+    return view(s, FormulaArray{array->data, array->depth + 1, offset}, span);
   }
   if (const auto* variables = value.as<Variables>()) {
-    if (position.on_state()) return choose_variable(s, value, position, span);
+    if (is_open(position)) return choose_variable(s, value, position, span);
     const Scalar offset = advance(s, variables->offset, variables->shape()[0], position);
     return {Variables{variables->declared, variables->depth + 1, offset}, span};
   }
@@ -239,6 +312,7 @@ std::vector<std::size_t> shape_of(Specializer& s, const Value& value) {
     return std::vector<std::size_t>(shape.begin(), shape.end());
   };
   if (const auto* array = value.as<Array>()) return copy(array->shape());
+  if (const auto* array = value.as<FormulaArray>()) return copy(array->shape());
   if (const auto* variables = value.as<Variables>()) return copy(variables->shape());
   if (const auto* sites = value.as<Sites>()) return {sites->grid.rows, sites->grid.cols};
   if (!is_sequence(value)) return {};
@@ -251,7 +325,7 @@ std::vector<std::size_t> shape_of(Specializer& s, const Value& value) {
 
 Value flat_element(Specializer& s, const Array& array, Scalar offset, Span span) {
   const Scalar at = advance(s, array.offset, product_of(array.shape()), offset);
-  return view(s, {array.data, array.data->shape.size(), at}, span);
+  return view(s, Array{array.data, array.data->shape.size(), at}, span);
 }
 
 Value index_into(Specializer& s, const Value& base, const Value& index, std::string_view name,
@@ -293,8 +367,7 @@ Value index_into(Specializer& s, const Value& base, const Value& index, std::str
              fmt::format("a slice is a comprehension: [{}[i] for i in ...]", name));
   }
   const std::size_t size = length_of(s, base);
-  const auto* variables = base.as<Variables>();
-  const DomainPtr labels = variables ? variables->declared->labels[variables->depth] : nullptr;
+  const DomainPtr labels = first_labels(base);
   const Scalar position = labels ? labelled_position(s, index, labels, name)
                                  : unlabelled_position(s, index, size, name);
   const auto checked = [&](Scalar offset) {
@@ -303,7 +376,10 @@ Value index_into(Specializer& s, const Value& base, const Value& index, std::str
   if (size == 0)
     fail_value(index.span, fmt::format("{} is empty, so no index fits", mention(name)));
   if (const auto* array = base.as<Array>()) {
-    return view(s, {array->data, array->depth + 1, checked(array->offset)}, span);
+    return view(s, Array{array->data, array->depth + 1, checked(array->offset)}, span);
+  }
+  if (const auto* array = base.as<FormulaArray>()) {
+    return view(s, FormulaArray{array->data, array->depth + 1, checked(array->offset)}, span);
   }
   return element_at(s, base, checked(0.0), span);
 }
@@ -366,6 +442,10 @@ Value broadcast(Specializer& s, std::span<const Value> arguments, Span span, Ope
   }
   if (std::ranges::all_of(arguments, is_dense)) {
     return broadcast_dense(s, arguments, shape, span, operation);
+  }
+  const auto has_parameter = [](const Value& v) { return (dependence_of(v) & kParameter) != 0; };
+  if (std::ranges::all_of(arguments, is_formula) && std::ranges::any_of(arguments, has_parameter)) {
+    return broadcast_formula(s, arguments, shape, span, operation);
   }
   s.session.charge(shape[0], span);
   s.session.context().require_memory(static_cast<double>(shape[0] * sizeof(Value)), "this list");

@@ -55,6 +55,8 @@ Value evaluate_key(Specializer& s, const ast::Expr& key, const Local* locals);
 DomainPtr domain_of_keys(Specializer& s, std::span<const ast::Expr> keys, const Local* locals);
 // A domain, a range, or a list of distinct constants.
 DomainPtr as_domain(Specializer& s, const Value& value);
+// The axes that one size in a declaration stands for: a number, a domain, a grid or a shape.
+void add_axes(Specializer& s, const Value& size, std::vector<Axis>& axes);
 // The values in the order first seen, missing ones skipped.
 DomainPtr distinct_values(Specializer& s, std::span<const Value> sources);
 

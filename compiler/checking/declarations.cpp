@@ -9,6 +9,7 @@
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/expressions.hpp"
+#include "compiler/checking/parameters.hpp"
 #include "compiler/checking/readers.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/syntax/parse.hpp"
@@ -32,6 +33,9 @@ void for_each_name(const ast::Statement& statement, FunctionRef<void(const ast::
   if (const auto* function = get<ast::FnDecl>(statement)) visit(function->name);
   if (const auto* variables = get<ast::VarDecl>(statement)) {
     for (const ast::Declarator& declarator : variables->variables) visit(declarator.name);
+  }
+  if (const auto* parameters = get<ast::ParamDecl>(statement)) {
+    for (const ast::Declarator& declarator : parameters->parameters) visit(declarator.name);
   }
 }
 
@@ -91,13 +95,13 @@ class Resolver {
     std::size_t position;
   };
 
-  template <class Kind>
+  template <class... Kinds>
   bool check_override(const std::string& name, std::string_view option, const char* noun) {
+    const auto fits = [](const Global& one) { return (get<Kinds>(*one.statement) || ...); };
     const Global* global = session_.find(name);
-    if (global != nullptr && get<Kind>(*global->statement)) return true;
+    if (global != nullptr && fits(*global)) return true;
     std::vector<std::string> known = session_.names();
-    std::erase_if(known,
-                  [&](const std::string& n) { return !get<Kind>(*session_.find(n)->statement); });
+    std::erase_if(known, [&](const std::string& n) { return !fits(*session_.find(n)); });
     std::string hint = spelling_hint(name, known);
     if (global != nullptr && get<ast::VarDecl>(*global->statement)) {
       hint = fmt::format("it is a variable; {} gives evidence", vocabulary().observe);
@@ -116,7 +120,8 @@ class Resolver {
   void read_overrides(const LoadOptions& given) {
     environment_.overrides.reserve(given.constants.size());  // values point into them
     for (const auto& [name, text] : given.constants) {
-      if (!check_override<ast::ConstDecl>(name, vocabulary().constants, "constant")) continue;
+      if (!check_override<ast::ConstDecl, ast::ParamDecl>(name, vocabulary().constants, "constant"))
+        continue;
       const SharedSource& source = model_.sources.emplace_back(std::make_shared<const Source>(
           Source{fmt::format("{} {}", vocabulary().constants, name), text}));
       constants_[name] = &environment_.overrides.emplace_back(parse_expression(*source));
@@ -154,6 +159,8 @@ class Resolver {
     const bool sound = session_.attempt([&] {
       Specializer s(session_, top_);
       global.value = value_of(s, global);
+      if ((dependence_of(global.value) & kParameter) != 0)
+        environment_.arenas->push_back(s.arena());
     });
     pending_.pop_back();
     global.status = sound ? Status::done : Status::failed;
@@ -166,6 +173,13 @@ class Resolver {
     }
     if (const auto* constant = get<ast::ConstDecl>(statement)) return constant_of(s, *constant);
     if (const auto* data = get<ast::DataDecl>(statement)) return data_of(s, *data);
+    if (const auto* parameters = get<ast::ParamDecl>(statement)) {
+      const auto own = std::ranges::find_if(
+          parameters->parameters, [&](const ast::Declarator& d) { return &d.name == global.name; });
+      const auto replaced = constants_.find(global.name->text);
+      return declare_parameter(s, *parameters, *own,
+                               replaced == constants_.end() ? nullptr : replaced->second, model_);
+    }
     return variable_of(s, *get<ast::VarDecl>(statement), slots_.at(global.name));
   }
 
@@ -173,7 +187,7 @@ class Resolver {
     const auto replaced = constants_.find(constant.name.text);
     Value value =
         evaluate(s, replaced == constants_.end() ? constant.value : *replaced->second, nullptr);
-    if (dependence_of(value) != 0) {
+    if ((dependence_of(value) & kState) != 0) {
       fail(value.span, "a constant cannot depend on a variable",
            fmt::format("a function can: 'fn {}() = ...'", constant.name.text));
     }
@@ -222,33 +236,6 @@ class Resolver {
           std::chrono::duration<double>(Context::Clock::now() - start).count();
     }
     return value;
-  }
-
-  static void add_axes(Specializer& s, const Value& size, std::vector<Axis>& axes) {
-    const std::string text(size.span.text());
-    const auto add = [&](double count) {
-      if (count > limits::kVariables) {
-        fail(size.span, fmt::format("a size of {} is past the limit of {} variables",
-                                    format_count(count), format_count(limits::kVariables)));
-      }
-      axes.push_back({static_cast<std::size_t>(count), std::nullopt, text});
-    };
-    const auto* range = size.as<Range>();
-    if (const auto* sites = size.as<Sites>()) {
-      add(sites->grid.rows);
-      add(sites->grid.cols);
-    } else if (range != nullptr && range->first.is(0.0)) {
-      add(range->count.value);
-    } else if (range != nullptr || size.is<Type>()) {
-      const DomainPtr labels = as_domain(s, size);
-      if (!labels->finite()) fail(size.span, "only a finite domain can size an array");
-      axes.push_back({static_cast<std::size_t>(labels->size()), *labels, text});
-    } else {
-      for_each_leaf(s, size, [&](const Value& count) {
-        if (axes.size() >= limits::kNesting) fail(size.span, "this array has too many axes");
-        add(as_count(s, count, "an array's size"));
-      });
-    }
   }
 
   Value variable_of(Specializer& s, const ast::VarDecl& declaration, Slot slot) {

@@ -9,6 +9,7 @@
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/families.hpp"
 #include "compiler/checking/joint.hpp"
+#include "compiler/checking/parameter_rows.hpp"
 #include "compiler/checking/rows.hpp"
 #include "compiler/evaluation/explain.hpp"
 #include "compiler/evaluation/intervals.hpp"
@@ -138,7 +139,7 @@ class DensityBuilder {
     const std::vector<Value>& options = choice.options->values;
     return choice.index.on_state() && std::ranges::all_of(options, [](const Value& v) {
              return !v.is<Failure>() && !is_numeric(v) && joint_family(v) == nullptr &&
-                    dependence_of(v) == 0;
+                    !is_simplex(v) && dependence_of(v) == 0;
            });
   }
 
@@ -188,6 +189,7 @@ class DensityBuilder {
                                                                : s_.make(Op::equal, {state_, 0.0});
       return formula_at(y, *distribution, value.span);
     }
+    if (is_simplex(value)) return simplex_entry(s_, value, child_, state_);
     const auto* array = value.as<Array>();
     if (array == nullptr || array->offset.constant()) return s_.pick(state_, row(value));
     require_row_shape(value);
@@ -244,6 +246,7 @@ class DensityBuilder {
   [[noreturn]] void refuse(Diagnostic error) const { throw Error(std::move(error), !s_.guarded()); }
 
   std::vector<Scalar> checked_row(const std::vector<Value>& items, Span span) {
+    if (auto whole = row_that_sums_to_one(s_, items)) return *std::move(whole);
     std::vector<Scalar> row;
     if (is_normalized(s_, items)) {
       for (const Value& item : items) row.push_back(item.as<Number>()->value);

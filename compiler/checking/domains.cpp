@@ -143,6 +143,33 @@ DomainPtr evaluate_domain(Specializer& s, const ast::Expr& expr) {
   return as_domain(s, evaluate(s, expr, nullptr));
 }
 
+void add_axes(Specializer& s, const Value& size, std::vector<Axis>& axes) {
+  const std::string text(size.span.text());
+  const auto add = [&](double count) {
+    if (count > limits::kVariables) {
+      fail(size.span, fmt::format("a size of {} is past the limit of {} variables",
+                                  format_count(count), format_count(limits::kVariables)));
+    }
+    axes.push_back({static_cast<std::size_t>(count), std::nullopt, text});
+  };
+  const auto* range = size.as<Range>();
+  if (const auto* sites = size.as<Sites>()) {
+    add(sites->grid.rows);
+    add(sites->grid.cols);
+  } else if (range != nullptr && range->first.is(0.0)) {
+    add(range->count.value);
+  } else if (range != nullptr || size.is<Type>()) {
+    const DomainPtr labels = as_domain(s, size);
+    if (!labels->finite()) fail(size.span, "only a finite domain can size an array");
+    axes.push_back({static_cast<std::size_t>(labels->size()), *labels, text});
+  } else {
+    for_each_leaf(s, size, [&](const Value& count) {
+      if (axes.size() >= limits::kNesting) fail(size.span, "this array has too many axes");
+      add(as_count(s, count, "an array's size"));
+    });
+  }
+}
+
 DomainPtr distinct_values(Specializer& s, std::span<const Value> sources) {
   StateList states(s);
   for (const Value& source : sources) {

@@ -232,7 +232,7 @@ class Evaluator {
 
   [[nodiscard]] Scalar range_end(const Value& value) const {
     const Scalar end = as_number(s_, value);
-    if (end.on_state()) fail(value.span, "a range cannot depend on a variable");
+    require_known(end.depends(), value.span, "a range");
     const Scalar whole =
         s_.require_whole(end, value.span, "a range runs between whole numbers, but this is {}");
     const Scalar exact = s_.make(Op::less, {s_.make(Op::abs, {whole}), 0x1p53});
@@ -250,7 +250,7 @@ class Evaluator {
     if (left.on_state()) {
       // Data that settles the answer keeps the variables out of the scope, on whichever side it is.
       const double settled = conjunction ? 0 : 1;
-      const bool data = !second.on_state() && !second.failed();
+      const bool data = !is_open(second) && !second.failed();
       if (data && s_.demand(s_.make(Op::all, {s_.make(Op::valid, {second}),
                                               s_.make(Op::equal, {second, settled})}),
                             next.span, {}) != 0) {

@@ -136,6 +136,14 @@ class Walker {
     for (const ast::Declarator& variable : declaration.variables) walk(variable.dimensions);
     if (declaration.domain) walk_domain(*declaration.domain);
   }
+  void visit(const ast::ParamDecl& declaration) {
+    for (const ast::Declarator& parameter : declaration.parameters) walk(parameter.dimensions);
+    // A space's name is no function or constant.
+    if (const auto* space = std::get_if<ast::Call>(&declaration.space.node)) {
+      for (const ast::Argument& argument : space->arguments) walk(argument.value);
+    }
+    if (declaration.value) walk(*declaration.value);
+  }
   void visit(const ast::FnDecl& function) {
     const std::vector<std::string_view> outer = std::exchange(locals_, {});
     function_ = &function;
@@ -234,6 +242,11 @@ void add_states(const Value& value, std::unordered_set<std::string_view>& states
     add_all(variables->declared->domain->names());
     for (const DomainPtr& labels : variables->declared->labels) {
       if (labels) add_all(labels->names());
+    }
+  }
+  if (const Labels* labels = labels_of(value)) {
+    for (const DomainPtr& axis : labels->axes) {
+      if (axis) add_all(axis->names());
     }
   }
   if (const auto* records = value.as<Records>()) {

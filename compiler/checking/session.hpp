@@ -39,6 +39,9 @@ struct Environment {
   ast::File file;
   std::vector<ast::Expr> overrides;  // of constants
   std::unordered_map<std::string_view, semantics::Global> globals;
+  // They own the formulas of the parameters, and of the constants that depend on them.
+  using Arenas = std::vector<std::shared_ptr<const semantics::Arena>>;
+  std::shared_ptr<Arenas> arenas = std::make_shared<Arenas>();
 };
 
 }  // namespace sepset
@@ -59,6 +62,11 @@ class Session : public ErrorList {
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
+
+  // Keeps the declarations' formulas alive. It points to nothing.
+  [[nodiscard]] std::shared_ptr<const Arena> declared_formulas() const {
+    return {environment_ != nullptr ? environment_->arenas : nullptr, nullptr};
+  }
 
   [[nodiscard]] const Global* find(std::string_view name) const;
   // The value of a declared name, or of a variable of another tool's model.

@@ -143,7 +143,7 @@ Scalar Specializer::require_whole(Scalar value, Span span, std::string_view comp
 
 double Specializer::demand(Scalar scalar, Span span, std::string_view what) {
   if (scalar.constant()) return scalar.value;
-  if (scalar.on_state()) fail(span, fmt::format("{} cannot depend on a variable", what));
+  require_known(scalar.depends(), span, what);
   const Space& space = frame_->space;
   session.charge(kStepsPerPart + space.count / 64, span);
   Buffer<double> keys = evaluate_all(scalar, space, session.context()).values;
@@ -192,7 +192,7 @@ Value Specializer::guard(Scalar selector, FunctionRef<Value()> option) {
 }
 
 Scalar Specializer::pick(Scalar index, std::span<const Scalar> options) {
-  if (!index.on_state() && (index.constant() || differ_in_scope(options))) {
+  if (!is_open(index) && (index.constant() || differ_in_scope(options))) {
     return sound(options[static_cast<std::size_t>(demand(index, {}, {}))]);
   }
   if (options.size() == 2) return make(Op::select, {index, options[1], options[0]});
@@ -240,6 +240,11 @@ const Value& Specializer::decide(const Value& value, std::string_view what) {
   }
   if (const auto* failure = chosen->as<Failure>()) throw Error(*failure->error);
   return *chosen;
+}
+
+void require_known(std::uint8_t depends, Span span, std::string_view what) {
+  if ((depends & kState) != 0) fail(span, fmt::format("{} cannot depend on a variable", what));
+  if ((depends & kParameter) != 0) fail(span, fmt::format("{} cannot depend on a parameter", what));
 }
 
 void specialize(Session& session, const FramePtr& frame, FunctionRef<void(Specializer&)> action) {

@@ -68,7 +68,7 @@ class Specializer {
   Scalar require_whole(Scalar value, Span span, std::string_view complaint);
 
   // The one value that `scalar` has in these instances; if it has several, they are split.
-  // `what` names it, for the error that it depends on a variable.
+  // `what` names it, for the error that it depends on a variable or a parameter.
   double demand(Scalar scalar, Span span, std::string_view what);
   // Splits the instances by a key for each, unless the keys are all the same.
   static void split_by(Buffer<double> keys);
@@ -94,6 +94,9 @@ class Specializer {
   std::vector<Local> locals_;
   int guards_ = 0;
 };
+
+// Throws Error if `what` depends on a variable or a parameter.
+void require_known(std::uint8_t depends, Span span, std::string_view what);
 
 // Calls `action` for parts of the frame that together make it up. It is cut short and called again
 // whenever the instances are split, so it must leave no trace until it has demanded all it needs.

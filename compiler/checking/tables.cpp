@@ -193,11 +193,11 @@ Value evaluate_table(Specializer& s, const ast::Table& table, Span span, const L
 
   // Beside a variable, a subject that depends on the instance would hide which rows are needed.
   const bool on_state =
-      std::ranges::any_of(columns, [](const Column& c) { return c.which.on_state(); });
+      std::ranges::any_of(columns, [](const Column& c) { return is_open(c.which); });
   std::vector<std::int32_t> fixed;
   Scalar cell = 0.0;
   for (const Column& column : columns) {
-    if (column.which.constant() || (on_state && !column.which.on_state())) {
+    if (column.which.constant() || (on_state && !is_open(column.which))) {
       fixed.push_back(static_cast<std::int32_t>(s.demand(column.which, span, {})));
     } else {
       fixed.push_back(kAny);

@@ -24,6 +24,8 @@ std::uint8_t own_dependence(const Value& value) {
   if (const auto* number = value.as<Number>()) return number->value.depends();
   if (const auto* member = value.as<Member>()) return member->position.depends();
   if (const auto* array = value.as<Array>()) return array->offset.depends();
+  if (const auto* array = value.as<FormulaArray>())
+    return array->offset.depends() | array->data->depends;
   if (const auto* range = value.as<Range>()) return range->first.depends() | range->count.depends();
   if (const auto* site = value.as<Site>()) return site->index.depends();
   if (const auto* choice = value.as<Choice>()) return choice->index.depends();
@@ -56,7 +58,8 @@ std::shared_ptr<Constants> stack_arrays(const std::vector<Value>& values) {
   const std::span<const std::size_t> shape = first.shape();
   for (const Value& value : values) {
     const auto* array = value.as<Array>();
-    if (array == nullptr || !array->offset.constant() || array->data->place) return nullptr;
+    if (array == nullptr || !array->offset.constant() || array->data->place || array->data->labels)
+      return nullptr;
     const std::span<const std::size_t> own = array->shape();
     if (!std::equal(shape.begin(), shape.end(), own.begin(), own.end())) return nullptr;
   }
@@ -158,6 +161,12 @@ std::span<const double> numbers_of(const Array& array) {
   return {array.data->values.data() + static_cast<std::size_t>(array.offset.value) * size, size};
 }
 
+const Labels* labels_of(const Value& value) {
+  if (const auto* array = value.as<Array>()) return array->data->labels.get();
+  if (const auto* array = value.as<FormulaArray>()) return array->data->labels.get();
+  return nullptr;
+}
+
 const Value& representative(const Value& value) {
   const Value* shown = &value;
   while (const auto* choice = shown->as<Choice>()) {
@@ -188,7 +197,15 @@ std::string describe(const Value& value) {
   using Words = std::string;
   return std::visit(
       Overloaded{
-          [](const Number& number) -> Words { return number.boolean ? "a boolean" : "a number"; },
+          [](const Number& number) -> Words {
+            if (number.value.is(Op::parameter)) return "a parameter";
+            return number.boolean ? "a boolean" : "a number";
+          },
+          [](const FormulaArray& array) -> Words {
+            return (array.data->labels ? "an array of parameters of shape "
+                                       : "an array of shape ") +
+                   format_shape(array.shape());
+          },
           [](const Member& member) -> Words { return "a state of " + member.domain->describe(); },
           [](const Text&) -> Words { return "a string"; },
           [](const Array& array) { return describe_array(array); },

@@ -31,10 +31,28 @@ struct Cells {
   bool textual = false;                        // some cell is a name rather than a number
 };
 
+// What a `param`, or a `const` with a space, declares about its axes.
+struct Labels {
+  std::vector<DomainPtr> axes;  // null where a number sizes one
+  bool simplex = false;         // the last holds a distribution
+};
+
+// An array that depends on parameters, as one formula for all its elements.
+struct Formulas {
+  static constexpr std::uint32_t kPlace = UINT32_MAX;  // the input that says which element
+
+  Scalar element;
+  std::vector<std::size_t> shape;
+  std::uint8_t depends = kParameter;  // apart from the place
+  bool boolean = false;
+  std::shared_ptr<const Labels> labels;
+};
+
 struct Constants : NumberArray {
   bool boolean = false;
   std::vector<Span> rows;  // where a literal's innermost lists were written
   std::shared_ptr<const Cells> cells;
+  std::shared_ptr<const Labels> labels;
 };
 
 // A `var`, as expressions see it.
@@ -66,6 +84,16 @@ struct Bare {
 // a data file stays in this form, because it may be missing, a number or a state's name.
 struct Array {
   std::shared_ptr<const Constants> data;
+  std::size_t depth = 0;
+  Scalar offset;
+
+  [[nodiscard]] std::span<const std::size_t> shape() const {
+    return std::span(data->shape).subspan(depth);
+  }
+};
+// The same for formulas. It has an axis left, since an element is a Number.
+struct FormulaArray {
+  std::shared_ptr<const Formulas> data;
   std::size_t depth = 0;
   Scalar offset;
 
@@ -134,8 +162,8 @@ struct Failure {
 };
 
 struct Value {
-  std::variant<Number, Member, Text, Bare, Array, Variables, List, Map, Range, Type, Sites, Edges,
-               Site, Records, Distribution, Choice, Failure>
+  std::variant<Number, Member, Text, Bare, Array, FormulaArray, Variables, List, Map, Range, Type,
+               Sites, Edges, Site, Records, Distribution, Choice, Failure>
       content;
   Span span;
   const std::string* name = nullptr;  // where this is just the name of a declaration
@@ -173,6 +201,8 @@ Value make_array(Buffer<double> values, Span span);
 
 // The numbers of an array whose place is known.
 std::span<const double> numbers_of(const Array& array);
+// Null unless it is part of a declared parameter, or of a constant with a space.
+const Labels* labels_of(const Value& value);
 // The first option that is not a failure, however deep; any other value is its own.
 const Value& representative(const Value& value);
 // What the value's formulas depend on, its variables included.

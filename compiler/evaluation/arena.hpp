@@ -11,8 +11,9 @@
 // Formulas as the compiler makes them: their nodes know their source, their domains and their data.
 namespace sepset::semantics {
 
-using formula::kInstance, formula::kNaN, formula::kState, formula::Node, formula::Numbers,
-    formula::Op, formula::Order, formula::Precise, formula::Scalar, formula::Space;
+using formula::kInstance, formula::kNaN, formula::kParameter, formula::kState, formula::Node,
+    formula::Numbers, formula::Op, formula::Order, formula::Precise, formula::Scalar,
+    formula::Space;
 
 // Constant numbers, last axis fastest.
 struct NumberArray : Numbers {
@@ -20,6 +21,10 @@ struct NumberArray : Numbers {
   std::function<std::string(std::size_t)> place;     // of an element in its data file
   std::function<Diagnostic(std::size_t, Span)> why;  // an element is NaN; by default it is missing
 };
+
+inline bool on_parameter(Scalar scalar) { return (scalar.depends() & kParameter) != 0; }
+// Whether it has no value before the variables have states and the parameters are fitted.
+inline bool is_open(Scalar scalar) { return scalar.on_state() || on_parameter(scalar); }
 
 inline formula::Origin origin_of(Span span) { return {span.source, span.begin, span.end}; }
 inline Span span_of(const Node& node) {

@@ -9,6 +9,7 @@
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/grounding/evidence_builder.hpp"
 #include "compiler/grounding/plates.hpp"
+#include "compiler/grounding/priors.hpp"
 #include "compiler/grounding/queries.hpp"
 #include "compiler/grounding/terms.hpp"
 
@@ -20,7 +21,8 @@ using namespace semantics;
 // Grounds the statements that are not declarations. An error costs only its own statement.
 class Grounder {
  public:
-  Grounder(Session& session, Model& model) : session_(session), model_(model), evidence_(model) {}
+  Grounder(Session& session, Model& model)
+      : session_(session), model_(model), evidence_(model), priors_(model) {}
 
   void run(const std::vector<ast::Statement>& statements) {
     ground_all(statements, {std::make_shared<const Frame>()}, false);
@@ -55,7 +57,12 @@ class Grounder {
         place, [&](Specializer& s) { model_.terms.push_back(ground(s, statement, place.span)); });
   }
 
-  void add(const ast::Conditional& statement, const Place& place) { add_terms(statement, place); }
+  void add(const ast::Conditional& statement, const Place& place) {
+    for_each_part(place, [&](Specializer& s) {
+      if (!priors_.add(s, statement, place.span))
+        model_.terms.push_back(ground(s, statement, place.span));
+    });
+  }
   void add(const ast::Definition& statement, const Place& place) { add_terms(statement, place); }
   void add(const ast::Potential& statement, const Place& place) { add_terms(statement, place); }
 
@@ -101,6 +108,7 @@ class Grounder {
   Session& session_;
   Model& model_;
   EvidenceBuilder evidence_;
+  PriorBuilder priors_;
   std::unordered_map<std::string_view, Span> query_names_;
 };
 

@@ -23,7 +23,8 @@ Scalar observed_value(Specializer& s, const Declared& declared, const Value& val
     return s.pick_options(*choice,
                           [&](const Value& option) { return observed_value(s, declared, option); });
   }
-  if (dependence_of(value) >= kState) {
+  require_known(dependence_of(value) & kParameter, value.span, "evidence");
+  if ((dependence_of(value) & kState) != 0) {
     const bool also_a_state = value.name != nullptr && declared.domain->find_text(*value.name);
     fail(value.span, "evidence cannot depend on a variable",
          also_a_state ? fmt::format("quote it to mean the state: \"{}\"", *value.name) : "");
@@ -82,7 +83,7 @@ void EvidenceBuilder::assign(Specializer& s, const Variables& subject, const Val
   const std::span<const std::size_t> shape = subject.shape();
   if (shape.empty()) {
     const Scalar found = observed_value(s, declared, given);
-    if (found.on_state()) fail(given.span, "evidence cannot depend on a variable");
+    require_known(found.depends(), given.span, "evidence");
     const IndexColumn elements = column_of(s, subject.offset, 0);
     record(declared, elements, tabulate(found, s.frame()->space, s.session.context()).values,
            given.span, true);

@@ -61,6 +61,7 @@ class Extension {
         outer_inputs_(frame_.space.inputs.size()) {
     const Value given = evaluate(s, *binder.over, s.locals());
     const Value& over = s.decide(given, "what a plate runs over");
+    require_known(dependence_of(over) & kParameter, over.span, "what a plate runs over");
     const auto* range = over.as<Range>();
     if (range != nullptr && !range->count.constant()) {
       lengths_ = tabulate(range->count, frame_.space, session_.context()).values;
@@ -166,6 +167,7 @@ class Extension {
       if (condition.on_state()) {
         fail(filter.span, "a filter cannot depend on a variable", "put the condition in the term");
       }
+      require_known(condition.depends(), filter.span, "a filter");
       const Space& space = s.frame()->space;
       const Buffer<double> results = tabulate(condition, space, session_.context()).values;
       const IndexColumn& rows = space.inputs.back().column;

@@ -14,6 +14,7 @@
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/grounding/plates.hpp"
 #include "runtime/graph/columns.hpp"
+#include "runtime/support/vocabulary.hpp"
 
 namespace sepset::semantics {
 namespace {
@@ -140,6 +141,8 @@ Term finish(Specializer& s, Term::Kind kind, Span span, TermExpression expressio
   if (!term.plates.empty()) expression.name_indices = s.frame()->namer();
   expression.arenas = s.frame()->arenas;
   expression.arenas.push_back(s.arena());
+  if (!s.session.model().parameters.empty())
+    expression.arenas.push_back(s.session.declared_formulas());
   term.expression = std::make_shared<const TermExpression>(std::move(expression));
   return term;
 }
@@ -200,7 +203,7 @@ Term ground_row(Specializer& s, const ast::Conditional& statement, const Variabl
 Variables named_variables(Specializer& s, const Value& value, std::string_view role) {
   const Value& chosen = s.decide(value, role);
   if (const auto* variables = chosen.as<Variables>()) return *variables;
-  const bool computed = chosen.is<Number>() && dependence_of(chosen) >= kState;
+  const bool computed = chosen.is<Number>() && (dependence_of(chosen) & kState) != 0;
   const auto* bare = chosen.as<Bare>();
   if (bare != nullptr && role.starts_with("the left side") &&
       s.session.find(bare->name) == nullptr) {
@@ -208,6 +211,11 @@ Variables named_variables(Specializer& s, const Value& value, std::string_view r
     if (error.hint.empty())
       error.hint = fmt::format("declare it first, as in 'var {} : bool'", bare->name);
     throw Error(error);
+  }
+  if (dependence_of(chosen) == kParameter) {
+    mismatch(
+        s, chosen, "a variable",
+        fmt::format("a parameter gets its value from a fit, or from {}", vocabulary().constants));
   }
   const char* hint = computed ? "declare a variable for it, and define that with ':='"
                      : chosen.is<Array>() && role.starts_with("the left side")
@@ -233,7 +241,7 @@ Term ground(Specializer& s, const ast::Conditional& statement, Span span) {
   TermExpression expression = density_of(s, distribution, *child.declared, state);
   expression.span = statement.distribution.span;
   Term term = finish(s, Term::Kind::conditional, span, std::move(expression), &child);
-  if (s.has_doubtful_rows) check_every_row(s, term);
+  if (s.has_doubtful_rows && !on_parameter(term.expression->formula)) check_every_row(s, term);
   return term;
 }
 
@@ -292,6 +300,10 @@ Term ground(Specializer& s, const ast::Edges& statement, std::size_t k) {
                                       s.session.model().name_of(term.scope[0][0])));
   }
   return term;
+}
+
+Term ground_energy(Specializer& s, Scalar energy, Span statement, Span expression) {
+  return finish(s, Term::Kind::undirected, statement, {energy, Meaning::energy, expression});
 }
 
 Term ground_event(Specializer& s, const ast::Expr& event) {

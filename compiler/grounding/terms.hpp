@@ -10,6 +10,7 @@ Term ground(Specializer& s, const ast::Definition& statement, Span span);
 Term ground(Specializer& s, const ast::Potential& statement, Span span);
 // The edge between nodes k and k + 1.
 Term ground(Specializer& s, const ast::Edges& statement, std::size_t k);
+Term ground_energy(Specializer& s, Scalar energy, Span statement, Span expression);
 Term ground_event(Specializer& s, const ast::Expr& event);
 
 // The variables that an expression names outright, or else an error that says what `role` needs.

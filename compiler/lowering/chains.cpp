@@ -45,6 +45,10 @@ Numbers replace_with_ranks(Numbers& numbers) {
   return distinct;
 }
 
+VariableBlock::Role role_of(const Link& link) {
+  return link.noisy ? VariableBlock::Role::noisy_helper : VariableBlock::Role::determined_helper;
+}
+
 }  // namespace
 
 void HelperChains::refuse(const std::string& reason) const {
@@ -104,7 +108,8 @@ Scalar HelperChains::add_helper(std::vector<Space::Axis> parents, State size, bo
 
 std::optional<Scalar> HelperChains::make_helper(Scalar formula, bool must_be_whole) {
   const Reach& reach = reach_of(formula);
-  if (reach.slots.size() < 2 || reach.entries > kMostParents || has_child(reach))
+  if (formula.depends() != kState || reach.slots.size() < 2 || reach.entries > kMostParents ||
+      has_child(reach))
     return std::nullopt;
   Space space;
   for (const std::uint32_t slot : reach.slots) space.axes.push_back({slot, sizes_[slot]});
@@ -228,8 +233,7 @@ std::vector<Space::Axis> HelperChains::axes_of(Scalar formula) const {
   return axes;
 }
 
-std::optional<std::size_t> HelperChains::find_possible(std::span<const Space::Axis> axes,
-                                                       Buffer<double> marks) const {
+FactorGraph HelperChains::as_graph(std::span<const Space::Axis> axes) const {
   const LinkTables tables(links_, sizes_, axes, context_);
   require_room(tables.entries(), "");
   FactorGraph graph;
@@ -237,7 +241,15 @@ std::optional<std::size_t> HelperChains::find_possible(std::span<const Space::Ax
   places.reserve(sizes_.size());
   for (std::uint32_t slot = 0; slot < sizes_.size(); ++slot)
     places.push_back(graph.add_block(1, std::max(tables.size_of(slot), 1)));
+  for (const Link& link : links_) graph.blocks[link.own.slot].role = role_of(link);
   graph.groups = tables.groups(places);
+  return graph;
+}
+
+std::optional<std::size_t> HelperChains::find_possible(std::span<const Space::Axis> axes,
+                                                       Buffer<double> marks) const {
+  FactorGraph graph = as_graph(axes);
+  for (VariableBlock& block : graph.blocks) block.role = VariableBlock::Role::declared;
   std::vector<VarId> scope;
   for (const Space::Axis& axis : axes) scope.push_back(axis.slot);
   graph.add_factor(scope, Tables::Scale::weight, std::move(marks));
@@ -259,10 +271,8 @@ void HelperChains::commit(std::span<const Space::Axis> axes, std::vector<VarId>&
   const LinkTables tables(links_, sizes_, axes, context_);
   require_room(tables.entries(), "");
   builder.price(tables.entries());
-  using Role = VariableBlock::Role;
   for (const Link& link : links_) {
-    places.push_back(builder.add_helper(tables.size_of(link.own.slot),
-                                        link.noisy ? Role::noisy_helper : Role::determined_helper));
+    places.push_back(builder.add_helper(tables.size_of(link.own.slot), role_of(link)));
   }
   for (FactorGroup& group : tables.groups(places)) builder.add(std::move(group));
 }

@@ -15,7 +15,8 @@ namespace sepset::semantics {
 
 // Narrows one factor over many variables. Wherever a running sum, minimum, maximum, noisy OR or
 // choice has gathered a few variables, a helper variable takes its value and stands in for them.
-// A helper is a child of what it sums up, so a Bayesian network stays one.
+// A helper is a child of what it sums up, so a Bayesian network stays one. What depends on a
+// parameter or an input gets no helper.
 class HelperChains {
  public:
   // The formula's axes have slots below sizes.size(), and the helpers get the next ones.
@@ -30,6 +31,9 @@ class HelperChains {
   // The child is always among them, and last. Throws NoAnswer if they are too many for a table
   // because a chain outgrew its helpers.
   [[nodiscard]] std::vector<Space::Axis> axes_of(Scalar formula) const;
+
+  // The helpers' factors, over a variable for each slot. `axes` are those of the narrowed formula.
+  [[nodiscard]] FactorGraph as_graph(std::span<const Space::Axis> axes) const;
 
   // Helpers with common parents do not take every combination of their states. Of the entries over
   // `axes` that are marked 1, returns one that can occur. Throws NoAnswer if that is too hard to

@@ -29,4 +29,7 @@ FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
 void explain_invalid(const Model& model, const Term& term, const Evidence& evidence,
                      std::span<const double> values, const Context& context);
 
+// Throws InputError where, at Model::fitted, a variable's range cuts a count short by accident.
+void check_count_ranges(const Model& model, const Evidence& evidence, const Context& context);
+
 }  // namespace sepset

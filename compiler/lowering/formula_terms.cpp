@@ -17,12 +17,6 @@ using Meaning = TermExpression::Meaning;
 constexpr double kPlainEntries = 4096;      // a table that is never worth avoiding
 constexpr double kLargeEntries = 1U << 22;  // one that always is
 
-// Few variables with many states make a large table too, but helpers seldom shrink that.
-bool is_wide(const Space& space) {
-  const std::size_t variables = space.axes.size();
-  return variables >= 3 && space.entries() > (variables >= 5 ? kPlainEntries : kLargeEntries);
-}
-
 Slice piece_of(const Slice& slice, std::size_t begin, std::size_t count) {
   Slice piece{count, Selection(count), slice.folded};
   for (std::size_t i = 0; i < count; ++i)
@@ -369,6 +363,11 @@ void check_counts(const Term& term, GraphBuilder& builder) {
 }
 
 }  // namespace
+
+bool is_wide(const Space& space) {
+  const std::size_t variables = space.axes.size();
+  return variables >= 3 && space.entries() > (variables >= 5 ? kPlainEntries : kLargeEntries);
+}
 
 void add_formula_term(const Term& term, bool wide_tables, GraphBuilder& builder) {
   const TermExpression& expression = *term.expression;

@@ -31,6 +31,13 @@ GraphBuilder::GraphBuilder(const Model& model, const Evidence& evidence, const C
     }
   }
   for (const auto& [v, weights] : evidence.likelihoods()) add_likelihood(v, weights);
+  set_parameters(model.fitted);
+}
+
+void GraphBuilder::set_parameters(std::span<const double> values) {
+  auto numbers = std::make_shared<NumberArray>();
+  numbers->values.assign(values.begin(), values.end());
+  parameters_ = std::move(numbers);
 }
 
 void GraphBuilder::add_likelihood(VarId v, const std::vector<double>& weights) {

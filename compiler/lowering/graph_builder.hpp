@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "compiler/evaluation/arena.hpp"
 #include "compiler/lowering/lower.hpp"
 #include "runtime/support/no_answer.hpp"
 
@@ -46,6 +47,10 @@ class GraphBuilder {
   Observations observations_of(const IndexColumn& column, std::size_t count);
   [[nodiscard]] IndexColumn place_of(const IndexColumn& column, std::size_t count) const;
 
+  // The numbers of the parameters: Model::fitted, unless others are set.
+  void set_parameters(std::span<const double> values);
+  [[nodiscard]] const std::shared_ptr<const NumberArray>& parameters() const { return parameters_; }
+
   // The term that the groups added from now on come from.
   void set_origin(std::optional<std::size_t> term) { origin_ = term; }
   // Counts `entries` more numbers against the memory limit, before they are allocated.
@@ -70,6 +75,7 @@ class GraphBuilder {
   bool any_observed_ = false;
   std::vector<std::span<const double>> values_;  // per declaration
   Buffer<double> every_value_;                   // per variable, once a scattered column needs it
+  std::shared_ptr<const NumberArray> parameters_;
   std::optional<std::size_t> origin_;
   double in_use_before_;
   double entries_ = 0;

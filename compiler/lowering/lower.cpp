@@ -13,6 +13,7 @@
 #include "compiler/lowering/slices.hpp"
 #include "runtime/distributions/vectors.hpp"
 #include "runtime/support/memory.hpp"
+#include "runtime/support/vocabulary.hpp"
 
 namespace sepset {
 namespace {
@@ -21,8 +22,7 @@ using namespace semantics;
 
 bool has_numbers(const Term& term) { return term.tables || term.expression; }
 
-// Says what a model that is only a structure still lacks.
-void require_numbers(const Model& model, const Context& context, ErrorList& errors) {
+void report_missing_numbers(const Model& model, const Context& context, ErrorList& errors) {
   std::vector<const Variable*> bare;
   for (const Variable& variable : model.variables) {
     if (variable.domain.kind() == Domain::Kind::unspecified) bare.push_back(&variable);
@@ -77,15 +77,34 @@ void require_simplexes(const Model& model, const Evidence& evidence) {
   }
 }
 
+void require_fitted(const Model& model) {
+  const std::vector<Parameter>& all = model.parameters;
+  if (all.empty() || model.fitted.size() == all.back().block.end()) return;
+  throw InputError(error_at(
+      all[0].span,
+      fmt::format("this needs numbers, but the {} {} not been fitted",
+                  (all.size() == 1 ? "parameter " : "parameters ") +
+                      list_some(all.size(), [&](std::size_t i) { return "'" + all[i].name + "'"; }),
+                  all.size() == 1 ? "has" : "have"),
+      fmt::format("fit the model first, or give each parameter a value with {}",
+                  vocabulary().constants)));
+}
+
 }  // namespace
+
+void require_numbers(const Model& model, const Evidence& evidence, const Context& context) {
+  ErrorList errors;
+  errors.run([&] { report_missing_numbers(model, context, errors); });
+  errors.run([&] { require_simplexes(model, evidence); });
+}
 
 Lowered lower(const Model& model, const Evidence& evidence, const LoweringOptions& options,
               const Context& context) {
   const MemoryAccount account;
-  ErrorList errors;
-  errors.run([&] { require_numbers(model, context, errors); });
-  errors.run([&] { require_simplexes(model, evidence); });
+  require_numbers(model, evidence, context);
+  require_fitted(model);
 
+  ErrorList errors;
   GraphBuilder builder(model, evidence, context);
   std::optional<VarId> event;
   errors.run([&] {

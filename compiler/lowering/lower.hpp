@@ -26,8 +26,12 @@ struct Lowered {
   std::vector<std::optional<std::size_t>> origins;
 };
 
+// Throws InputError for a model that is only a structure, saying what it still lacks, and for
+// observed proportions that do not sum to 1.
+void require_numbers(const Model& model, const Evidence& evidence, const Context& context);
+
 // Evaluates and validates every term under `evidence`. Throws InputError for a wrong number, or
-// for a model that is still missing domains or numbers, and NoAnswer past a limit or where
+// for a model that is still missing domains, numbers or a fit, and NoAnswer past a limit or where
 // observed variables alone give weight 0.
 Lowered lower(const Model& model, const Evidence& evidence, const LoweringOptions& options,
               const Context& context);

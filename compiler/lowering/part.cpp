@@ -98,6 +98,7 @@ Bound Part::bind(const Slice& slice) {
   }
   bound.formula = arena.rewrite(wanted, [&](const Node& node, std::span<const Scalar> operands) {
     if (node.op == Op::input) return input(expression_.instances.inputs[node.slot].column, false);
+    if (node.op == Op::parameter) return arena.make(Op::gather, builder.parameters(), operands[0]);
     if (node.op == Op::child) return leaves.back();
     if (node.op != Op::variable) return arena.remake(node, operands);
     const std::uint32_t column = expression_.columns.at(&node);
@@ -146,13 +147,15 @@ void Part::require_whole_counts(std::span<const double> log_shares, std::size_t 
   for (std::size_t begin = 0; begin < log_shares.size(); begin += rows) {
     const std::span<const double> own = log_shares.subspan(begin, rows);
     const auto [least, most] = std::minmax_element(own.begin(), own.end());
-    if (*least >= std::log(kLeastShare) || *most - *least < kSameShare) continue;
+    const bool varies = *most - *least >= kSameShare;
+    if (*least >= std::log(kLeastShare) || !(varies || on_parameter(formula))) continue;
     const Variable& variable = builder.model().variable_of(scope.back()[0]);
     Error error(error_at(
         expression_.span,
-        fmt::format("the range of '{}', {}, cuts off {:.3g}% of this count, by a share that hidden "
-                    "variables change",
-                    variable.name, variable.domain.describe(), -100 * std::expm1(*least)),
+        fmt::format(
+            "the range of '{}', {}, cuts off {:.3g}% of this count, by a share that {} change",
+            variable.name, variable.domain.describe(), -100 * std::expm1(*least),
+            varies ? "hidden variables" : "parameters"),
         "widen the range, or make it 'int' if it is always observed; if larger counts cannot "
         "occur, "
         "put truncated(...) around the distribution"));
@@ -166,7 +169,7 @@ void Part::require_whole_counts(std::span<const double> log_shares, std::size_t 
 void Part::normalize(Buffer<double>& energies, std::size_t entries) const {
   const std::size_t size = sizes.back();
   const std::size_t grain = 1 + (1U << 16) / size;
-  const bool counts = expression_.counts == formula && entries > size;
+  const bool counts = expression_.counts == formula && (entries > size || on_parameter(formula));
   Buffer<double> log_shares(counts ? energies.size() / size : 0);
   parallel_for(
       builder.context(), energies.size() / size, grain, [&](std::size_t begin, std::size_t end) {

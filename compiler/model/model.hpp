@@ -111,6 +111,8 @@ struct Model {
   // "rain", "x[0,1]", "spin[Oslo]"
   [[nodiscard]] std::string name_of(VarId v) const;
   [[nodiscard]] std::string name_of(const Target& target) const;
+  // Of one of the parameters' numbers: "rate", "move[0,1]"
+  [[nodiscard]] std::string name_of_number(std::size_t index) const;
 
   std::unordered_map<std::string, std::size_t> positions;  // kept by add_variable
 };

@@ -171,6 +171,7 @@ struct TypeDecl {
 struct Declarator {
   Name name;
   std::vector<Expr> dimensions;
+  Span span;
 };
 struct VarDecl {
   std::vector<Declarator> variables;
@@ -179,6 +180,13 @@ struct VarDecl {
 struct ConstDecl {
   Name name;
   Expr value;
+};
+// `param a, b[K] : space = start`, or `const b[K] : space = value`
+struct ParamDecl {
+  std::vector<Declarator> parameters;
+  Expr space;
+  std::optional<Expr> value;
+  bool fixed = false;  // a `const`
 };
 struct DataDecl {
   Name name;
@@ -228,8 +236,8 @@ struct Assert {
 };
 
 struct Statement {
-  std::variant<TypeDecl, VarDecl, ConstDecl, DataDecl, FnDecl, Plate, Conditional, Definition,
-               Potential, Observe, Edges, Query, Assert>
+  std::variant<TypeDecl, VarDecl, ConstDecl, ParamDecl, DataDecl, FnDecl, Plate, Conditional,
+               Definition, Potential, Observe, Edges, Query, Assert>
       node;
   Span span;
 };

@@ -43,6 +43,9 @@ class TreeBuilder {
   };
 
   ast::Statement binding(Parser::BindingContext* node);
+  ast::Statement constant(Parser::ConstantContext* node);
+  ast::ParamDecl unknowns(Parser::UnknownsContext* node);
+  ast::Declarator declarator(Parser::DeclaratorContext* node);
   ast::Statement term(Parser::TermContext* node);
   ast::VarDecl variables(Parser::VariablesContext* node);
   ast::Plate plate(Parser::PlateContext* node);

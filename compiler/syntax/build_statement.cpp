@@ -5,6 +5,8 @@ namespace sepset::syntax {
 ast::Statement TreeBuilder::statement(Parser::StatementContext* node) {
   if (auto* part = node->term()) return term(part);
   if (auto* part = node->binding()) return binding(part);
+  if (auto* part = node->constant()) return constant(part);
+  if (auto* part = node->unknowns()) return {unknowns(part), span(part)};
   if (auto* part = node->variables()) return {variables(part), span(part)};
   if (auto* part = node->plate()) return {plate(part), span(part)};
   if (auto* part = node->function()) {
@@ -33,14 +35,34 @@ ast::Statement TreeBuilder::statement(Parser::StatementContext* node) {
 ast::Statement TreeBuilder::binding(Parser::BindingContext* node) {
   ast::Name declared = name(node->name);
   ast::Expr value = expression(node->expression());
-  switch (kind(node->keyword)) {
-    case Kind::Type:
-      return {ast::TypeDecl{std::move(declared), std::move(value)}, span(node)};
-    case Kind::Const:
-      return {ast::ConstDecl{std::move(declared), std::move(value)}, span(node)};
-    default:
-      return {ast::DataDecl{std::move(declared), std::move(value)}, span(node)};
+  if (kind(node->keyword) == Kind::Type) {
+    return {ast::TypeDecl{std::move(declared), std::move(value)}, span(node)};
   }
+  return {ast::DataDecl{std::move(declared), std::move(value)}, span(node)};
+}
+
+ast::Declarator TreeBuilder::declarator(Parser::DeclaratorContext* node) {
+  return {name(node->name), each(node->sizes, &TreeBuilder::expression), span(node)};
+}
+
+ast::Statement TreeBuilder::constant(Parser::ConstantContext* node) {
+  ast::Declarator declared = declarator(node->declarator());
+  if (node->space == nullptr) {
+    if (!declared.dimensions.empty()) {
+      report(declared.span, "a constant takes its size from its value",
+             "write 'const x = [...]', or give it a space too: 'const x[3] : real = [...]'");
+    }
+    return {ast::ConstDecl{std::move(declared.name), expression(node->value)}, span(node)};
+  }
+  ast::ParamDecl built{{}, expression(node->space), expression(node->value), true};
+  built.parameters.push_back(std::move(declared));
+  return {std::move(built), span(node)};
+}
+
+ast::ParamDecl TreeBuilder::unknowns(Parser::UnknownsContext* node) {
+  ast::ParamDecl built{each(node->declarator(), &TreeBuilder::declarator), expression(node->space)};
+  if (node->value != nullptr) built.value = expression(node->value);
+  return built;
 }
 
 ast::Statement TreeBuilder::term(Parser::TermContext* node) {
@@ -63,11 +85,7 @@ ast::Statement TreeBuilder::term(Parser::TermContext* node) {
 }
 
 ast::VarDecl TreeBuilder::variables(Parser::VariablesContext* node) {
-  ast::VarDecl built;
-  for (auto* declarator : node->declarator()) {
-    built.variables.push_back(
-        {name(declarator->name), each(declarator->sizes, &TreeBuilder::expression)});
-  }
+  ast::VarDecl built{each(node->declarator(), &TreeBuilder::declarator)};
   if (auto* domain = node->expression()) built.domain = expression(domain);
   return built;
 }

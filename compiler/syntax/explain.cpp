@@ -73,6 +73,7 @@ constexpr auto kWords = std::to_array<Slip>({
     {"def", "declare a function with 'fn f(x) = ...'"},
     {"function", "declare a function with 'fn f(x) = ...'"},
     {"variable", "declare a variable with 'var'"},
+    {"parameter", "declare a parameter with 'param'"},
     {"evidence", "give evidence with 'observe x = value'"},
 });
 
@@ -254,8 +255,8 @@ class Explainer {
     if (!within(Within::term) || expects_operand()) return std::nullopt;
     if (before_.is(Name) && (found_.ends_operand() || found_.is(Minus)) && !found_.closes()) {
       static const std::vector<std::string> kStatements = {
-          "var",    "type",   "const",   "data",    "fn",    "plate",
-          "factor", "energy", "require", "observe", "query", "assert"};
+          "var",    "type",    "const",   "data",  "fn",     "plate", "factor",
+          "energy", "require", "observe", "query", "assert", "param"};
       std::string hint(hint_for_word(text(before_)));
       if (hint.empty()) hint = spelling_hint(text(before_), kStatements);
       if (hint.empty()) hint = "a name with spaces or signs in it goes in backticks";
@@ -307,6 +308,7 @@ class Explainer {
 
   [[nodiscard]] std::string_view describe_expected() const {
     if (expects_operand()) return "an expression";
+    if (within(Within::parameters) && expects(Colon)) return "':' and a space";
     if (within(Within::table_rows) && !before_.is(Minus, Plus))
       return expects(Colon) ? "',' or ':'" : "a state or '_'";
     // The parser has left every optional part behind, so the first of these is what must come.
@@ -333,6 +335,12 @@ class Explainer {
   [[nodiscard]] std::string_view hint_for_place() const {
     if ((within(Within::question) && found_.is(Assign)) || text(found_) == "given") {
       return "evidence follows a bar, with commas between, as in 'marginals(a | b = yes, c = 2)'";
+    }
+    if (within(Within::parameters) && expects(Colon)) {
+      return "a parameter is written 'param rate[K] : positive', and '= start' may follow";
+    }
+    if (within(Within::parameters) && found_.is(Tilde)) {
+      return "declare the parameter, and give its prior in a statement of its own";
     }
     if (within(Within::binder)) return "a plate is written 'plate i in 0..<n { ... }'";
     if (before_.is(Data) && found_.is(LeftBrace)) return kNoBlocks;

@@ -17,6 +17,7 @@ struct Failure {
     statement_start,
     term,  // after `x`, before `~`, `:=` or an arrow
     variables,
+    parameters,
     observation,
     query,
     question,

@@ -43,7 +43,8 @@ Stops find_stops(const Tokens& tokens, const Line& line) {
   if (line.words.empty() || (line.continues && !is_map_entry(line))) return {};
   const Token& first = line.words[0].token;
   const bool binds = first.is(Type, Const, Data, Query, Observe);
-  if (first.closes() || (first.is_statement_keyword() && !first.is(Var) && !binds)) return {};
+  if (first.closes() || (first.is_statement_keyword() && !first.is(Var, Param) && !binds))
+    return {};
   const bool may_be_row = !first.is_statement_keyword();
 
   Stops stops;
@@ -56,9 +57,10 @@ Stops find_stops(const Tokens& tokens, const Line& line) {
   int depth = 0;
   for (std::size_t i = 0; i < line.words.size() && stops.family == End; ++i) {
     const Token& token = line.words[i].token;
-    if (depth == 0 && (first.is(Var) ? token.is(Colon) : token.is(Assign, Tilde, Define))) {
+    const bool declares = token.is(Colon) && first.is(Var, Param, Const);
+    if (depth == 0 && (declares || token.is(Assign, Tilde, Define))) {
       stop_at(i);
-      stops.family = first.kind;
+      stops.family = declares && first.is(Const) ? Param : first.kind;
     }
     width += (line.words[i].space_before ? 1 : 0) + unicode::width(tokens.span(token).text());
     if (depth == 0 && may_be_row && token.is(Comma, Colon)) {

@@ -81,7 +81,7 @@ class LineBreaker {
     if (left.opens()) return last_.is_block_brace && !right.closes();
     if (right.closes()) return word.is_block_brace;
     if (last_is_sign_) return right.is(Minus, Dashes);  // `- -x` is not `--x`.
-    if (right.is(Colon)) return open_.back().statement == Var;
+    if (right.is(Colon)) return Token{open_.back().statement}.is(Var, Param, Const);
     if (right.is(Comma, Dot, Caret, Through, Until) || left.is(Dot, Caret, Through, Until)) {
       return false;
     }

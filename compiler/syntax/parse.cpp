@@ -77,6 +77,8 @@ Failure::Within within(antlr4::ParserRuleContext* node, const Failure& failure) 
       return failure.expects(Kind::RightBrace) ? statement_start : other;
     case Parser::RuleTerm:
       return term;
+    case Parser::RuleUnknowns:
+      return parameters;
     case Parser::RuleQuery:
       return query;
     case Parser::RuleQuestion:
@@ -96,6 +98,7 @@ Failure::Within within(antlr4::ParserRuleContext* node, const Failure& failure) 
     }
     case Parser::RuleStatement:
       if (node->start->getType() == Parser::Var) return variables;
+      if (node->start->getType() == Parser::Param) return parameters;
       return node->start->getType() == Parser::Observe ? observation : other;
     default:
       return other;

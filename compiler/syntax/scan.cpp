@@ -83,6 +83,16 @@ std::optional<std::vector<double>> scan_numbers(const std::string& text, std::ui
   return values;
 }
 
+// `param` is not reserved. It is a keyword only at the start of a statement, and before a word that
+// could not follow a name.
+bool follows_param(const Tokens& tokens, const Token& next) {
+  const std::vector<Token>& items = tokens.items;
+  if (items.empty() || tokens.span(items.back()).text() != "param") return false;
+  return (next.is(Kind::Name, Kind::Table) || next.is_statement_keyword()) &&
+         (items.size() == 1 ||
+          items[items.size() - 2].is(Kind::Newline, Kind::Semicolon, Kind::LeftBrace));
+}
+
 }  // namespace
 
 Tokens scan(const Source& source, NumberLists number_lists) {
@@ -117,6 +127,7 @@ Tokens scan(const Source& source, NumberLists number_lists) {
         tokens.number_lists.push_back(std::move(*values));
       }
     }
+    if (follows_param(tokens, token)) tokens.items.back().kind = Kind::Param;
     stream.seek(token.end);
     tokens.items.push_back(token);
     if (!token.is(Kind::Newline, Kind::Comment)) previous = token;

@@ -19,10 +19,14 @@ Bounds truth_if(bool certain) { return {certain ? 1.0 : 0.0, 1}; }
 
 Enclosure::Enclosure(Scalar formula, KnownBounds known) : order_(formula) {
   bounds_.reserve(order_.nodes.size());
+  std::unordered_map<const void*, Bounds> arrays;  // each is read once
   for (const Node* node : order_.nodes) {
-    Bounds bounds = node->op == Op::failure                               ? Bounds()
+    const auto array = node->op == Op::gather ? arrays.find(node->detail) : arrays.end();
+    Bounds bounds = array != arrays.end()                                 ? array->second
+                    : node->op == Op::failure                             ? Bounds()
                     : node->op == Op::parameter || node->inputs().empty() ? known(*node)
                                                                           : enclose(*node);
+    if (node->op == Op::gather) arrays.emplace(node->detail, bounds);
     if (std::isnan(bounds.low)) bounds.low = Bounds().low;
     if (std::isnan(bounds.high)) bounds.high = Bounds().high;
     bounds_.push_back(bounds);

@@ -72,6 +72,9 @@ struct Printer {
   Text operator()(const TypeDecl& s) const { return form("type", s.name, s.domain); }
   Text operator()(const Declarator& s) const { return form((*this)(s.name), s.dimensions); }
   Text operator()(const VarDecl& s) const { return form("var", s.variables, s.domain); }
+  Text operator()(const ParamDecl& s) const {
+    return form(s.fixed ? "const" : "param", s.parameters, s.space, s.value);
+  }
   Text operator()(const ConstDecl& s) const { return form("const", s.name, s.value); }
   Text operator()(const DataDecl& s) const { return form("data", s.name, s.reader); }
   Text operator()(const FnDecl& s) const { return form("fn", s.name, s.parameters, s.body); }

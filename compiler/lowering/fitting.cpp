@@ -1,0 +1,297 @@
+#include "compiler/lowering/fitting.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/checking/parameters.hpp"
+#include "compiler/limits.hpp"
+#include "compiler/lowering/factoring.hpp"
+#include "compiler/lowering/fitting_helpers.hpp"
+#include "compiler/lowering/formula_terms.hpp"
+#include "compiler/lowering/smoothness.hpp"
+#include "runtime/support/units.hpp"
+
+namespace sepset {
+namespace semantics {
+namespace {
+
+using learning::Factors;
+
+class ProblemBuilder {
+ public:
+  ProblemBuilder(const Model& model, const Context& context)
+      : model_(model), context_(context), problem_(made_.problem) {}
+
+  void add_parameters() {
+    for (const Parameter& parameter : model_.parameters) {
+      problem_.blocks.push_back(parameter.block);
+      if (parameter.start.empty()) continue;
+      problem_.start.resize(model_.parameters.back().block.end(), kNaN);
+      std::ranges::copy(parameter.start, &problem_.start[parameter.block.first]);
+    }
+  }
+
+  void add_variables(const Evidence& evidence, std::span<const VarId> case_columns,
+                     const VarRanges& given) {
+    const VarId count = model_.variable_count();
+    context_.require_memory(static_cast<double>(count) * (sizeof(double) + sizeof(State) + 1),
+                            "listing the variables of a fit");
+    problem_.cardinality.reserve(count);
+    problem_.evidence.resize(count, kNaN);
+    for (const Variable& variable : model_.variables) {
+      const auto cols = static_cast<VarId>(variable.axes.size() == 2 ? variable.axes[1].size : 0);
+      problem_.arrays.push_back({variable.range, variable.domain.size(), cols});
+      problem_.cardinality.resize(variable.range.end(), variable.domain.size());
+      std::ranges::copy(evidence.values(variable),
+                        problem_.evidence.begin() + variable.range.first);
+    }
+    observed_.resize(count);
+    for (VarId v = 0; v < count; ++v) observed_[v] = !std::isnan(problem_.evidence[v]);
+    for (const VarId v : case_columns) observed_[v] = true;
+
+    problem_.given.resize(count);
+    for (VarId v = 0; v < count; ++v)
+      problem_.given[v] = observed_[v] && problem_.cardinality[v] == 0;
+    for (const Term& term : model_.terms) {
+      undirected_ = undirected_ || term.kind == Term::Kind::undirected;
+      if (term.kind != Term::Kind::conditional || problem_.cardinality[term.scope.back()[0]] > 0)
+        continue;
+      for_each_scope(std::span(term.scope).last(term.children()), term.count,
+                     [&](std::size_t, std::span<const VarId> children) {
+                       for (const VarId v : children) problem_.given[v] = false;
+                     });
+    }
+    for_each_variable(given, [&](VarId v) { problem_.given[v] = true; });
+    for (const auto& [v, weights] : evidence.likelihoods()) {
+      add({.scope = {IndexColumn::single(v)},
+           .tables = Tables::shared(Tables::Scale::weight, {weights.begin(), weights.end()})},
+          nullptr);
+    }
+  }
+
+  void add_term(const Term& term) {
+    context_.throw_if_stopped();
+    if (term.tables) {
+      add({term.count, term.scope, term.children(), term.tables}, &term);
+    } else if (term.expression) {
+      Arena& arena = arena_for(term);
+      for (const Scalar piece : pieces_of(term, arena)) add_piece(term, piece, arena);
+    }
+  }
+
+  void add_prior(const Term& prior) {
+    problem_.priors.push_back(factors_of(prior, prior.expression->formula, arena_for(prior)));
+  }
+
+  FittingProblem finish() { return std::move(made_); }
+
+ private:
+  void add(Factors factors, const Term* origin) {
+    problem_.factors.push_back(std::move(factors));
+    made_.origins.push_back(origin);
+  }
+
+  Arena& arena_for(const Term& term) {
+    require_smooth(model_, term);
+    const auto arena = std::make_shared<Arena>();
+    problem_.owners.push_back(term.expression);
+    problem_.owners.push_back(arena);
+    return *arena;
+  }
+
+  static std::vector<std::uint32_t> places_of(const Term& term, Scalar piece) {
+    if (!term.has_child()) return columns_of(piece, *term.expression);
+    std::vector<std::uint32_t> all(term.scope.size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+
+  // Every node is made anew, so that equal ones are one node even if they were declared apart.
+  // The checks that a parameter's space makes idle are left out.
+  Scalar over_axes(const Term& term, Scalar formula, std::span<const std::uint32_t> places,
+                   Arena& arena) const {
+    formula = arena.rewrite(formula, [&](const Node& node, std::span<const Scalar> operands) {
+      if (node.op == Op::child) return arena.leaf(Op::axis, places.size() - 1);
+      if (node.op == Op::variable) {
+        const auto at = std::ranges::lower_bound(places, term.expression->columns.at(&node));
+        return arena.leaf(Op::axis, at - places.begin());
+      }
+      if (node.op <= Op::failure) return Scalar(&node);
+      Node copy = node;
+      copy.operands = operands;
+      return arena.make(copy);
+    });
+    if (!on_parameter(formula)) return formula;
+    return formula::without_idle_checks(arena, formula, [&](const Node& node) {
+      return node.op == Op::parameter ? bounds_of(model_.parameters[node.slot].block.space)
+                                      : formula::Bounds();
+    });
+  }
+
+  Factors factors_of(const Term& term, Scalar piece, Arena& arena) const {
+    const TermExpression& expression = *term.expression;
+    const std::vector<std::uint32_t> places = places_of(term, piece);
+    Factors factors{.count = term.count,
+                    .children = term.children(),
+                    .energy = over_axes(term, piece, places, arena),
+                    .inputs = expression.instances.inputs,
+                    .normalize = expression.meaning == TermExpression::Meaning::unnormalized &&
+                                 expression.truncated};
+    for (const std::uint32_t c : places) factors.scope.push_back(term.scope[c]);
+    if (const auto& parts = expression.multi_normal; parts && term.has_child()) {
+      factors.multi_normal = {parts->y, parts->mean, parts->covariance};
+      auto& [y, mean, covariance] = *factors.multi_normal;
+      for (std::vector<Scalar>* list : {&y, &mean, &covariance}) {
+        for (Scalar& part : *list) part = over_axes(term, part, places, arena);
+      }
+    }
+    if (expression.meaning < TermExpression::Meaning::energy) {
+      factors.energy =
+          arena.make(Op::negate, {arena.make(Op::log, {factors.energy}, expression.span)});
+    }
+    return factors;
+  }
+
+  // A table over the finite columns in which some variable is not `known`.
+  [[nodiscard]] Space table_over(const Factors& factors, FunctionRef<bool(VarId)> known) const {
+    Space table;
+    for (std::uint32_t c = 0; c < factors.scope.size(); ++c) {
+      const State size = problem_.cardinality[factors.scope[c][0]];
+      bool hidden = false;
+      for (std::size_t i = 0; i < factors.count && size > 0 && !hidden; ++i)
+        hidden = !known(factors.scope[c][i]);
+      if (hidden) table.axes.push_back({c, size});
+    }
+    return table;
+  }
+
+  [[nodiscard]] bool is_observed(VarId v) const { return v < observed_.size() && observed_[v]; }
+
+  // The normalizing constant of an undirected model sums over what is observed, too.
+  [[nodiscard]] bool needs_helpers(const Factors& factors) const {
+    return factors.children <= 1 && is_wide(table_over(factors, [](VarId) { return false; })) &&
+           is_wide(table_over(factors, [&](VarId v) {
+             return is_observed(v) && (!undirected_ || problem_.given[v]);
+           }));
+  }
+
+  std::vector<Scalar> pieces_of(const Term& term, Arena& arena) const {
+    const TermExpression& expression = *term.expression;
+    if (term.has_child() || term.scope.size() < 2) return {expression.formula};
+    const auto table = [&](Scalar piece) {
+      Space space;
+      for (const std::uint32_t c : columns_of(piece, expression)) {
+        const State size = problem_.cardinality[term.scope[c][0]];
+        if (size > 0) space.axes.push_back({c, size});
+      }
+      return space;
+    };
+    const auto wide = [&](Scalar piece) { return is_wide(table(piece)); };
+    const auto modest = [&](Scalar piece) {
+      // An infinite factor cannot be multiplied out, since inf * 0 is no number.
+      const auto is_infinite = [](Scalar s) { return s.constant() && std::isinf(s.value); };
+      const auto has_infinity = [&](const Node* node) {
+        return node->op == Op::gather
+                   ? std::ranges::any_of(node->array().values, is_infinite)
+                   : node->op != Op::less && std::ranges::any_of(node->inputs(), is_infinite);
+      };
+      return !wide(piece) && !is_infinite(piece) &&
+             std::ranges::none_of(Order(piece).nodes, has_infinity);
+    };
+    return parts_of(arena, expression, {wide, modest});
+  }
+
+  void add_piece(const Term& term, Scalar piece, Arena& arena) {
+    Factors whole = factors_of(term, piece, arena);
+    if (!needs_helpers(whole)) {
+      add(std::move(whole), &term);
+      return;
+    }
+    std::optional<TermExpression::Off> off = term.expression->off;
+    if (off)
+      off->log_probability = over_axes(term, off->log_probability, places_of(term, piece), arena);
+    std::vector<Factors> chain = off ? noisy_or_chain(whole, *off, arena, problem_)
+                                     : helper_chains(whole, term.span, arena, problem_, context_);
+    if (chain.empty()) chain.push_back(std::move(whole));
+    for (Factors& link : chain) {
+      require_table(term, link);
+      add(std::move(link), &term);
+    }
+  }
+
+  void require_table(const Term& term, const Factors& factors) const {
+    const Space table = table_over(factors, [&](VarId v) { return is_observed(v); });
+    if (table.entries() <= limits::kTableEntries) return;
+    const Location place = locate(term.span);
+    throw NoAnswer(
+        NoAnswer::Reason::too_large,
+        fmt::format(
+            "to be fitted, the term at {}:{}:{} needs a table of {} entries over {} "
+            "unobserved variables, past the limit of {}; write it as smaller terms, or keep "
+            "its parameters outside its sums, as in 'a + b * sum(x)'",
+            place.file, place.line, place.column, format_count(table.entries()), table.axes.size(),
+            format_count(limits::kTableEntries)));
+  }
+
+  const Model& model_;
+  const Context& context_;
+  FittingProblem made_;
+  learning::Problem& problem_;
+  std::vector<bool> observed_;  // by the evidence, or by some case
+  bool undirected_ = false;     // some term is
+};
+
+// Builds the term's tables for their checks, unless it depends on a number that is not observed.
+void try_lowering(const Term& term, GraphBuilder& builder) {
+  bool known = term.expression != nullptr;
+  for (std::size_t c = 0; c < term.first_child() && known; ++c) {
+    if (builder.domain_of(term.scope[c][0]).finite()) continue;
+    for (std::size_t i = 0; i < term.count && known; ++i)
+      known = !std::isnan(builder.value_of(term.scope[c][i]));
+  }
+  if (!known) return;
+  ErrorList errors;
+  try {
+    errors.run([&] { add_formula_term(term, false, builder); });
+  } catch (const NoAnswer& none) {
+    if (none.reason() != NoAnswer::Reason::too_large) throw;
+  }
+}
+
+}  // namespace
+}  // namespace semantics
+
+FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
+                                 std::span<const VarId> case_columns, const VarRanges& given,
+                                 const Context& context) {
+  require_numbers(model, evidence, context);
+  semantics::ProblemBuilder builder(model, context);
+  builder.add_parameters();
+  builder.add_variables(evidence, case_columns, given);
+  semantics::ErrorList errors;
+  errors.run([&] {
+    for (const Term& term : model.terms) errors.attempt([&] { builder.add_term(term); });
+    for (const Term& prior : model.priors) errors.attempt([&] { builder.add_prior(prior); });
+  });
+  return builder.finish();
+}
+
+void explain_invalid(const Model& model, const Term& term, const Evidence& evidence,
+                     std::span<const double> values, const Context& context) {
+  semantics::GraphBuilder builder(model, evidence, context);
+  builder.set_parameters(values);
+  semantics::try_lowering(term, builder);
+}
+
+void check_count_ranges(const Model& model, const Evidence& evidence, const Context& context) {
+  std::optional<semantics::GraphBuilder> builder;
+  for (const Term& term : model.terms) {
+    if (!term.expression || !term.expression->counts) continue;
+    if (!builder) builder.emplace(model, evidence, context);
+    semantics::try_lowering(term, *builder);
+  }
+}
+
+}  // namespace sepset
