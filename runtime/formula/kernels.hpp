@@ -11,10 +11,18 @@ inline constexpr std::size_t kWidestVector = 8;
 
 // As apply_roughly, to the bit, on every SIMD target.
 void apply_lanes(const Node& node, Lanes a, Lanes b, Lanes c, std::size_t count, double* out);
-// Turns those results into the values of apply's, or into NaN where a rest may matter.
+// The same, but exp, log and their kin may be off in the last digit.
+void approximate_lanes(const Node& node, Lanes a, Lanes b, Lanes c, std::size_t count, double* out);
+// Turns apply_lanes' results into the values of apply's, or into NaN where a rest may matter.
 void refine_lanes(const Node& node, Lanes a, Lanes b, std::size_t count, double* out);
 // Turns them into NaN where their size may be wrong: after a cancellation, or out of range.
 void doubt_lanes(const Node& node, Lanes a, Lanes b, std::size_t count, double* out);
+// array[index], or NaN outside it.
+void gather_lanes(std::span<const double> array, Lanes index, std::size_t count, double* out);
+// weight * value, but 0 where the weight is 0. If `onto`, it is added to what `out` holds.
+void weigh_lanes(const double* weights, Lanes value, std::size_t count, bool onto, double* out);
+// sums[index] += value, unless the index is NaN.
+void scatter_lanes(const double* values, Lanes index, std::size_t count, double* sums);
 // Each of `count` numbers `times` times. May write one vector too many.
 void repeat_lanes(const double* in, std::size_t count, std::size_t times, double* out);
 // Whether all lie in [low, high], which NaN does not.

@@ -13,7 +13,7 @@ constexpr std::uint32_t kNone = ~0U;
 
 Phase phase_of(const Node& node) {
   if ((node.depends & kInstance) == 0) return per_table;
-  return node.depends == kInstance ? per_instance : per_point;
+  return (node.depends & kState) == 0 ? per_instance : per_point;
 }
 
 // A value near a half is rare enough for `round` to doubt it.
@@ -25,27 +25,54 @@ Need least_need(const Operation& row) {
 
 }  // namespace
 
-StraightLine::StraightLine(Scalar formula, bool one_entry, Need of_result)
-    : need(of_result), one_entry_(one_entry) {
-  constant({});
-  const Order order(formula);
-  std::vector<Operand> results;
-  std::vector<Operand> in;
-  for (const Node* node : order.nodes) {
-    const Phase phase = phase_of(*node);
-    in.clear();
-    for (const Scalar scalar : node->inputs()) {
-      Operand operand =
-          scalar.constant() ? constant(scalar.precise()) : results[order[scalar.node]];
-      if (phase == per_point) operand = widen(operand, node->op == Op::choose && !in.empty());
-      in.push_back(operand);
-    }
-    results.push_back(emit(node, phase, in));
-  }
-  const Operand last = results.empty() ? constant(formula.precise()) : results.back();
-  result = last.constant ? emit(nullptr, per_point, {&last, 1}) : widen(last, false);
+StraightLine::StraightLine(Scalar formula, bool one_entry, Need of_result, bool is_quick)
+    : need(of_result), quick(is_quick), one_entry_(one_entry) {
+  compile({&formula, 1}, [&](std::size_t /*root*/, Operand last) {
+    result = last.constant ? emit(nullptr, per_point, {&last, 1}) : widen(last, false);
+    code[result.index].need = need;
+  });
   pass_needs_down();
   allocate_registers();
+}
+
+StraightLine::StraightLine(std::span<const Scalar> pairs, bool one_entry)
+    : need(Need::rough), quick(true), one_entry_(one_entry) {
+  std::array<Operand, 2> in;
+  compile(pairs, [&](std::size_t k, Operand operand) {
+    in[k % 2] = widen(operand, false);
+    if (k % 2 == 0) return;
+    Instruction& instruction = code[emit(nullptr, per_point, in).index];
+    instruction.need = need;
+    instruction.sum = true;
+    instruction.partial = (pairs[k].depends() & kInstance) == 0;
+  });
+  pass_needs_down();
+  allocate_registers();
+}
+
+void StraightLine::compile(std::span<const Scalar> roots,
+                           FunctionRef<void(std::size_t, Operand)> done) {
+  constant({});
+  const Order order(roots);
+  std::vector<Operand> results;
+  const auto operand_for = [&](Scalar scalar) {
+    return scalar.constant() ? constant(scalar.precise()) : results[order[scalar.node]];
+  };
+  std::vector<Operand> in;
+  for (std::size_t k = 0; k < roots.size(); ++k) {
+    while (!roots[k].constant() && results.size() <= order[roots[k].node]) {
+      const Node* node = order.nodes[results.size()];
+      const Phase phase = phase_of(*node);
+      in.clear();
+      for (const Scalar scalar : node->inputs()) {
+        Operand operand = operand_for(scalar);
+        if (phase == per_point) operand = widen(operand, node->op == Op::choose && !in.empty());
+        in.push_back(operand);
+      }
+      results.push_back(emit(node, phase, in));
+    }
+    done(k, operand_for(roots[k]));
+  }
 }
 
 StraightLine::Operand StraightLine::constant(Precise number, bool as_nan) {
@@ -91,7 +118,6 @@ void StraightLine::pass_needs_down() {
                   return k.constant || given[k.index];
                 }));
   }
-  code[result.index].need = need;
   for (std::size_t i = code.size(); i-- > 0;) {
     Need& own = code[i].need;
     const Op op = op_of(i);
@@ -107,8 +133,9 @@ void StraightLine::pass_needs_down() {
       if (!in[k].constant) {
         code[in[k].index].need = std::max(code[in[k].index].need, wanted);
       } else if (const Precise number = constants[in[k].index];
-                 wanted == Need::exact ? number.is_delicate()
-                                       : wanted == Need::size && number.out_of_range()) {
+                 !quick &&
+                 (wanted == Need::exact ? number.is_delicate()
+                                        : wanted == Need::size && number.out_of_range())) {
         in[k] = constant(number, true);
       }
     }
@@ -118,7 +145,7 @@ void StraightLine::pass_needs_down() {
 // The last two phases run many times on what the first left, so that is never given back.
 void StraightLine::allocate_registers() {
   std::vector<std::uint32_t> readers(code.size());
-  ++readers[result.index];
+  if (!result.constant) ++readers[result.index];
   for (std::uint32_t i = 0; i < code.size(); ++i) {
     for (const Operand operand : operands_of(i)) {
       if (operand.constant) continue;
@@ -129,9 +156,9 @@ void StraightLine::allocate_registers() {
   std::vector<std::uint32_t> free;
   for (const std::vector<std::uint32_t>& phase : phases) {
     for (const std::uint32_t i : phase) {
-      if (free.empty()) free.push_back(registers++);
+      if (free.empty() || code[i].partial) free.push_back(registers++);
       code[i].target = free.back();
-      free.pop_back();
+      if (!code[i].sum || code[i].partial) free.pop_back();
       for (Operand& operand : operands_of(i)) {
         if (operand.constant) continue;
         const std::uint32_t source = std::exchange(operand.index, code[operand.index].target);
@@ -139,7 +166,7 @@ void StraightLine::allocate_registers() {
       }
     }
   }
-  result.index = code[result.index].target;
+  if (!result.constant) result.index = code[result.index].target;
 }
 
 }  // namespace sepset::formula

@@ -30,15 +30,22 @@ class StraightLine {
     std::uint32_t target = 0;
     Need need = Need::validation;
     bool if_in_doubt = false;  // exact only in a block where Need::size is not met
+    // It adds its first operand at the index that is its second. If that is the same for all
+    // instances, `target` is a register of partial sums.
+    bool sum = false;
+    bool partial = false;
   };
 
-  StraightLine(Scalar formula, bool one_entry, Need of_result);
+  StraightLine(Scalar formula, bool one_entry, Need of_result, bool is_quick = false);
+  // Quick code with a sum for each value and index in `pairs`, and no result.
+  StraightLine(std::span<const Scalar> pairs, bool one_entry);
 
   [[nodiscard]] std::span<const Operand> operands_of(const Instruction& instruction) const {
     return {operands.data() + instruction.first_operand, instruction.operand_count};
   }
 
   Need need;
+  bool quick;
   std::vector<Instruction> code;
   std::array<std::vector<std::uint32_t>, 3> phases;
   std::vector<Operand> operands;
@@ -48,6 +55,8 @@ class StraightLine {
   std::uint32_t registers = 0;
 
  private:
+  // Calls done(k, operand) for each root, as soon as it is there.
+  void compile(std::span<const Scalar> roots, FunctionRef<void(std::size_t, Operand)> done);
   Operand constant(Precise number, bool as_nan = false);
   Operand emit(const Node* node, Phase phase, std::span<const Operand> in);
   Operand widen(Operand operand, bool read_in_place);

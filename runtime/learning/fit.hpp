@@ -13,6 +13,7 @@ struct FitFailure : NoAnswer {
     impossible,  // a case has probability 0 from every start
     invalid,     // a factor has no value at any start; `values` are the first start's
     unobserved,  // a factor depends on `variable`, a number that a case leaves out
+    integral,    // the normalizer would be an integral over `variable`
     collapsed,   // from every start, the spread at `index` shrinks onto single points
   };
 

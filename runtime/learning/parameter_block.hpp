@@ -15,6 +15,9 @@ struct ParameterBlock {
   std::size_t order = 1;   // K of simplex(K), n of covariance(n)
   double pseudocount = 0;  // a simplex has the prior Dirichlet(1 + pseudocount)
 
+  [[nodiscard]] bool holds_chances() const {
+    return space == Space::probability || space == Space::simplex;
+  }
   // The numbers in one parameter. A matrix is stored whole, by rows.
   [[nodiscard]] std::size_t width() const {
     return space == Space::covariance ? order * order : order;

@@ -26,6 +26,7 @@ class Sampler {
   // A chain from a random state. Gives none if the search for a feasible one fails; if it
   // `must`, throws NoAnswer.
   [[nodiscard]] std::optional<Chain> start(std::uint64_t stream, bool must) const;
+  [[nodiscard]] Chain chain_from(std::vector<State> states, std::uint64_t stream) const;
   // Draws every variable anew.
   void sweep(Chain& chain) const;
 
@@ -36,7 +37,6 @@ class Sampler {
                                   std::uint64_t first_stream) const;
 
  private:
-  [[nodiscard]] Chain chain_from(std::vector<State> states, std::uint64_t stream) const;
   [[nodiscard]] bool comes_back(Chain& probe, std::span<const double> marginals,
                                 std::size_t sweeps) const;
 

@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <limits>
+
+#include "runtime/formula/kernels.hpp"
+#include "runtime/graph/ids.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "runtime/formula/quick_kernels.cpp"
+#include <hwy/foreach_target.h>
+// foreach_target.h has to come first.
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace sepset::formula::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Tag = hn::CappedTag<double, kWidestVector>;
+using Vector = hn::Vec<Tag>;
+
+HWY_INLINE Vector all(double value) { return hn::Set(Tag(), value); }
+HWY_INLINE Vector load(Lanes lanes, std::size_t i) {
+  return hn::LoadU(Tag(), lanes.data + (i & lanes.mask));
+}
+HWY_INLINE auto first(std::size_t count) {
+  return hn::FirstN(Tag(), std::min(count, hn::Lanes(Tag())));
+}
+
+// `function` holds for [low, high]. A vector with anything else is done lane by lane.
+template <class Function>
+void run_within(double low, double high, const Node& node, Lanes a, std::size_t count, double* out,
+                Function function) {
+  const Tag d;
+  for (std::size_t i = 0; i < count; i += hn::Lanes(d)) {
+    const Vector x = hn::IfThenElse(first(count - i), load(a, i), all(1));
+    if (hn::AllTrue(d, hn::And(hn::Le(all(low), x), hn::Le(x, all(high))))) {
+      hn::StoreU(function(x), d, out + i);
+    } else {
+      const Lanes own{a.data + (i & a.mask), a.mask};
+      apply_roughly(node, own, own, own, std::min(hn::Lanes(d), count - i), out + i);
+    }
+  }
+}
+
+}  // namespace
+
+bool approximate_kernel(const Node& node, Lanes a, std::size_t count, double* out) {
+  constexpr double kExponent = 700;
+  constexpr double kSmallest = std::numeric_limits<double>::min();
+  const Tag d;
+  const auto run = [&](double low, double high, auto function) {
+    run_within(low, high, node, a, count, out, function);
+    return true;
+  };
+  switch (node.op) {
+    case Op::exp:
+      return run(-kExponent, kExponent, [d](Vector x) HWY_ATTR { return hn::Exp(d, x); });
+    case Op::log:
+      return run(kSmallest, 1 / kSmallest, [d](Vector x) HWY_ATTR { return hn::Log(d, x); });
+    case Op::log1p:
+      return run(-0.999, 1 / kSmallest, [d](Vector x) HWY_ATTR { return hn::Log1p(d, x); });
+    case Op::sigmoid:
+      return run(-kExponent, kExponent, [d](Vector x) HWY_ATTR {
+        return hn::Div(all(1), hn::Add(all(1), hn::Exp(d, hn::Neg(x))));
+      });
+    case Op::softplus:
+      return run(-kExponent, kExponent, [d](Vector x) HWY_ATTR {
+        return hn::Add(hn::Max(x, all(0)), hn::Log1p(d, hn::Exp(d, hn::Neg(hn::Abs(x)))));
+      });
+    default:
+      return false;
+  }
+}
+
+void gather_kernel(std::span<const double> array, Lanes index, std::size_t count, double* out) {
+  const Tag d;
+  const hn::RebindToSigned<Tag> whole;
+  const Vector size = all(static_cast<double>(array.size()));
+  for (std::size_t i = 0; i < count; i += hn::Lanes(d)) {
+    const Vector at = load(index, i);
+    const auto inside = hn::And(hn::Le(all(0), at), hn::Lt(at, size));
+    Vector value = all(kNaN);
+    if (!hn::AllFalse(d, inside)) {
+      const auto safe = hn::ConvertTo(whole, hn::IfThenElseZero(inside, at));
+      value = hn::IfThenElse(inside, hn::GatherIndex(d, array.data(), safe), value);
+    }
+    hn::StoreU(value, d, out + i);
+  }
+}
+
+void weigh_kernel(const double* weights, Lanes value, std::size_t count, bool onto, double* out) {
+  const Tag d;
+  const auto step = [&](std::size_t i, Vector weight) HWY_ATTR {
+    const Vector part = hn::IfThenZeroElse(hn::Eq(weight, all(0)), hn::Mul(weight, load(value, i)));
+    hn::StoreU(onto ? hn::Add(part, hn::LoadU(d, out + i)) : part, d, out + i);
+  };
+  std::size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) step(i, hn::LoadU(d, weights + i));
+  if (i < count) step(i, hn::IfThenElseZero(first(count - i), hn::LoadU(d, weights + i)));
+}
+
+}  // namespace sepset::formula::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sepset::formula {
+
+HWY_EXPORT(approximate_kernel);
+HWY_EXPORT(gather_kernel);
+HWY_EXPORT(weigh_kernel);
+
+void approximate_lanes(const Node& node, Lanes a, Lanes b, Lanes c, std::size_t count,
+                       double* out) {
+  if (HWY_DYNAMIC_DISPATCH(approximate_kernel)(node, a, count, out)) return;
+  apply_lanes(node, a, b, c, count, out);
+}
+
+void gather_lanes(std::span<const double> array, Lanes index, std::size_t count, double* out) {
+  HWY_DYNAMIC_DISPATCH(gather_kernel)(array, index, count, out);
+}
+
+void weigh_lanes(const double* weights, Lanes value, std::size_t count, bool onto, double* out) {
+  HWY_DYNAMIC_DISPATCH(weigh_kernel)(weights, value, count, onto, out);
+}
+
+void scatter_lanes(const double* values, Lanes index, std::size_t count, double* sums) {
+  for (std::size_t i = 0; i < count; ++i) {
+    if (index[i] >= 0) sums[static_cast<std::int64_t>(index[i])] += values[i];
+  }
+}
+
+}  // namespace sepset::formula
+#endif

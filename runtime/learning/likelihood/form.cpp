@@ -1,0 +1,257 @@
+#include "runtime/learning/likelihood/form.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "runtime/formula/kernels.hpp"
+#include "runtime/formula/logarithm.hpp"
+#include "runtime/learning/likelihood/tree_kernel.hpp"
+#include "runtime/support/no_answer.hpp"
+
+namespace sepset::learning {
+namespace {
+
+using formula::Builder, formula::Node, formula::Op, formula::Order;
+
+constexpr double kLargestNumber = std::numeric_limits<double>::max();
+
+formula::Bounds bounds_of(const Node& node, std::span<const ParameterBlock> blocks) {
+  if (node.op != Op::parameter) return {};
+  switch (blocks[node.slot].space) {
+    case ParameterBlock::Space::positive:
+      return {std::numeric_limits<double>::min(), kLargestNumber};
+    case ParameterBlock::Space::probability:
+    case ParameterBlock::Space::simplex:
+      return {0, 1};
+    default:
+      return {-kLargestNumber, kLargestNumber};
+  }
+}
+
+Scalar simplified(Builder& builder, Scalar energy, std::span<const ParameterBlock> blocks) {
+  const auto known = [&](const Node& node) { return bounds_of(node, blocks); };
+  energy = formula::without_idle_checks(builder, energy, known);
+  return builder.rewrite(energy, [&](const Node& node, std::span<const Scalar> in) {
+    if (node.op == Op::negate && in[0].is(Op::negate)) return in[0].node->operands[0];
+    if (node.op != Op::log || (node.depends & formula::kParameter) == 0)
+      return builder.remake(node, in);
+    const Scalar inward = formula::negative_log(builder, in[0], known);
+    return inward.is(Op::negate) ? inward.node->operands[0] : builder.make(Op::negate, {inward});
+  });
+}
+
+// Builder::rewrite for formulas that share their nodes.
+std::vector<Scalar> rewrite_all(Builder& builder, std::span<const Scalar> formulas,
+                                Builder::Replacement replace) {
+  const Node holder{.op = Op::choose, .operands = formulas};
+  std::vector<Scalar> results;
+  builder.rewrite(Scalar(&holder), [&](const Node& node, std::span<const Scalar> in) {
+    if (&node != &holder) return replace(node, in);
+    results.assign(in.begin(), in.end());
+    return Scalar();
+  });
+  return results;
+}
+
+}  // namespace
+
+Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axes, Builder& builder)
+    : factors_(&factors), is_axis_(std::move(axes)), strides_(is_axis_.size(), 0) {
+  constexpr std::size_t kMostEntries = std::size_t{1} << 28;
+  for (std::size_t c = is_axis_.size(); c-- > 0;) {
+    if (!is_axis_[c]) continue;
+    const State size = problem.cardinality[factors.scope[c][0]];
+    axes_.push_back({static_cast<std::uint32_t>(c), size});
+    strides_[c] = static_cast<Index>(std::exchange(entries_, entries_ * size));
+    if (entries_ <= kMostEntries) continue;
+    throw NoAnswer(NoAnswer::Reason::too_large,
+                   "a term has too many unobserved variables for its table to be fitted");
+  }
+  std::ranges::reverse(axes_);
+  work_ = static_cast<double>(entries_);
+  if (factors.tables) return;
+
+  std::vector<Scalar> formulas{simplified(builder, factors.energy, problem.blocks)};
+  MultiNormalParts parts = factors.multi_normal.value_or(MultiNormalParts());
+  const std::array lists{&parts.y, &parts.mean, &parts.covariance};
+  for (const auto* list : lists) formulas.insert(formulas.end(), list->begin(), list->end());
+  formulas = cut_features(bind(formulas, builder), builder);
+  auto next = formulas.begin();
+  energy_ = *next++;
+  for (auto* list : lists) {
+    for (Scalar& formula : *list) formula = *next++;
+  }
+  atoms_ = factors.multi_normal ? find_atoms(builder, parts, problem.blocks)
+                                : find_atoms(builder, energy_, problem.blocks);
+
+  std::vector<Scalar> indices;
+  for (const Square& square : atoms_.squares) {
+    for (const Square::Slope& slope : square.slopes) indices.emplace_back(slope.parameter);
+    if (square.spread != nullptr) indices.emplace_back(square.spread);
+  }
+  for (const Node* node : Order(indices, formula::kInstance).nodes) {
+    if (node->op == Op::input) keyed_.push_back(node->slot);
+  }
+  constexpr std::size_t kMany = 1000;
+  const formula::Space space{.count = is_shared() ? 1 : kMany, .axes = axes_};
+  evaluator_.emplace(energy_, space, formula::Quick());
+  work_ += evaluator_->operations(space) / static_cast<double>(space.count);
+}
+
+// A column that is no axis becomes an input, after the group's own.
+std::vector<Scalar> Form::bind(std::span<const Scalar> formulas, Builder& builder) {
+  std::vector<std::size_t> slots;
+  std::size_t next = factors_->inputs.size();
+  for (const bool is_axis : is_axis_) slots.push_back(is_axis ? 0 : next++);
+  return rewrite_all(builder, formulas, [&](const Node& node, std::span<const Scalar> in) {
+    if (node.op != Op::axis && node.op != Op::input) return builder.remake(node, in);
+    if (node.op == Op::input || is_axis_[node.slot]) return builder.leaf(node.op, node.slot);
+    return builder.leaf(Op::input, slots[node.slot]);
+  });
+}
+
+std::vector<Scalar> Form::cut_features(std::span<const Scalar> formulas, Builder& builder) {
+  std::unordered_map<const Node*, std::size_t> slots;
+  const auto cut = [&](Scalar old, Scalar made) {
+    if (old.depends() != formula::kInstance) return made;
+    const auto [at, fresh] = slots.try_emplace(old.node, features_.size());
+    if (fresh) features_.push_back(old);
+    return builder.leaf(Op::input, at->second);
+  };
+  std::vector<Scalar> operands;
+  std::vector<Scalar> results =
+      rewrite_all(builder, formulas, [&](const Node& node, std::span<const Scalar> in) {
+        if (node.depends == formula::kInstance) return Scalar(&node);
+        operands.clear();
+        for (std::size_t k = 0; k < in.size(); ++k)
+          operands.push_back(cut(node.operands[k], in[k]));
+        return builder.remake(node, operands);
+      });
+  for (std::size_t k = 0; k < results.size(); ++k) results[k] = cut(formulas[k], results[k]);
+  return results;
+}
+
+std::size_t Form::shared_tables() const {
+  const std::optional<Tables>& tables = factors_->tables;
+  return tables && tables->layout != Tables::Layout::shared ? factors_->count : 1;
+}
+
+Buffer<Index> Form::find_rows(const Items& items, DistinctLists<double>& rows,
+                              const Context& context) {
+  constexpr std::size_t kNumbersAtOnce = 1U << 16;
+  const std::size_t total = items.instances.size();
+  const std::size_t observed = is_axis_.size() - axes_.size();
+  const std::size_t step = std::max<std::size_t>(512, kNumbersAtOnce / (width() + 1));
+  std::vector<formula::Evaluator> evaluators;
+  for (const Scalar feature : features_) {
+    evaluators.emplace_back(feature, formula::Space(), formula::Need::exact);
+  }
+  Buffer<Index> found(total);
+  Buffer<double> table;
+  std::vector<double> key;
+  for (std::size_t begin = 0; begin < total; begin += step) {
+    formula::Space space{.count = std::min(step, total - begin), .inputs = factors_->inputs};
+    for (formula::Space::Input& input : space.inputs) {
+      Buffer<VarId> places(space.count);
+      for (std::size_t i = 0; i < space.count; ++i)
+        places[i] = input.column[items.instances[begin + i]];
+      input.column = IndexColumn::listed(0, std::move(places));
+    }
+    for (std::size_t k = 0; k < observed; ++k) {
+      space.inputs.push_back({IndexColumn::affine(0, static_cast<std::int32_t>(observed)),
+                              &items.values[begin * observed + k]});
+    }
+    table.resize(space.count * width());
+    for (std::size_t k = 0; k < features_.size(); ++k) {
+      evaluators[k].run(space, context, [&, pitch = width()](const formula::Run& run) {
+        for (std::size_t i = 0; i < run.values.size(); ++i)
+          table[(run.point + i) * pitch + k] = run.values[i];
+      });
+    }
+    for (std::size_t i = 0; i < space.count; ++i) {
+      const std::span<double> row(table.data() + i * width(), width());
+      key.clear();
+      for (const std::uint32_t k : keyed_) key.push_back(row[k]);
+      if (!key.empty()) row.back() = keys_.add(key);
+      found[begin + i] = rows.add(row);
+    }
+  }
+  return found;
+}
+
+formula::Space Form::space_of(Rows rows, std::span<const double> parameters) const {
+  formula::Space space{.count = rows.count, .axes = axes_, .parameters = parameters};
+  for (std::size_t k = 0; k < width(); ++k) {
+    space.inputs.push_back({IndexColumn::affine(0, 1), rows.features + k * rows.count});
+  }
+  return space;
+}
+
+bool Form::fill(Rows rows, std::span<const double> parameters, TableMemory memory,
+                const Context& context) const {
+  std::atomic<bool> sound = true;
+  double* const energies = memory.energies;
+  const std::size_t total = rows.count * entries_;
+  if (const std::optional<Tables>& tables = factors_->tables) {
+    for (std::size_t at = 0; at < total; ++at)
+      energies[at] = tables->energy(at / entries_, at % entries_);
+  } else if (evaluator_) {
+    evaluator_->run(space_of(rows, parameters), context, [&](const formula::Run& run) {
+      if (!formula::lanes_within(run.values.data(), run.values.size(), -kLargestNumber, kInfinity))
+        sound = false;
+      std::ranges::copy(run.values, energies + run.point);
+    });
+  }
+  for (std::size_t at = 0; at < total && factors_->normalize && sound; at += axes_.back().size) {
+    const std::span<double> row(energies + at, axes_.back().size);
+    const double least = *std::ranges::min_element(row);
+    double sum = 0;
+    for (const double energy : row) sum += std::exp(least - energy);
+    for (double& energy : row) energy += std::log(sum) - least;
+    sound = least < kInfinity;
+  }
+  if (sound && axes_.size() > 1) fill_weights(memory, rows.count, entries_);
+  return sound;
+}
+
+void Form::add_normalizers(Rows rows, TableMemory memory, double sign) const {
+  if (!factors_->normalize) return;
+  const std::size_t size = axes_.back().size;
+  for (std::size_t at = 0; at < rows.count * entries_; at += size) {
+    const double total = sign * std::accumulate(memory.counts + at, memory.counts + at + size, 0.0);
+    for (std::size_t k = at; k < at + size && total != 0; ++k) {
+      memory.counts[k] += total * std::exp(-memory.energies[k]);
+    }
+  }
+}
+
+Scalar Form::entry(Builder& builder) const {
+  Scalar entry = 0.0;
+  for (const formula::Space::Axis& axis : axes_) {
+    entry = builder.make(
+        Op::step, {entry, builder.leaf(Op::axis, axis.slot), static_cast<double>(axis.size)});
+  }
+  return entry;
+}
+
+Scalar Form::cell(Builder& builder) const {
+  if (keyed_.empty()) return entry(builder);
+  return builder.make(Op::step, {builder.leaf(Op::input, features_.size()), entry(builder),
+                                 static_cast<double>(entries_)});
+}
+
+Buffer<double> Form::by_cell(Scalar index, const Context& context) const {
+  const std::size_t count = cells() / entries_;
+  Buffer<double> features(width() * count, 0.0);
+  for (Index key = 0; key < keys_.size(); ++key) {
+    for (std::size_t k = 0; k < keyed_.size(); ++k)
+      features[keyed_[k] * count + key] = keys_[key][k];
+  }
+  const formula::Space space = space_of({count, features.data()}, {});
+  return formula::Evaluator(index, space, formula::Quick())
+      .table(space, context, [](const formula::Run&) {})
+      .values;
+}
+
+}  // namespace sepset::learning

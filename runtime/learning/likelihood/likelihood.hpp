@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "runtime/learning/fit.hpp"
+#include "runtime/learning/likelihood/planner.hpp"
+#include "runtime/learning/likelihood/summation.hpp"
+#include "runtime/learning/likelihood/surrogate.hpp"
+
+namespace sepset::learning {
+
+struct Score {
+  double log_likelihood = -kInfinity;
+  double log_prior = 0;
+
+  [[nodiscard]] double objective() const { return log_likelihood + log_prior; }
+};
+
+// What one pass over the data gives. After a failure the score is -inf, and the sums mean nothing.
+struct Pass {
+  Score score;
+  Buffer<double> sums;
+  std::optional<FitFailure> failure;
+};
+
+// The likelihood of a problem's cases, planned once. A pass fills the tables from their formulas,
+// finds each entry's expected count, and sums what is wanted over the entries:
+//   d ln L = -sum of (count given the case - count given what is given) d energy.
+// Borrows the problem.
+class Likelihood {
+ public:
+  // As make_plan.
+  Likelihood(const Problem& problem, const Cases& cases, const PlanSettings& settings,
+             std::span<const double> probe, const Context& context);
+  ~Likelihood();
+
+  [[nodiscard]] std::span<const ParameterBlock> blocks() const { return problem_.blocks; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  // Per block: whether the expected energy has its least point there in closed form, whatever the
+  // other kind of block holds.
+  [[nodiscard]] const std::vector<bool>& closed() const { return closed_; }
+  [[nodiscard]] std::span<const Moments> moments() const;  // after a pass for statistics
+  // Null unless the settings leave something to a chain.
+  Surrogate* surrogate() { return surrogate_.get(); }
+  const Summation& summation(Want want, const Context& context) const;
+
+  // Threads may call this at the same time, and none changes the result.
+  [[nodiscard]] Pass evaluate(std::span<const double> values, Want want,
+                              const Context& context) const;
+
+ private:
+  struct Stripe;
+  class Sweep;
+
+  const Problem& problem_;
+  mutable Plan plan_;  // its builder grows under `guard_`
+  std::unique_ptr<Surrogate> surrogate_;
+  std::vector<bool> closed_;
+  mutable std::mutex guard_;
+  mutable std::array<std::optional<Summation>, 4> summations_;
+  mutable std::vector<std::unique_ptr<Stripe>> idle_;
+};
+
+}  // namespace sepset::learning

@@ -1,0 +1,79 @@
+#include "runtime/learning/likelihood/shape.hpp"
+
+#include <cmath>
+
+#include "runtime/elimination/ordering/search.hpp"
+
+namespace sepset::learning {
+namespace {
+
+// None unless each variable shares one factor with one later variable, or is the last.
+std::optional<Tree> as_tree(const Scopes& scopes, const exact::Buckets& buckets) {
+  if (buckets.cost.width > 1) return std::nullopt;
+  Tree tree;
+  tree.nodes.reserve(buckets.size());
+  std::vector<bool> has_child(buckets.size());
+  for (Index b = 0; b < buckets.size(); ++b) {
+    const Index v = buckets.order[b];
+    Tree::Node node{.states = scopes.graph.cardinality[v],
+                    .first_unary = static_cast<Index>(tree.unaries.size()),
+                    .parent = buckets.parent[b],
+                    .is_leaf = !has_child[b],
+                    .belief = tree.scratch};
+    for (const Index e : buckets.edges[b]) {
+      const std::span<const Index> strides = scopes.strides[e];
+      if (strides.size() == 1) {
+        tree.unaries.push_back({e, strides[0]});
+        ++node.unaries;
+        continue;
+      }
+      if (node.edge != kNone) return std::nullopt;
+      const std::size_t own = scopes.graph.edges[e][0] == v ? 0 : 1;
+      node.edge = e;
+      node.stride = strides[own];
+      node.parent_stride = strides[1 - own];
+    }
+    tree.scratch += Tree::padded(node.states);
+    tree.widest = std::max(tree.widest, Tree::padded(node.states));
+    if (node.parent != kNone) {
+      node.is_first_child = !has_child[node.parent];
+      has_child[node.parent] = true;
+      tree.scratch += Tree::padded(scopes.graph.cardinality[buckets.order[node.parent]]);
+    }
+    tree.nodes.push_back(node);
+  }
+  return tree;
+}
+
+}  // namespace
+
+Shape::Shape(Scopes scopes, double most_entries, const Context& context)
+    : scopes_(std::move(scopes)) {
+  constexpr double kPerNode = 30;
+  constexpr double kEntriesPerVariable = 4096;  // a long model is not a wide one
+  const double limit = most_entries + kEntriesPerVariable * scopes_.graph.size();
+  exact::OrderSearch search(scopes_.graph, limit, context);
+  search.improve();
+  const exact::Buckets& buckets = search.best();
+  if (!buckets.cost.complete || buckets.cost.entries > limit) throw TooWide{buckets.cost.entries};
+  order_ = buckets.order;
+  tree_ = as_tree(scopes_, buckets);
+  work_ =
+      (kPerNode * buckets.size() + 4.0 * factors() + buckets.cost.entries / 2) * (tree_ ? 1 : 5);
+}
+
+double Shape::expect(const Offset* offsets, double weight, TableMemory memory,
+                     Buffer<double>& scratch, const Context& context) const {
+  if (tree_) {
+    if (scratch.size() < tree_->room()) scratch = Buffer<double>(tree_->room());
+    const double log_z = expect_on_tree(*tree_, offsets, weight, memory, scratch.data());
+    if (!std::isnan(log_z)) return log_z;
+  }
+  std::call_once(joining_, [&] {
+    cliques_ = std::make_unique<const CliquePlan>(
+        scopes_, exact::make_buckets(scopes_.graph, order_, kInfinity));
+  });
+  return cliques_->expect(offsets, weight, memory, scratch, context);
+}
+
+}  // namespace sepset::learning

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "runtime/learning/likelihood/cliques.hpp"
+#include "runtime/learning/likelihood/tree_kernel.hpp"
+
+namespace sepset::learning {
+
+// A connected set of hidden variables is too wide to be summed over exactly.
+struct TooWide {
+  double entries;
+  bool normalizer = false;  // it is one of ln Z(what is given)
+};
+
+// The plan for all connected sets of hidden variables that differ only in their tables. It depends
+// on scopes alone, so no parameter can outdate it.
+class Shape {
+ public:
+  // Throws TooWide past `most_entries`.
+  Shape(Scopes scopes, double most_entries, const Context& context);
+
+  [[nodiscard]] Index factors() const { return scopes_.graph.edges.size(); }
+  // Of one component, roughly in nanoseconds.
+  [[nodiscard]] double work() const { return work_; }
+
+  // Returns ln Z of the tables at `offsets`, and adds `weight` times each factor's marginal to its
+  // counts, unless Z is 0.
+  double expect(const Offset* offsets, double weight, TableMemory memory, Buffer<double>& scratch,
+                const Context& context) const;
+
+ private:
+  Scopes scopes_;
+  std::vector<Index> order_;
+  std::optional<Tree> tree_;
+  // A tree needs these only where its numbers leave the range of a double.
+  mutable std::once_flag joining_;
+  mutable std::unique_ptr<const CliquePlan> cliques_;
+  double work_ = 0;
+};
+
+}  // namespace sepset::learning

@@ -1,0 +1,65 @@
+#include "runtime/learning/methods/ascent.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace sepset::learning {
+
+bool Ascent::offer(std::span<const double> point, const Score& found) {
+  constexpr double kNearly = 1e-2;
+  if (found.objective() < score.objective() || found.objective() == -kInfinity) return false;
+  if (point.data() != values.data()) values.assign(point.begin(), point.end());
+  score = found;
+  if (score.objective() > landmark_objective + kNearly) {
+    landmark = values;
+    landmark_objective = score.objective();
+  }
+  return true;
+}
+
+bool Goal::met(double gain, const Score& score) const {
+  return tolerance > 0 && gain <= tolerance * std::max(1.0, std::abs(score.objective()));
+}
+
+double Goal::progress(double gain, const Score& score) const {
+  const double relative = std::max(gain, 0.0) / std::max(1.0, std::abs(score.objective()));
+  return tolerance > 0 && tolerance < 1
+             ? std::clamp(std::log(relative) / std::log(tolerance), 0.0, 1.0)
+             : 0;
+}
+
+void ascend(const Likelihood& likelihood, bool numeric, Ascent& ascent, Goal goal,
+            const Context& context) {
+  const std::vector<bool>& closed = likelihood.closed();
+  std::vector<bool> others = closed;
+  others.flip();
+  const auto none = [](const std::vector<bool>& flags) {
+    return std::ranges::count(flags, true) == 0;
+  };
+  const auto all_by_lbfgs = [&] {
+    if (ascent.failure) return;
+    ascend_by_lbfgs(likelihood, std::vector(closed.size(), true), ascent, goal, context);
+  };
+  if (!closed.empty() && (numeric || none(closed))) return all_by_lbfgs();
+  if (none(others)) {
+    if (!ascend_by_em(likelihood, ascent, goal, context)) all_by_lbfgs();
+    return;
+  }
+
+  const auto turn = [&](std::size_t passes) {
+    return Goal{std::min(goal.passes, ascent.passes + passes), goal.tolerance};
+  };
+  constexpr std::size_t kTurn = 6;
+  if (!likelihood.plan().hidden) {
+    if (!ascend_by_em(likelihood, ascent, turn(kTurn), context)) return all_by_lbfgs();
+    if (!ascent.failure) ascend_by_lbfgs(likelihood, others, ascent, goal, context);
+    return;
+  }
+  while (ascent.passes < std::min(goal.passes, 6 * kTurn) && !ascent.failure) {
+    if (!ascend_by_em(likelihood, ascent, turn(kTurn), context)) break;
+    if (!ascent.failure) ascend_by_lbfgs(likelihood, others, ascent, turn(kTurn), context);
+  }
+  all_by_lbfgs();
+}
+
+}  // namespace sepset::learning

@@ -1,0 +1,274 @@
+#include "runtime/learning/fit.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/learning/methods/doubts.hpp"
+#include "runtime/learning/methods/information.hpp"
+#include "runtime/learning/methods/multistart.hpp"
+#include "runtime/learning/methods/stochastic.hpp"
+#include "runtime/support/memory.hpp"
+#include "runtime/support/parallel.hpp"
+#include "runtime/support/units.hpp"
+
+namespace sepset::learning {
+namespace {
+
+using Normalizer = PlanSettings::Normalizer;
+
+std::size_t free_numbers(const ParameterBlock& block) {
+  const std::size_t n = block.order;
+  return block.count * (block.space == ParameterBlock::Space::simplex      ? n - 1
+                        : block.space == ParameterBlock::Space::covariance ? n * (n + 1) / 2
+                                                                           : 1);
+}
+
+class Fitter {
+ public:
+  Fitter(const Problem& problem, const Cases& cases, const FitSettings& settings,
+         const Context& context)
+      : problem_(problem),
+        settings_(settings),
+        context_(context),
+        cases_(sampling(cases, sample_, Random(context.seed))),
+        plain_(plain_start(problem)),
+        probe_(scattered_start(problem, 0.1, Random(0))) {}
+
+  Estimate run() {
+    plan();
+    try {
+      likelihood_->surrogate() != nullptr ? climb_stochastically() : climb();
+      examine();
+    } catch (const NoAnswer& error) {
+      const bool has_point = !ascents_.empty() && best().score.objective() > -kInfinity;
+      if (error.reason() != NoAnswer::Reason::stopped || !has_point || best().failure) throw;
+      estimate_.stopped = true;
+    }
+    return result();
+  }
+
+ private:
+  Ascent& best() { return ascents_[0]; }
+  [[nodiscard]] bool is_numeric() const { return settings_.method == FitMethod::lbfgs; }
+  [[nodiscard]] Goal goal(std::size_t usual_passes = 5000) const {
+    return {settings_.iterations.value_or(usual_passes), settings_.tolerance.value_or(1e-11)};
+  }
+
+  // As exact as the method and the limits allow.
+  void plan() {
+    const FitMethod method = settings_.method;
+    const bool varies = given_varies(problem_, cases_);
+    const bool exact_only = method == FitMethod::em || method == FitMethod::lbfgs;
+    plan_.most_entries = std::min(exact_only ? 0x1p31 : 0x1p26, memory_left(context_) / 8);
+    if (method == FitMethod::pseudolikelihood) plan_.normalizer = Normalizer::pseudo;
+    if (method == FitMethod::stochastic && has_normalizer(problem_, cases_, context_)) {
+      if (varies) {
+        throw NoAnswer(NoAnswer::Reason::unsupported,
+                       "the method 'stochastic' needs all cases to have the same given values; "
+                       "'pseudolikelihood' does not");
+      }
+      plan_.normalizer = Normalizer::sampled;
+    }
+    while (!likelihood_) {
+      try {
+        likelihood_ = std::make_unique<Likelihood>(problem_, cases_, plan_, plain_, context_);
+      } catch (const TooWide& wide) {
+        if (exact_only ||
+            (!wide.normalizer && (cases_.read || method == FitMethod::pseudolikelihood)))
+          refuse(wide, exact_only && (wide.normalizer || !cases_.read));
+        if (wide.normalizer) plan_.normalizer = varies ? Normalizer::pseudo : Normalizer::sampled;
+        plan_.samples_hidden = plan_.samples_hidden || !wide.normalizer;
+      }
+    }
+  }
+
+  [[noreturn]] void refuse(const TooWide& wide, bool has_way_out) const {
+    throw NoAnswer(NoAnswer::Reason::too_large,
+                   fmt::format("{} needs at least {} table entries, past the limit of {}{}",
+                               wide.normalizer ? "the exact normalizer"
+                                               : "summing over what a case leaves unobserved",
+                               format_count(wide.entries), format_count(plan_.most_entries),
+                               has_way_out ? "; the method 'auto' then approximates it" : ""));
+  }
+
+  // At 0, a product of two parameters has no slope in either.
+  void leave_origin(std::vector<double>& start) const {
+    if (std::ranges::count(likelihood_->closed(), false) == 0) return;
+    const Pass here = likelihood_->evaluate(start, Want::curvature, context_);
+    for (std::size_t i = 0; i < start.size() && !here.failure; ++i) {
+      if (start[i] == 0 && here.sums[i] == 0 && reach_[i] > 0) start[i] = probe_[i];
+    }
+  }
+
+  // Values of ever wider spread, until the model allows some.
+  Ascent find_possible_start() const {
+    constexpr int kTries = 60;
+    for (int t = 0; t < kTries; ++t) {
+      const double spread = std::pow(10, t % 12 - 2);
+      Ascent ascent{scattered_start(problem_, spread, Random(context_.seed).keyed(t))};
+      if (!likelihood_->evaluate(ascent.values, Want::gradient, context_).failure) return ascent;
+    }
+    throw FitFailure(first_failure_.value());
+  }
+
+  void try_starts() {
+    std::optional<Starts> starts;
+    const bool solved =
+        !likelihood_->plan().hidden && std::ranges::count(likelihood_->closed(), false) == 0;
+    if (solved && !settings_.starts) {
+      ascents_.push_back({plain_});
+      return;
+    }
+    // A large file's starts compete on a sample of it.
+    std::unique_ptr<Likelihood> sampled;
+    starts.emplace(problem_, sample_, context_);
+    if (sample_.drawn_from > 4 * sample_.size() && starts->has_latent() && settings_.starts != 1) {
+      sampled = std::make_unique<Likelihood>(problem_, sample_.cases(), plan_, plain_, context_);
+      if (4 * sampled->plan().work > likelihood_->plan().work) sampled.reset();
+    }
+    const Likelihood& track = sampled ? *sampled : *likelihood_;
+    estimate_.starts = settings_.starts.value_or(usual_starts(track, *starts));
+    context_.require_memory(16 * static_cast<double>(estimate_.starts * plain_.size()),
+                            "the starts");
+    std::vector<Ascent> made(estimate_.starts);
+    Context quiet = context_;
+    quiet.progress = nullptr;
+    parallel_for(context_, made.size(), 1, [&](std::size_t k, std::size_t /*end*/) {
+      made[k].values = starts->make(k, quiet);
+    });
+    leave_origin(made[0].values);
+    if (!sampled) {
+      ascents_ = std::move(made);
+      return race(track, is_numeric(), ascents_, goal(), context_);
+    }
+    race(track, is_numeric(), made, goal(), context_);
+    for (Ascent& ascent : made) ascents_.push_back({std::move(ascent.values)});
+  }
+
+  void climb() {
+    find_reach();
+    try_starts();
+    // A start that is on its way to a collapse looks the best of all until it gets there.
+    for (std::size_t next = 1;; ++next) {
+      if (!best().failure) ascend(*likelihood_, is_numeric(), best(), goal(), context_);
+      if (!best().failure) return;
+      if (!first_failure_ || best().failure->cause == FitFailure::Cause::collapsed) {
+        first_failure_ = best().failure;
+      }
+      if (next < ascents_.size()) {
+        best() = std::move(ascents_[next]);
+      } else if (next == ascents_.size() && first_failure_->cause != FitFailure::Cause::collapsed) {
+        best() = find_possible_start();
+      } else {
+        throw FitFailure(*first_failure_);
+      }
+    }
+  }
+
+  // From the pseudolikelihood's estimate, where all is observed.
+  void climb_stochastically() {
+    Ascent start{Starts(problem_, sample_, context_).make(0, context_)};
+    if (!plan_.samples_hidden && !likelihood_->plan().hidden) {
+      const Likelihood pseudo(problem_, sample_.cases(), {Normalizer::pseudo}, plain_, context_);
+      ascend(pseudo, false, start, {30, 1e-6}, context_);
+    }
+    ascents_.push_back({std::move(start.values)});
+    ascend_stochastically(*likelihood_, best(), goal(1000), context_);
+    if (best().failure) throw FitFailure(*best().failure);
+    find_reach();
+  }
+
+  void find_reach() {
+    Pass pass = likelihood_->evaluate(probe_, Want::reach, context_);
+    reach_ = pass.failure ? Buffer<double>(probe_.size(), 1.0) : std::move(pass.sums);
+    estimate_.doubts = find_uninformed(problem_.blocks, reach_);
+  }
+
+  void examine() {
+    const bool finished = best().converged || !(settings_.iterations || settings_.tolerance == 0);
+    if (!finished) return;
+    std::vector<Doubt>& doubts = estimate_.doubts;
+    const bool sampled = likelihood_->surrogate() != nullptr;
+    const std::vector<Doubt> unbounded =
+        sampled ? std::vector<Doubt>()
+                : find_unbounded(*likelihood_, best(), probe_, reach_, context_);
+    doubts.insert(doubts.end(), unbounded.begin(), unbounded.end());
+    if (!unbounded.empty()) best().converged = false;
+    // A surrogate has the curvature of complete data, and only as well as its samples show it.
+    constexpr std::size_t kSamplesPerNumber = 50;
+    if (!unbounded.empty() ||
+        (sampled && (plan_.samples_hidden ||
+                     likelihood_->surrogate()->samples() < kSamplesPerNumber * plain_.size()))) {
+      return;
+    }
+    const bool polish = !sampled && !settings_.tolerance;
+    Information information = observe_information(
+        *likelihood_, best(), doubts, polish ? std::optional(goal()) : std::nullopt, context_);
+    if (best().failure) throw FitFailure(*best().failure);
+    doubts.insert(doubts.end(), information.unidentified.begin(), information.unidentified.end());
+    if (!is_pseudo()) estimate_.standard_errors = std::move(information.standard_errors);
+  }
+
+  [[nodiscard]] bool is_pseudo() const {
+    return plan_.normalizer == Normalizer::pseudo &&
+           std::ranges::any_of(likelihood_->plan().uses, &Plan::Use::in_normalizer);
+  }
+
+  Estimate result() {
+    Estimate& estimate = estimate_;
+    const std::vector<bool>& closed = likelihood_->closed();
+    const bool by_em = std::ranges::count(closed, false) == 0 ||
+                       (likelihood_->plan().hidden && std::ranges::count(closed, true) > 0);
+    estimate.exact = likelihood_->surrogate() == nullptr && !is_pseudo();
+    estimate.method = likelihood_->surrogate() != nullptr ? FitMethod::stochastic
+                      : is_pseudo()                       ? FitMethod::pseudolikelihood
+                      : by_em && !is_numeric()            ? FitMethod::em
+                                                          : FitMethod::lbfgs;
+    estimate.converged = best().converged && !estimate.stopped;
+    estimate.iterations = best().passes;
+    if (estimate.exact) estimate.log_likelihood = best().score.log_likelihood;
+    estimate.log_prior = best().score.log_prior;
+    estimate.cases = likelihood_->plan().cases;
+    estimate.values = std::move(best().values);
+    auto doubt = estimate.doubts.begin();
+    for (const ParameterBlock& block : problem_.blocks) {
+      estimate.free_parameters += free_numbers(block);
+      for (; doubt != estimate.doubts.end() && doubt->kind == Doubt::Kind::uninformed &&
+             doubt->index < block.end();
+           ++doubt) {
+        std::copy_n(&plain_[doubt->index], block.width(), &estimate.values[doubt->index]);
+      }
+      constexpr double kTrace = 1e-30;
+      for (double& value : std::span(estimate.values).subspan(block.first, block.size())) {
+        if (block.holds_chances() && value < kTrace) value = 0;
+      }
+    }
+    return std::move(estimate);
+  }
+
+  const Problem& problem_;
+  const FitSettings& settings_;
+  const Context& context_;
+  CaseSample sample_;
+  Cases cases_;
+  std::vector<double> plain_;
+  std::vector<double> probe_;  // values without a symmetry
+  PlanSettings plan_;
+  std::unique_ptr<Likelihood> likelihood_;
+  Buffer<double> reach_;
+  std::vector<Ascent> ascents_;  // the best first
+  std::optional<FitFailure> first_failure_;
+  Estimate estimate_;
+};
+
+}  // namespace
+
+Estimate fit(const Problem& problem, const Cases& cases, const FitSettings& settings,
+             const Context& context) {
+  const MemoryAccount account;
+  return Fitter(problem, cases, settings, context).run();
+}
+
+}  // namespace sepset::learning

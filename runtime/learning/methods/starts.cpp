@@ -1,0 +1,136 @@
+#include "runtime/learning/methods/starts.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/distributions/draws.hpp"
+#include "runtime/graph/columns.hpp"
+#include "runtime/learning/methods/ascent.hpp"
+
+namespace sepset::learning {
+namespace {
+
+using distributions::draw_exponential, distributions::draw_normal;
+
+std::vector<double> with_given(const Problem& problem, std::vector<double> values) {
+  for (std::size_t i = 0; i < problem.start.size(); ++i) {
+    if (!std::isnan(problem.start[i])) values[i] = problem.start[i];
+  }
+  return values;
+}
+
+std::vector<double> centre_of(const Problem& problem) {
+  std::vector<double> values;
+  for (const ParameterBlock& block : problem.blocks) {
+    for (std::size_t i = 0; i < block.size(); ++i) {
+      using enum ParameterBlock::Space;
+      const bool off_diagonal = i % block.width() % (block.order + 1) != 0;
+      values.push_back(block.space == simplex                ? 1 / static_cast<double>(block.order)
+                       : block.space == probability          ? 0.5
+                       : block.space == real || off_diagonal ? 0
+                                                             : 1);
+    }
+  }
+  return values;
+}
+
+// Moves each probability and simplex by `share` towards one that is drawn uniformly.
+void stir_chances(const Problem& problem, double share, Random& random,
+                  std::vector<double>& values) {
+  std::vector<double> drawn;
+  for (const ParameterBlock& block : problem.blocks) {
+    for (std::size_t i = block.first; i < block.end() && block.holds_chances(); i += block.order) {
+      drawn.resize(block.space == ParameterBlock::Space::probability ? 2 : block.order);
+      double total = 0;
+      for (double& weight : drawn) total += weight = draw_exponential(random) + 0.01;
+      for (std::size_t s = 0; s < block.order; ++s) {
+        values[i + s] += share * (drawn[s] / total - values[i + s]);
+      }
+    }
+  }
+}
+
+std::vector<double> scatter(const Problem& problem, double spread, Random random) {
+  std::vector<double> values = centre_of(problem);
+  for (const ParameterBlock& block : problem.blocks) {
+    for (std::size_t i = block.first; i < block.end() && !block.holds_chances(); ++i) {
+      if (block.space == ParameterBlock::Space::real) {
+        values[i] = spread * draw_normal(random);
+      } else {
+        values[i] *= std::pow(1 + spread, draw_normal(random));
+      }
+    }
+  }
+  stir_chances(problem, std::min(1.0, spread), random, values);
+  return values;
+}
+
+Problem conditionals_of(const Problem& problem, Random random) {
+  constexpr double kInstances = 8192;
+  Problem part = problem;
+  part.given.assign(part.given.size(), false);
+  std::erase_if(part.factors, [](const Factors& factors) {
+    return factors.children == 0 || (factors.energy.depends() & formula::kParameter) == 0;
+  });
+  for (Factors& factors : part.factors) {
+    Selection rows;
+    for (std::uint32_t i = 0; i < factors.count; ++i) {
+      if (random.uniform() * static_cast<double>(factors.count) < kInstances) rows.push_back(i);
+    }
+    if (rows.size() == factors.count) continue;
+    factors.count = rows.size();
+    for (IndexColumn& column : factors.scope) column = select_rows(column, rows);
+    for (auto& input : factors.inputs) input.column = select_rows(input.column, rows);
+  }
+  return part;
+}
+
+}  // namespace
+
+std::vector<double> plain_start(const Problem& problem) {
+  return with_given(problem, centre_of(problem));
+}
+
+std::vector<double> scattered_start(const Problem& problem, double spread, Random random) {
+  return with_given(problem, scatter(problem, spread, random));
+}
+
+Starts::Starts(const Problem& problem, const CaseSample& sample, const Context& context)
+    : problem_(problem), latent_(problem, sample, context) {
+  if (has_latent()) conditionals_ = conditionals_of(problem, Random(context.seed));
+}
+
+bool Starts::all_given() const {
+  return !problem_.start.empty() &&
+         std::ranges::none_of(problem_.start, [](double x) { return std::isnan(x); });
+}
+
+std::vector<double> Starts::from_clusters(std::size_t number, Random random,
+                                          const Context& context) const {
+  using Order = LatentArrays::Order;
+  const bool careful = number < 2 || number % 3 == 0;
+  const Order order = number == 0 ? Order::rising : number == 1 ? Order::falling : Order::shuffled;
+  const CaseSample completed = latent_.completed(careful, order, random.keyed(0));
+  const std::vector<double> near_centre = scatter(problem_, 0.1, random.keyed(1));
+  Ascent ascent{near_centre};
+  try {
+    const Likelihood likelihood(conditionals_, completed.cases(), {}, near_centre, context);
+    ascend(likelihood, false, ascent, {30, 1e-4}, context);
+  } catch (const TooWide&) {
+    return near_centre;  // blanks tie together what the latent arrays leave
+  }
+  if (ascent.failure) return near_centre;
+  stir_chances(problem_, number % 3 == 2 ? 1 : 0.1, random, ascent.values);
+  return std::move(ascent.values);
+}
+
+std::vector<double> Starts::make(std::size_t number, const Context& context) const {
+  if (number == 0 && (all_given() || !has_latent())) return plain_start(problem_);
+  const Random random = Random(context.seed).keyed(number);
+  std::vector<double> values = !has_latent() ? scatter(problem_, 1, random)
+                               : number == 2 ? scatter(problem_, 0.2, random)
+                                             : from_clusters(number, random, context);
+  return all_given() ? values : with_given(problem_, std::move(values));
+}
+
+}  // namespace sepset::learning
