@@ -5,6 +5,7 @@
 
 #include "runtime/engines/gibbs/persistent.hpp"
 #include "runtime/learning/likelihood/relevance.hpp"
+#include "runtime/support/no_answer.hpp"
 
 namespace sepset::learning {
 
@@ -42,6 +43,11 @@ void Chain::add_part(const Problem& problem, const Factors& factors, const Selec
       if (std::isnan(values[variables[c]])) axes[c] = true;
     }
   });
+  for (std::size_t c = 0; c < axes.size(); ++c) {
+    if (!axes[c] || problem.cardinality[scope[c][0]] > 0) continue;
+    throw NoAnswer(NoAnswer::Reason::unsupported,
+                   "the method 'stochastic' needs each row of a MultiNormal whole, or all blank");
+  }
   Part part{plan.add_form(Form(problem, factors, axes, plan.builder), false)};
   Form& form = plan.forms.back();
   if (form.shared_tables() > 1) {

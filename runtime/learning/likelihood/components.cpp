@@ -132,9 +132,9 @@ Index ComponentPacker::form_for(FactorAt factor, std::span<const double> values)
     return std::isnan(values[factor.scope[c]]) || (factors.normalize && c + 1 == arity);
   };
   if (group.last != kNone) {
-    const std::span<const Index> strides = plan_.forms[group.last].strides();
+    const std::vector<bool>& axes = plan_.forms[group.last].axes();
     std::size_t c = 0;
-    while (c < arity && is_axis(c) == (strides[c] != 0)) ++c;
+    while (c < arity && is_axis(c) == axes[c]) ++c;
     if (c == arity) return group.last;
   }
   axes_.resize(arity);

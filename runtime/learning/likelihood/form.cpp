@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "runtime/distributions/vectors.hpp"
 #include "runtime/formula/kernels.hpp"
 #include "runtime/formula/logarithm.hpp"
 #include "runtime/learning/likelihood/tree_kernel.hpp"
@@ -41,6 +42,20 @@ Scalar simplified(Builder& builder, Scalar energy, std::span<const ParameterBloc
   });
 }
 
+Scalar marginal_of(const Factors& factors, const std::vector<bool>& blank, Builder& builder) {
+  const auto symbols = [&](std::span<const Scalar> formulas) {
+    std::vector<formula::Symbol> made;
+    for (const Scalar formula : formulas) made.emplace_back(builder, formula);
+    return made;
+  };
+  const MultiNormalParts& parts = factors.multi_normal.value();
+  std::vector<bool> observed(blank.end() - static_cast<std::ptrdiff_t>(parts.y.size()), blank.end());
+  observed.flip();
+  return distributions::multi_normal_energy(symbols(parts.y), symbols(parts.mean),
+                                            symbols(parts.covariance), observed)
+      .value;
+}
+
 // Builder::rewrite for formulas that share their nodes.
 std::vector<Scalar> rewrite_all(Builder& builder, std::span<const Scalar> formulas,
                                 Builder::Replacement replace) {
@@ -59,9 +74,11 @@ std::vector<Scalar> rewrite_all(Builder& builder, std::span<const Scalar> formul
 Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axes, Builder& builder)
     : factors_(&factors), is_axis_(std::move(axes)), strides_(is_axis_.size(), 0) {
   constexpr std::size_t kMostEntries = std::size_t{1} << 28;
+  bool has_blank = false;
   for (std::size_t c = is_axis_.size(); c-- > 0;) {
-    if (!is_axis_[c]) continue;
     const State size = problem.cardinality[factors.scope[c][0]];
+    has_blank = has_blank || (is_axis_[c] && size == 0);
+    if (!is_axis_[c] || size == 0) continue;
     axes_.push_back({static_cast<std::uint32_t>(c), size});
     strides_[c] = static_cast<Index>(std::exchange(entries_, entries_ * size));
     if (entries_ <= kMostEntries) continue;
@@ -72,7 +89,8 @@ Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axe
   work_ = static_cast<double>(entries_);
   if (factors.tables) return;
 
-  std::vector<Scalar> formulas{simplified(builder, factors.energy, problem.blocks)};
+  const Scalar energy = has_blank ? marginal_of(factors, is_axis_, builder) : factors.energy;
+  std::vector<Scalar> formulas{simplified(builder, energy, problem.blocks)};
   MultiNormalParts parts = factors.multi_normal.value_or(MultiNormalParts());
   const std::array lists{&parts.y, &parts.mean, &parts.covariance};
   for (const auto* list : lists) formulas.insert(formulas.end(), list->begin(), list->end());
@@ -82,8 +100,12 @@ Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axe
   for (auto* list : lists) {
     for (Scalar& formula : *list) formula = *next++;
   }
-  atoms_ = factors.multi_normal ? find_atoms(builder, parts, problem.blocks)
-                                : find_atoms(builder, energy_, problem.blocks);
+  if (has_blank) {
+    atoms_.others = blocks_in({&energy_, 1});
+  } else {
+    atoms_ = factors.multi_normal ? find_atoms(builder, parts, problem.blocks)
+                                  : find_atoms(builder, energy_, problem.blocks);
+  }
 
   std::vector<Scalar> indices;
   for (const Square& square : atoms_.squares) {
@@ -103,10 +125,10 @@ Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axe
 std::vector<Scalar> Form::bind(std::span<const Scalar> formulas, Builder& builder) {
   std::vector<std::size_t> slots;
   std::size_t next = factors_->inputs.size();
-  for (const bool is_axis : is_axis_) slots.push_back(is_axis ? 0 : next++);
+  for (const Index stride : strides_) slots.push_back(stride != 0 ? 0 : next++);
   return rewrite_all(builder, formulas, [&](const Node& node, std::span<const Scalar> in) {
     if (node.op != Op::axis && node.op != Op::input) return builder.remake(node, in);
-    if (node.op == Op::input || is_axis_[node.slot]) return builder.leaf(node.op, node.slot);
+    if (node.op == Op::input || strides_[node.slot] != 0) return builder.leaf(node.op, node.slot);
     return builder.leaf(Op::input, slots[node.slot]);
   });
 }

@@ -27,7 +27,7 @@ struct Rows {
 // data is worked out once, as features, so factors with equal features share a table.
 class Form {
  public:
-  // `axes` has a flag per column.
+  // `axes` has a flag per column. A number that has one is a blank, which is integrated out.
   Form(const Problem& problem, const Factors& factors, std::vector<bool> axes,
        formula::Builder& builder);
 

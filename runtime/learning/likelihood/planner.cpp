@@ -67,7 +67,9 @@ class CasePlanner {
     relevance.find(values);
     if (!has_numbers_) return;
     for (const Index f : relevance.factors()) {
-      for (const VarId v : unrolled_.scopes[f]) {
+      const Factors& group = problem_.factors[unrolled_.group[f]];
+      const std::size_t needed = group.scope.size() - (group.multi_normal ? group.children : 0);
+      for (const VarId v : unrolled_.scopes[f].first(needed)) {
         if (!std::isnan(values[v]) || problem_.cardinality[v] > 0) continue;
         const bool is_case = &relevance == &observed_ || problem_.given[v];
         FitFailure failure(is_case ? FitFailure::Cause::unobserved : FitFailure::Cause::integral);
