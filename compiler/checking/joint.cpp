@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
-#include "compiler/evaluation/explain.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/distributions/vectors.hpp"
 
@@ -75,15 +73,16 @@ void require_alike(Specializer& s, const Value& value, const Family& family, std
 }
 
 // Observed proportions are checked here, since a row of cases may bring them.
-Symbol on_simplex(Symbol energy, std::span<const Symbol> y, const std::vector<bool>& observed) {
+Symbol on_simplex(Symbol energy, std::span<const Symbol> y, std::span<const Symbol> observed) {
   Symbol sum = 0;
+  Symbol whole = 1;
   for (std::size_t k = 0; k < y.size(); ++k) {
-    if (!observed[k]) continue;
-    sum = sum + checked(y[k], of(Op::less_equal, 0, y[k]),
-                        "a proportion must be at least 0, but this is {}");
+    const Symbol share = checked(y[k], of(Op::less_equal, 0, y[k]),
+                                 "a proportion must be at least 0, but this is {}");
+    sum = sum + of(Op::select, observed[k], share, 0);
+    whole = whole * observed[k];
   }
-  const bool whole = std::ranges::count(observed, false) == 0;
-  const Symbol excess = whole ? of(Op::abs, sum - 1) : sum - 1;
+  const Symbol excess = of(Op::select, whole, of(Op::abs, sum - 1), sum - 1);
   return checked(sum, of(Op::less_equal, excess, distributions::kSimplexTolerance),
                  "the observed proportions sum to {}, not 1") *
              0 +
@@ -146,7 +145,8 @@ TermExpression joint_density(Specializer& s, const Value& distribution, std::spa
 
   TermExpression made{.meaning = TermExpression::Meaning::energy, .span = distribution.span};
   made.marginal = [normal, parameters, row = std::vector(y.begin(), y.end()), child,
-                   span = distribution.span](Arena& arena, const std::vector<bool>& observed) {
+                   span = distribution.span](Arena& arena, std::span<const Scalar> flags) {
+    const std::vector<Symbol> observed = symbols_of(arena, flags, span);
     const std::vector<Symbol> at = symbols_of(arena, row, child);
     const std::vector<Symbol> p = symbols_of(arena, parameters, span);
     if (normal) {
@@ -158,7 +158,7 @@ TermExpression joint_density(Specializer& s, const Value& distribution, std::spa
     const Symbol energy = distributions::dirichlet_energy(at, p, observed);
     return (row[0].on_state() ? on_simplex(energy, at, observed) : energy).value;
   };
-  made.formula = made.marginal(*s.arena(), std::vector(n, true));
+  made.formula = made.marginal(*s.arena(), std::vector<Scalar>(n, 1.0));
   require_constants_sound(made.formula);
   if (normal) {
     const auto matrix = parameters.begin() + static_cast<std::ptrdiff_t>(n);

@@ -40,9 +40,10 @@ struct TermExpression {
   std::optional<semantics::Scalar> counts;
   std::optional<Off> off;
   std::optional<MultiNormal> multi_normal;
-  // Of a distribution over a row: the energy of the children that are observed, with the others
+  // Of a distribution over a row: the energy of the children whose flag is 1, with the others
   // integrated out. All of them are Op::variable nodes, and have their `columns`.
-  std::function<semantics::Scalar(semantics::Arena&, const std::vector<bool>& observed)> marginal;
+  std::function<semantics::Scalar(semantics::Arena&, std::span<const semantics::Scalar> observed)>
+      marginal;
 
   // The place in the scope of each Op::variable. An Op::child has the last.
   std::unordered_map<const semantics::Node*, std::uint32_t> columns;

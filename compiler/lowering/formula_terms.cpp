@@ -18,7 +18,7 @@ constexpr double kPlainEntries = 4096;      // a table that is never worth avoid
 constexpr double kLargeEntries = 1U << 22;  // one that always is
 
 Slice piece_of(const Slice& slice, std::size_t begin, std::size_t count) {
-  Slice piece{count, Selection(count), slice.folded};
+  Slice piece{count, Selection(count), slice.folded, slice.blanks};
   for (std::size_t i = 0; i < count; ++i)
     piece.rows[i] = static_cast<std::uint32_t>(slice.row(begin + i));
   return piece;
@@ -246,7 +246,8 @@ bool add_chains(const Part& part, const Slice& slice) {
 }
 
 void add_part(Part part, bool wide_tables) {
-  const std::vector<Slice> slices = split_by_evidence(part.scope, part.term.count, part.builder);
+  std::vector<Slice> slices = split_by_evidence(part.scope, part.term.count, part.builder);
+  merge_rare_blanks(slices, part.term.row);
   if (add_from_one_table(part, slices, wide_tables)) return;
   for (const Slice& slice : slices) {
     const Bound bound = part.bind(slice);

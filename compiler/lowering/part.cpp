@@ -65,6 +65,22 @@ void Part::refuse_unobserved(std::uint32_t c, const Slice& slice) const {
   throw Error(error);
 }
 
+Scalar Part::mask_blanks(const Slice& slice, const IndexColumn& column, Scalar& value,
+                         std::vector<Space::Input>& inputs) {
+  if (!slice.blanks) return 1.0;
+  Numbers values;
+  Numbers flags;
+  for (std::size_t i = 0; i < slice.count; ++i) {
+    const double seen = builder.value_of(column[slice.row(i)]);
+    values.push_back({std::isnan(seen) ? 0.5 : seen});
+    flags.push_back({std::isnan(seen) ? 0.0 : 1.0});
+  }
+  inputs.push_back({IndexColumn::affine(0, 1)});
+  const Scalar instance = slice.count == 1 ? 0.0 : arena.leaf(Op::input, inputs.size() - 1);
+  value = arena.gather(std::move(values), instance);
+  return arena.gather(std::move(flags), instance);
+}
+
 Bound Part::bind(const Slice& slice) {
   Bound bound{.space = {.count = slice.count}};
   std::vector<Space::Input>& inputs = bound.space.inputs;
@@ -91,14 +107,23 @@ Bound Part::bind(const Slice& slice) {
       refuse_unobserved(c, slice);
     }
   }
+  // In a row, an Op::axis first stands for whether that child is observed, where instances differ.
+  std::vector<Scalar> flags(scope.size(), 1.0);
   Scalar wanted = formula;
   if (expression_.marginal) {
-    const std::vector<bool> observed(slice.folded.end() - term.row, slice.folded.end());
-    if (std::ranges::count(observed, false) > 0) wanted = expression_.marginal(arena, observed);
+    std::vector<Scalar> observed;
+    for (std::size_t c = term.first_child(); c < scope.size(); ++c) {
+      flags[c] = slice.folded[c] ? mask_blanks(slice, scope[c], leaves[c], inputs) : 0.0;
+      observed.push_back(flags[c].constant() ? flags[c] : arena.leaf(Op::axis, c));
+    }
+    if (std::ranges::count(observed, Scalar(1.0)) < term.row) {
+      wanted = expression_.marginal(arena, observed);
+    }
   }
   bound.formula = arena.rewrite(wanted, [&](const Node& node, std::span<const Scalar> operands) {
     if (node.op == Op::input) return input(expression_.instances.inputs[node.slot].column, false);
     if (node.op == Op::parameter) return arena.make(Op::gather, builder.parameters(), operands[0]);
+    if (node.op == Op::axis) return flags[node.slot];
     if (node.op == Op::child) return leaves.back();
     if (node.op != Op::variable) return arena.remake(node, operands);
     const std::uint32_t column = expression_.columns.at(&node);

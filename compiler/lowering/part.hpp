@@ -67,6 +67,9 @@ class Part {
            (expression_.truncated || !slice.folded.back());
   }
   [[noreturn]] void refuse_unobserved(std::uint32_t c, const Slice& slice) const;
+  // Whether the column is observed, in each instance. Its `value` becomes a number where it is not.
+  Scalar mask_blanks(const Slice& slice, const IndexColumn& column, Scalar& value,
+                     std::vector<Space::Input>& inputs);
   void normalize(Buffer<double>& energies, std::size_t entries) const;
   void require_whole_counts(std::span<const double> log_shares, std::size_t rows) const;
 

@@ -162,6 +162,26 @@ std::vector<Slice> split_by_evidence(std::span<const IndexColumn> scope, std::si
   return slices;
 }
 
+void merge_rare_blanks(std::vector<Slice>& slices, std::size_t children) {
+  constexpr std::size_t kRare = 256;
+  if (children < 2 || slices.size() < 2) return;
+  std::map<std::vector<bool>, Selection> merged;
+  std::erase_if(slices, [&](const Slice& slice) {
+    std::vector<bool> folded = slice.folded;
+    const auto first = folded.end() - static_cast<std::ptrdiff_t>(children);
+    const auto seen = static_cast<std::size_t>(std::count(first, folded.end(), true));
+    if (slice.count >= kRare || seen == 0 || seen == children) return false;
+    std::fill(first, folded.end(), true);
+    Selection& rows = merged[folded];
+    rows.insert(rows.end(), slice.rows.begin(), slice.rows.end());
+    return true;
+  });
+  for (auto& [folded, rows] : merged) {
+    std::ranges::sort(rows);
+    slices.push_back({rows.size(), std::move(rows), folded, true});
+  }
+}
+
 void add_tables(std::span<const IndexColumn> scope, std::size_t count, const Tables& tables,
                 bool conditional, GraphBuilder& builder) {
   if (count == 1 && add_untouched(scope, tables, conditional, builder)) return;

@@ -76,12 +76,12 @@ X laplace(X y, Parameters p) {
 
 X cauchy(X y, Parameters p) {
   const X z = (y - p[0]) / p[1];
-  return of(Op::log1p, z * z) + (ln(p[1]) + std::log(std::numbers::pi));
+  return of(Op::log1p, of(Op::rough, z * z)) + (ln(p[1]) + std::log(std::numbers::pi));
 }
 
 X student(X y, Parameters p) {
   const X z = (y - p[1]) / p[2];
-  return of(Op::log1p, z * z / p[0]) * ((p[0] + 1) * 0.5) +
+  return of(Op::log1p, of(Op::rough, z * z / p[0])) * ((p[0] + 1) * 0.5) +
          (ln(p[2]) + (kLogRootTwoPi - log_gamma_ratio(p[0] * 0.5, 0.5)));
 }
 

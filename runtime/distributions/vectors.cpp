@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "runtime/distributions/draws.hpp"
 #include "runtime/distributions/laws.hpp"
@@ -28,75 +29,90 @@ Symbol symmetric_entry(std::span<const Symbol> matrix, std::size_t n, std::size_
   return (sound + upper) * 0.5;
 }
 
-}  // namespace
+Symbol where(Symbol flag, Symbol value, Symbol otherwise = 0) {
+  return value.value == otherwise.value ? value : of(Op::select, flag, value, otherwise);
+}
 
-// With the observed elements first, the factor's leading rows are those of their own covariance.
-Symbol multi_normal_energy(std::span<const Symbol> y, std::span<const Symbol> mean,
-                           std::span<const Symbol> covariance, const std::vector<bool>& observed) {
-  constexpr double kRoundingShare = 0x1p-46;  // of a variance: a pivot below it is really 0
-  const std::size_t n = y.size();
-  std::vector<std::size_t> order;
-  for (const bool wanted : {true, false}) {
+// start - a . b
+Symbol less_product(Symbol start, std::span<const Symbol> a, std::span<const Symbol> b) {
+  for (std::size_t k = 0; k < b.size(); ++k) {
+    if (!a[k].value.is(0.0) && !b[k].value.is(0.0)) start = start - a[k] * b[k];
+  }
+  return start;
+}
+
+// Of a covariance in which each blank element is made independent, with variance 1.
+struct Cholesky {
+  Cholesky(std::span<const Symbol> matrix, std::span<const Symbol> observed) {
+    constexpr double kRoundingShare = 0x1p-46;  // of a variance: a pivot below it is really 0
+    const std::size_t n = observed.size();
     for (std::size_t i = 0; i < n; ++i) {
-      if (observed[i] == wanted) order.push_back(i);
+      std::vector<Symbol>& row = below.emplace_back();
+      for (std::size_t j = 0; j < i; ++j) {
+        const Symbol entry =
+            where(observed[i], where(observed[j], symmetric_entry(matrix, n, i, j)));
+        const Symbol left = less_product(entry, row, below[j]);
+        row.push_back(left.value.is(0.0) ? left : left * reciprocals[j]);
+      }
+      const Symbol variance = where(observed[i], matrix[i * (n + 1)], 1);
+      const Symbol left = less_product(variance, row, row);
+      const Symbol pivot =
+          checked(left, of(Op::less, variance * kRoundingShare, left),
+                  "a covariance matrix must be positive definite, but this one has "
+                  "a direction without a positive variance");
+      reciprocals.push_back(1 / of(Op::sqrt, pivot));
+      log_determinant = log_determinant + ln(of(Op::rough, pivot));
     }
   }
-  std::vector<std::vector<Symbol>> factor(n);  // below the diagonal
-  std::vector<Symbol> reciprocals;             // of the diagonal
+
+  std::vector<std::vector<Symbol>> below;  // the diagonal
+  std::vector<Symbol> reciprocals;         // of the diagonal
+  Symbol log_determinant = 0;
+};
+
+}  // namespace
+
+Symbol multi_normal_energy(std::span<const Symbol> y, std::span<const Symbol> mean,
+                           std::span<const Symbol> covariance, std::span<const Symbol> observed) {
+  const Cholesky factor(covariance, observed);
   std::vector<Symbol> whitened;
   Symbol squares = 0;
-  Symbol constant = 0;
-  for (std::size_t i = 0; i < n; ++i) {
-    std::vector<Symbol>& row = factor[i];
-    const auto remainder = [&](Symbol start, std::span<const Symbol> other) {
-      for (std::size_t k = 0; k < other.size(); ++k) {
-        if (!row[k].value.is(0.0)) start = start - row[k] * other[k];
-      }
-      return start;
-    };
-    for (std::size_t j = 0; j < i; ++j) {
-      const Symbol left = remainder(symmetric_entry(covariance, n, order[i], order[j]), factor[j]);
-      row.push_back(left.value.is(0.0) ? left : left * reciprocals[j]);
-    }
-    const Symbol variance = covariance[order[i] * (n + 1)];
-    const Symbol left = remainder(variance, row);
-    const Symbol pivot = checked(left, of(Op::less, variance * kRoundingShare, left),
-                                 "a covariance matrix must be positive definite, but this one has "
-                                 "a direction without a positive variance");
-    reciprocals.push_back(1 / of(Op::sqrt, pivot));
-    if (!observed[order[i]]) {
-      constant = constant + pivot * 0 + mean[order[i]] * 0;  // only their errors count
-      continue;
-    }
-    whitened.push_back(remainder(y[order[i]] - mean[order[i]], whitened) * reciprocals[i]);
+  Symbol count = 0;
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    const Symbol left = less_product(where(observed[i], y[i] - mean[i]), factor.below[i], whitened);
+    whitened.push_back(left.value.is(0.0) ? left : left * factor.reciprocals[i]);
     squares = squares + whitened[i] * whitened[i];
-    constant = constant + (ln(pivot) * 0.5 + formula::special::kLogRootTwoPi);
+    count = count + observed[i];
+  }
+  Symbol constant = factor.log_determinant * 0.5 + count * formula::special::kLogRootTwoPi;
+  if (!count.value.is(static_cast<double>(y.size()))) {
+    // The whole has a say only if it is wrong.
+    Symbol whole = Cholesky(covariance, std::vector<Symbol>(y.size(), 1)).reciprocals.back();
+    for (const Symbol& element : mean) whole = whole * 0 + element;
+    constant = constant + of(Op::held, whole) * 0;
   }
   return squares * 0.5 + constant;
 }
 
-// The elements that are not observed merge into one, which has the sum of their weights.
+// The blank elements merge into one, which has the sum of their weights.
 Symbol dirichlet_energy(std::span<const Symbol> y, std::span<const Symbol> weights,
-                        const std::vector<bool>& observed) {
-  Symbol total = 0;
+                        std::span<const Symbol> observed) {
   Symbol log_gammas = 0;
   Symbol log_powers = 0;
-  const auto include = [&](Symbol share, Symbol weight) {
-    total = total + weight;
-    log_gammas = log_gammas + of(Op::lgamma, weight);
-    log_powers = log_powers + log_power(weight - 1, ln(share));
+  const auto include = [&](Symbol flag, Symbol share, Symbol weight) {
+    log_gammas = log_gammas + where(flag, of(Op::lgamma, weight));
+    log_powers = log_powers + where(flag, log_power(weight - 1, ln(share)));
   };
+  Symbol total = 0;
   Symbol other_share = 1;
   Symbol other_weight = 0;
   for (std::size_t k = 0; k < y.size(); ++k) {
-    if (observed[k]) {
-      include(y[k], weights[k]);
-      other_share = other_share - y[k];
-    } else {
-      other_weight = other_weight + weights[k];
-    }
+    include(observed[k], y[k], weights[k]);
+    total = total + weights[k];
+    other_share = other_share - where(observed[k], y[k]);
+    other_weight = other_weight + where(observed[k], 0, weights[k]);
   }
-  if (!other_weight.value.is(0.0)) include(of(Op::maximum, other_share, 0), other_weight);
+  include(other_weight, of(Op::maximum, other_share, 0), other_weight);
   return log_gammas - of(Op::lgamma, total) - log_powers;
 }
 

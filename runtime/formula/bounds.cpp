@@ -97,6 +97,7 @@ Bounds Enclosure::enclose(const Node& node) const {
       return a.low > 0 ? b : hull({0, 0}, b);
     case Op::check:
     case Op::held:
+    case Op::rough:
       return a;
     case Op::select:
     case Op::choose:

@@ -32,6 +32,7 @@ class Enclosure {
 };
 
 // The same formula, without the checks that cannot fail and the clamps that cannot bind.
+// An error in something that only such a check reads goes with it.
 Scalar without_idle_checks(Builder& builder, Scalar formula, KnownBounds known);
 
 }  // namespace sepset::formula

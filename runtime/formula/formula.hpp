@@ -45,6 +45,7 @@ enum class Op : std::uint8_t {
   lgamma,
   log_factorial,
   held,       // a, without a derivative: for a shift that cancels
+  rough,      // a, for which plain doubles will do even where sums in it cancel
   valid,      // 0 for NaN, else 1
   gather,     // array()[a]
   parameter,  // Space::parameters[a], which lies in block `slot`

@@ -48,7 +48,7 @@ HWY_INLINE auto operate(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
   if constexpr (kOp == Op::subtract) return hn::Sub(a, b);
   if constexpr (kOp == Op::multiply) return hn::Mul(a, b);
   if constexpr (kOp == Op::scale) return hn::IfThenZeroElse(hn::Eq(a, zero), hn::Mul(a, b));
-  if constexpr (kOp == Op::held) return a;
+  if constexpr (kOp == Op::held || kOp == Op::rough) return a;
   if constexpr (kOp == Op::divide) return hn::Div(a, b);
   if constexpr (kOp == Op::step) {
     const auto inside = hn::And(hn::And(hn::Le(zero, b), hn::Lt(b, c)), hn::Eq(b, hn::Floor(b)));

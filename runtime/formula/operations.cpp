@@ -71,7 +71,7 @@ Symbol of_scale(V x) {
 }
 
 Symbol of_power(V x) {
-  if (x.k == 1) return of(Op::scale, x.self, ln(of(Op::abs, x.a)));
+  if (x.k == 1) return of(Op::select, x.a, x.self * ln(of(Op::abs, x.a)), 0);
   if (x.b.value.constant() && x.b.value.value >= 1) return x.b * of(Op::power, x.a, x.b - 1);
   return of(Op::select, x.a, x.b * x.self / x.a, of(Op::equal, x.b, 1));
 }
@@ -144,6 +144,7 @@ constexpr Operation kOperations[] = {
     {Op::log_factorial, "", 1, none, [](R x) { return special::log_gamma(x.a + 1); }, nullptr,
      [](V x) { return of(Op::polygamma, x.a + 1, 0); }},
     {Op::held, "", 1, none, [](R x) { return x.a; }, [](P x) { return x.a; }},
+    {Op::rough, "", 1, exponential, [](R x) { return x.a; }, [](P x) { return x.a; }, unchanged},
     {Op::valid, "", 1, jumps, [](R x) { return truth(!std::isnan(x.a)); }, nullptr},
     {Op::gather, "", 1, none, [](R x) { return element(x.node.array(), x.a).value; }, [](P x) { return element(x.node.array(), x.a.value); }},
     {Op::parameter, "", 1, none, [](R) { return kNaN; }, nullptr},  // only a Space knows it

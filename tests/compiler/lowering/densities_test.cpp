@@ -86,6 +86,21 @@ TEST_CASE("one element of a Dirichlet is a Beta, and an observed simplex is a di
   CHECK(drawn.at(2) == Approx(-std::log(60 * 0.25 * 0.25 * 0.5)));
 }
 
+TEST_CASE("rows with common and with rare blanks have the energies that they have alone") {
+  for (const std::string distribution :
+       {"Dirichlet([0.5, 2, 3])", "MultiNormal([0, 1, 2], [[2, 1, 0], [1, 2, -1], [0, -1, 2]])"}) {
+    const auto rows = [&](const std::string& range) {
+      return energies_of("var y[307, 3] : real\nplate n in " + range + " { y[n] ~ " + distribution +
+                         " }\nplate n in 0..306, k in 0..2 if floor(min(n, 6) / 2^k) % 2 == 1 {"
+                         "observe y[n, k] = 0.1 * (k + 1) }")
+          .at(0);
+    };
+    double sum = 301 * rows("6..6");
+    for (int n = 0; n < 6; ++n) sum += rows("[" + std::to_string(n) + "]");
+    CHECK(rows("0..306") == Approx(sum).epsilon(1e-12));
+  }
+}
+
 TEST_CASE("every element of a row has the row's parents, and those before it") {
   const Model model =
       compile_text("var z : bool\nvar y[3] : real\nz -> y[0]\ny ~ Dirichlet([1 + z, 1, 1])");

@@ -15,6 +15,7 @@ using namespace sepset::formula;
 namespace {
 
 using Point = std::vector<double>;
+using Flags = std::vector<Symbol>;
 
 constexpr Bounds kPositive{.low = std::numeric_limits<double>::min()};
 constexpr Bounds kUnit{0, 1};
@@ -184,18 +185,21 @@ TEST_CASE("a MultiNormal and its marginals have their known values, derivatives 
   Bench bench(at.size());
   const std::span<const Symbol> all(bench.unknowns);
   const std::array<Symbol, 3> y{bench.y, -1, 2};
-  const auto energy = [&](const std::vector<bool>& observed) {
+  const auto energy = [&](const Flags& observed) {
     return multi_normal_energy(y, all.first(3), all.subspan(3), observed);
   };
-  const auto value = [&](const std::vector<bool>& observed, const Point& parameters) {
+  const auto value = [&](const Flags& observed, const Point& parameters) {
     return Bench::values(energy(observed).value, parameters, {0.3})[0];
   };
-  CHECK(value({true, true, true}, at) == Approx(4.82215961777404).epsilon(1e-12));
-  CHECK(value({true, false, true}, at) == Approx(3.61436341272818).epsilon(1e-12));
-  CHECK(value({false, false, false}, at) == 0);
-  bench.check_derivatives(energy({true, true, true}), at, 0.3);
-  bench.check_derivatives(energy({false, true, true}), at, 0.3);
-  CHECK(std::isnan(value({true, false, false}, {0, 0, 0, 1, 0, 0, 0, 1, 1, 0, 1, 1})));
+  CHECK(value({1, 1, 1}, at) == Approx(4.82215961777404).epsilon(1e-12));
+  CHECK(value({1, 0, 1}, at) == Approx(3.61436341272818).epsilon(1e-12));
+  CHECK(value({0, 0, 0}, at) == 0);
+  const Symbol yes = of(Op::less, 0, bench.y);
+  CHECK(value({yes, 1 - yes, yes}, at) == Approx(value({1, 0, 1}, at)).epsilon(1e-14));
+  bench.check_derivatives(energy({yes, 1 - yes, yes}), at, 0.3);
+  bench.check_derivatives(energy({1, 1, 1}), at, 0.3);
+  bench.check_derivatives(energy({0, 1, 1}), at, 0.3);
+  CHECK(std::isnan(value({1, 0, 0}, {0, 0, 0, 1, 0, 0, 0, 1, 1, 0, 1, 1})));
 
   constexpr int kDraws = 20'000;
   Random random(5);
@@ -219,8 +223,8 @@ TEST_CASE("a Dirichlet and its marginals have their known values, derivatives an
   const Point at{0.5, 2, 3.5};
   Bench bench(at.size());
   const std::array<Symbol, 3> y{bench.y, 0.3, 0.5};
-  const Symbol whole = dirichlet_energy(y, bench.unknowns, {true, true, true});
-  const Symbol first = dirichlet_energy(y, bench.unknowns, {true, false, false});
+  const Symbol whole = dirichlet_energy(y, bench.unknowns, Flags{1, 1, 1});
+  const Symbol first = dirichlet_energy(y, bench.unknowns, Flags{1, 0, 0});
   CHECK(Bench::values(whole.value, at, {0.2})[0] == Approx(-0.882031398001522).epsilon(1e-12));
   CHECK(Bench::values(first.value, at, {0.2})[0] == Approx(-0.0578858075417359).epsilon(1e-12));
   bench.check_derivatives(whole, at, 0.2);

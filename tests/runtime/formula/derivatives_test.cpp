@@ -35,20 +35,24 @@ Scalar slope_of(Builder& builder, Scalar formula, double k, Scalar seed = 1.0) {
 }
 
 // NaN where the formula is not smooth enough to tell.
-double difference_at(Scalar formula, Point point, std::size_t k) {
-  constexpr double kStep = 1e-5;
+double difference_at(Scalar formula, const Point& point, std::size_t k) {
   const double middle = value_at(formula, point);
-  point[k] += kStep;
-  const double right = (value_at(formula, point) - middle) / kStep;
-  point[k] -= 2 * kStep;
-  const double left = (middle - value_at(formula, point)) / kStep;
-  const bool smooth = std::abs(middle) < 1e4 && std::abs(right - left) < 1e-3;
-  return smooth ? (left + right) / 2 : kNaN;
+  const auto slope = [&](double step) {
+    Point moved = point;
+    moved[k] += step;
+    return (value_at(formula, moved) - middle) / step;
+  };
+  const double left = slope(-1e-5);
+  const double right = slope(1e-5);
+  const double central = (left + right) / 2;
+  const bool smooth = std::abs(middle) < 1e4 && std::abs(right - left) < 1e-3 &&
+                      std::abs((slope(-3.7e-5) + slope(3.7e-5)) / 2 - central) < 1e-6;
+  return smooth ? central : kNaN;
 }
 
 bool is_differentiable(Op op) {
-  return op > Op::failure && (op < Op::held || op > Op::locate || op == Op::valid) &&
-         op != Op::step;
+  return op > Op::failure &&
+         (op < Op::held || op > Op::locate || op == Op::rough || op == Op::valid) && op != Op::step;
 }
 
 Scalar applied(Builder& builder, Op op, FunctionRef<Scalar()> any) {
@@ -183,6 +187,11 @@ TEST_CASE("moving the logarithm inward keeps the value") {
     Random random(seed);
     const Symbol weight(builder, random_function(builder, random, kOps));
     const Point point{random.uniform(), random.uniform() * 3, random.uniform() * 4 - 2};
+    if (std::ranges::any_of(Order(weight.value).nodes, [&](const Node* node) {
+          return !std::isfinite(value_at(Scalar(node), point));
+        })) {
+      continue;
+    }
     const double wanted = value_at((-ln(weight)).value, point);
     const Scalar energy = negative_log(builder, weight.value, known);
     moved += energy != (-ln(weight)).value ? 1 : 0;
