@@ -243,23 +243,6 @@ class ProblemBuilder {
   bool undirected_ = false;     // some term is
 };
 
-// Builds the term's tables for their checks, unless it depends on a number that is not observed.
-void try_lowering(const Term& term, GraphBuilder& builder) {
-  bool known = term.expression != nullptr;
-  for (std::size_t c = 0; c < term.first_child() && known; ++c) {
-    if (builder.domain_of(term.scope[c][0]).finite()) continue;
-    for (std::size_t i = 0; i < term.count && known; ++i)
-      known = !std::isnan(builder.value_of(term.scope[c][i]));
-  }
-  if (!known) return;
-  ErrorList errors;
-  try {
-    errors.run([&] { add_formula_term(term, false, builder); });
-  } catch (const NoAnswer& none) {
-    if (none.reason() != NoAnswer::Reason::too_large) throw;
-  }
-}
-
 }  // namespace
 }  // namespace semantics
 
@@ -276,22 +259,6 @@ FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
     for (const Term& prior : model.priors) errors.attempt([&] { builder.add_prior(prior); });
   });
   return builder.finish();
-}
-
-void explain_invalid(const Model& model, const Term& term, const Evidence& evidence,
-                     std::span<const double> values, const Context& context) {
-  semantics::GraphBuilder builder(model, evidence, context);
-  builder.set_parameters(values);
-  semantics::try_lowering(term, builder);
-}
-
-void check_count_ranges(const Model& model, const Evidence& evidence, const Context& context) {
-  std::optional<semantics::GraphBuilder> builder;
-  for (const Term& term : model.terms) {
-    if (!term.expression || !term.expression->counts) continue;
-    if (!builder) builder.emplace(model, evidence, context);
-    semantics::try_lowering(term, *builder);
-  }
 }
 
 }  // namespace sepset

@@ -24,6 +24,9 @@ FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
                                  std::span<const VarId> case_columns, const VarRanges& given,
                                  const Context& context);
 
+// Throws InputError for a number that is wrong whatever the parameters are, such as an index.
+void check_unfitted(const Model& model, const Evidence& evidence, const Context& context);
+
 // Why a term or a prior has no value with these numbers for the parameters, as an InputError that
 // names the place. Returns if it finds nothing wrong.
 void explain_invalid(const Model& model, const Term& term, const Evidence& evidence,

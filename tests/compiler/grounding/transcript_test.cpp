@@ -5,6 +5,7 @@
 
 #include "compiler/data/files.hpp"
 #include "compiler/grounding/compile.hpp"
+#include "compiler/lowering/fitting.hpp"
 #include "compiler/lowering/lower.hpp"
 #include "compiler/syntax/parse.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -40,7 +41,17 @@ std::vector<Case> read_cases(const std::string& transcript) {
 void compile_and_lower(const Case& sections, const CompileOptions& options, Warnings& warnings) {
   const Context context;
   const auto source = std::make_shared<const Source>(Source{"model.sep", sections[0].text});
-  const Model model = compile_model(parse_file(source), options, context, warnings);
+  Model model = compile_model(parse_file(source), options, context, warnings);
+  if (!model.parameters.empty()) {
+    lower_for_fitting(model, model.evidence, {}, {}, context);
+    check_unfitted(model, model.evidence, context);
+  }
+  for (const Section& section : sections) {
+    if (section.head != "fitted") continue;
+    std::istringstream numbers(section.text);
+    for (double number = 0; numbers >> number;) model.fitted.push_back(number);
+    check_count_ranges(model, model.evidence, context);
+  }
   if (model.queries.empty()) lower(model, model.evidence, {}, context);
   for (const Query& query : model.queries) {
     Evidence evidence = model.evidence;

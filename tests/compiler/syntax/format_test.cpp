@@ -36,6 +36,11 @@ var x[2, 3], `y z` : 0..<n - 1
 var größe          : T
 var a_name_that_is_far_longer_than_the_others : bool
 
+param a, b[K] : simplex(K) = {x: 1}
+param param   : real
+const rate[2] : positive = [1, 2]
+param ~ Normal(0, 1)
+
 const m = [[1, -2],
            [3, 10^-4]]
 const tall = {

@@ -40,6 +40,21 @@ TEST_CASE("operators group by precedence") {
   CHECK(expression("t.data[i, j][0].if") == "(field (index (index (field t `data`) i j) 0) `if`)");
 }
 
+TEST_CASE("param is a keyword only where it starts a declaration") {
+  const std::string declared =
+      describe_program("param a, b[K] : simplex(K) = s; param param : real");
+  CHECK(contains(declared, "(param "));
+  CHECK(contains(describe_program("const a[2] : positive = v"), " positive v)"));
+  const std::string text =
+      "var param\nparam ~ param\nparam -> a\nplate param in r { param[0] := 1 }\n"
+      "const c = param\nb ~ table(a) { param: 1 }";
+  std::string quoted = text;
+  for (std::size_t at = 0; (at = quoted.find("param", at)) != std::string::npos; at += 7) {
+    quoted.replace(at, 5, "`param`");
+  }
+  CHECK(describe_program(text) == describe_program(quoted));
+}
+
 TEST_CASE("collections and calls") {
   CHECK(expression("{-1, +1,}") == "(set (neg 1) 1)");
   CHECK(expression("{a: 1,\n \"b c\"\n: 2\n}") == "(map a \"b c\" 1 2)");

@@ -1,0 +1,98 @@
+// What is wrong with a model that has parameters, in the words of the ordinary lowering.
+#include <cmath>
+
+#include "compiler/lowering/fitting.hpp"
+#include "compiler/lowering/formula_terms.hpp"
+
+namespace sepset {
+namespace semantics {
+namespace {
+
+// Builds the term's tables for their checks, unless it depends on a number that is not observed.
+void try_lowering(const Term& term, GraphBuilder& builder) {
+  bool known = term.expression != nullptr;
+  for (std::size_t c = 0; c < term.first_child() && known; ++c) {
+    if (builder.domain_of(term.scope[c][0]).finite()) continue;
+    for (std::size_t i = 0; i < term.count && known; ++i)
+      known = !std::isnan(builder.value_of(term.scope[c][i]));
+  }
+  if (!known) return;
+  ErrorList errors;
+  try {
+    errors.run([&] { add_formula_term(term, false, builder); });
+  } catch (const NoAnswer& none) {
+    if (none.reason() != NoAnswer::Reason::too_large) throw;
+  }
+}
+
+// 0, but NaN where a part of the formula has no value whatever the parameters are.
+Scalar faults_of(Scalar formula, Arena& arena) {
+  return arena.rewrite(formula, [&](const Node& node, std::span<const Scalar> rewritten) {
+    if ((node.depends & kParameter) == 0) return Scalar(&node);
+    std::vector<Scalar> faults(rewritten.begin(), rewritten.end());
+    for (std::size_t k = 0; k < faults.size(); ++k) {
+      if (!on_parameter(node.operands[k]))
+        faults[k] = arena.make(Op::not_equal, {faults[k], faults[k]});
+    }
+    if (formula::is_lazy(node.op) || node.op == Op::choose) {
+      if (on_parameter(node.operands[0])) return faults[0];
+      faults[0] = node.operands[0];
+      return arena.remake(node, faults);
+    }
+    Scalar all = faults[0];
+    for (const Scalar next : std::span(faults).subspan(1)) {
+      if (!next.constant() && next != all)
+        all = all.constant() ? next : arena.make(Op::maximum, {all, next});
+    }
+    return all;
+  });
+}
+
+std::shared_ptr<const TermExpression> only_faults(const TermExpression& whole, Arena& arena) {
+  TermExpression faults{.formula = faults_of(whole.formula, arena),
+                        .meaning = TermExpression::Meaning::energy,
+                        .span = whole.span,
+                        .columns = whole.columns,
+                        .instances = whole.instances,
+                        .name_indices = whole.name_indices};
+  if (whole.marginal) {
+    faults.marginal = [&whole](Arena& own, const std::vector<bool>& observed) {
+      return faults_of(whole.marginal(own, observed), own);
+    };
+  }
+  return std::make_shared<const TermExpression>(std::move(faults));
+}
+
+}  // namespace
+}  // namespace semantics
+
+void check_unfitted(const Model& model, const Evidence& evidence, const Context& context) {
+  semantics::GraphBuilder builder(model, evidence, context);
+  for (const std::vector<Term>* terms : {&model.terms, &model.priors}) {
+    for (Term term : *terms) {
+      semantics::Arena arena;
+      if (term.expression && semantics::on_parameter(term.expression->formula)) {
+        term.expression = semantics::only_faults(*term.expression, arena);
+      }
+      semantics::try_lowering(term, builder);
+    }
+  }
+}
+
+void explain_invalid(const Model& model, const Term& term, const Evidence& evidence,
+                     std::span<const double> values, const Context& context) {
+  semantics::GraphBuilder builder(model, evidence, context);
+  builder.set_parameters(values);
+  semantics::try_lowering(term, builder);
+}
+
+void check_count_ranges(const Model& model, const Evidence& evidence, const Context& context) {
+  std::optional<semantics::GraphBuilder> builder;
+  for (const Term& term : model.terms) {
+    if (!term.expression || !term.expression->counts) continue;
+    if (!builder) builder.emplace(model, evidence, context);
+    semantics::try_lowering(term, *builder);
+  }
+}
+
+}  // namespace sepset
