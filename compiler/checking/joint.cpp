@@ -6,6 +6,7 @@
 
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
+#include "compiler/evaluation/explain.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/distributions/vectors.hpp"
 

@@ -49,8 +49,10 @@ Scalar marginal_of(const Factors& factors, const std::vector<bool>& blank, Build
     return made;
   };
   const MultiNormalParts& parts = factors.multi_normal.value();
-  std::vector<bool> observed(blank.end() - static_cast<std::ptrdiff_t>(parts.y.size()), blank.end());
-  observed.flip();
+  std::vector<formula::Symbol> observed;
+  for (std::size_t c = blank.size() - parts.y.size(); c < blank.size(); ++c) {
+    observed.emplace_back(blank[c] ? 0 : 1);
+  }
   return distributions::multi_normal_energy(symbols(parts.y), symbols(parts.mean),
                                             symbols(parts.covariance), observed)
       .value;
