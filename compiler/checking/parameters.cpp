@@ -66,6 +66,7 @@ class ValueReader {
 
   [[noreturn]] void refuse_shape(const Value& value) {
     std::vector<std::size_t> shape;
+    shape.reserve(parameter_.axes.size());
     for (const Axis& axis : parameter_.axes) shape.push_back(axis.size);
     if (value.is<Bare>()) mismatch(s_, value, {});
     fail(value.span,

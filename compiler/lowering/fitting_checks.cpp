@@ -1,6 +1,7 @@
 // What is wrong with a model that has parameters, in the words of the ordinary lowering.
 #include <cmath>
 
+#include "compiler/evaluation/term_expression.hpp"
 #include "compiler/lowering/fitting.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 
@@ -56,7 +57,7 @@ std::shared_ptr<const TermExpression> only_faults(const TermExpression& whole, A
                         .instances = whole.instances,
                         .name_indices = whole.name_indices};
   if (whole.marginal) {
-    faults.marginal = [&whole](Arena& own, const std::vector<bool>& observed) {
+    faults.marginal = [&whole](Arena& own, std::span<const Scalar> observed) {
       return faults_of(whole.marginal(own, observed), own);
     };
   }

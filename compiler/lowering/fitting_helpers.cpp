@@ -69,6 +69,7 @@ Factors for_all_instances(const FactorGroup& links, std::span<const IndexColumn>
 bool add_common_chain(Factors wide, bool must_suffice, Span span, Arena& arena, Problem& problem,
                       const Context& context, std::vector<Factors>& made) {
   std::vector<State> sizes;
+  sizes.reserve(wide.scope.size());
   for (const IndexColumn& column : wide.scope) sizes.push_back(problem.cardinality[column[0]]);
   std::optional<std::uint32_t> child;
   if (wide.children > 0) child = static_cast<std::uint32_t>(sizes.size() - 1);
