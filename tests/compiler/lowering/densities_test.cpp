@@ -1,8 +1,13 @@
+#include <fmt/format.h>
+
 #include <cmath>
 #include <numbers>
 #include <string>
 
 #include "compiler/independence/dag.hpp"
+#include "compiler/lowering/fitting.hpp"
+#include "runtime/distributions/laws.hpp"
+#include "runtime/learning/fit.hpp"
 #include "tests/compiler/lowering/models.hpp"
 #include "tests/support/catch.hpp"
 
@@ -18,6 +23,11 @@ std::vector<double> energies_of(const std::string& text) {
 // The energy of one observed number.
 double energy_of(const std::string& domain, const std::string& distribution, const std::string& y) {
   return energies_of("var y : " + domain + "\ny ~ " + distribution + "\nobserve y = " + y).at(0);
+}
+
+learning::Estimate fit_text(const std::string& text) {
+  const Model model = compile_text(text);
+  return learning::fit(lower_for_fitting(model, model.evidence, {}, {}, {}).problem, {}, {}, {});
 }
 
 }  // namespace
@@ -71,8 +81,9 @@ TEST_CASE("a MultiNormal is a chain of Normals, whichever of its elements are ob
                                          "if z[n] == 2 then MultiNormal([1, 1], spread[2]) else "
                                          "MultiNormal(centre[z[n]] + 0, spread[z[n]] * 1)"}) {
     INFO(distribution);
-    CHECK(agree(energies_of(declarations + "plate n in 0..3 { y[n] ~ " + distribution + " }"),
-                wanted));
+    const std::string text =
+        fmt::format("{}plate n in 0..3 {{ y[n] ~ {} }}", declarations, distribution);
+    CHECK(agree(energies_of(text), wanted));
   }
 }
 
@@ -90,10 +101,13 @@ TEST_CASE("rows with common and with rare blanks have the energies that they hav
   for (const std::string distribution :
        {"Dirichlet([0.5, 2, 3])", "MultiNormal([0, 1, 2], [[2, 1, 0], [1, 2, -1], [0, -1, 2]])"}) {
     const auto rows = [&](const std::string& range) {
-      return energies_of("var y[307, 3] : real\nplate n in " + range + " { y[n] ~ " + distribution +
-                         " }\nplate n in 0..306, k in 0..2 if floor(min(n, 6) / 2^k) % 2 == 1 {"
-                         "observe y[n, k] = 0.1 * (k + 1) }")
-          .at(0);
+      constexpr const char* kText = R"(
+        var y[307, 3] : real
+        plate n in {} {{ y[n] ~ {} }}
+        plate n in 0..306, k in 0..2 if floor(min(n, 6) / 2^k) % 2 == 1 {{
+          observe y[n, k] = 0.1 * (k + 1)
+        }})";
+      return energies_of(fmt::format(kText, range, distribution)).at(0);
     };
     double sum = 301 * rows("6..6");
     for (int n = 0; n < 6; ++n) sum += rows("[" + std::to_string(n) + "]");
@@ -119,4 +133,58 @@ TEST_CASE("the names of the real domains stay free for states and variables") {
   CHECK(model.variables[1].domain == Domain::probability());
   CHECK(model.variables[2].domain == Domain::positive());
   CHECK(compile_text("type positive = 1..3\nvar n : positive").variables[0].domain.size() == 3);
+}
+
+TEST_CASE("the parameters of each family are recovered from its draws") {
+  using namespace distributions;
+  struct Planted {
+    const Law& law;
+    std::vector<double> values;
+    const char* declarations;
+    const char* distribution;
+    Domain domain;
+  };
+  const char* const positives = "param a, b : positive";
+  const char* const located = "param a : real\nparam b : positive";
+  for (const Planted& one : std::vector<Planted>{
+           {kGamma, {0.6, 40}, positives, "Gamma(a, b)", Domain::real()},
+           {kGamma, {3, 4}, positives, "Gamma(a, b)", Domain::probability()},
+           {kWeibull, {2.5, 300}, positives, "Weibull(a, b)", Domain::positive()},
+           {kBeta, {0.7, 3}, positives, "Beta(a, b)", Domain::probability()},
+           {kNegativeBinomial, {12, 2}, positives, "NegativeBinomial(a, b)", Domain::integer()},
+           {kLogNormal, {4, 0.5}, located, "LogNormal(a, b)", Domain::real()},
+           {kCauchy, {20, 3}, located, "Cauchy(a, b)", Domain::real()},
+           {kNormal, {1, 2}, located, "Normal(a, b)", Domain::positive()},
+           {kStudentT,
+            {3, 5, 2},
+            "param a, b, c : positive",
+            "StudentT(a, b, c)",
+            Domain::positive()},
+       }) {
+    Random random(11);
+    std::vector<double> draws;
+    while (draws.size() < 400) {
+      const double draw = one.law.draw(random, one.values);
+      if (one.domain.admits(draw)) draws.push_back(draw);
+    }
+    INFO(one.distribution << " on " << one.domain.describe());
+    const learning::Estimate estimate = fit_text(fmt::format(
+        "{}\nvar y[400] : {}\nplate i in 0..<400 {{ y[i] ~ {} }}\nobserve y = [{}]",
+        one.declarations, one.domain.describe(), one.distribution, fmt::join(draws, ", ")));
+    CHECK(estimate.converged);
+    REQUIRE(estimate.standard_errors.size() == one.values.size());
+    for (std::size_t k = 0; k < one.values.size(); ++k) {
+      CHECK(estimate.values[k] == Approx(one.values[k]).margin(4 * estimate.standard_errors[k]));
+      CHECK(estimate.standard_errors[k] < one.values[k] / 2);
+    }
+  }
+}
+
+TEST_CASE("a prior alone is highest at its mode") {
+  const auto mode = [](const char* text) { return fit_text(text).values.back(); };
+  CHECK(mode("param a : positive\na ~ Gamma(3, 4)") == Approx(0.5));
+  CHECK(mode("param a : probability\na ~ Beta(2, 5)") == Approx(0.2));
+  CHECK(mode("param a : positive\na ~ LogNormal(3, 1)") == Approx(std::exp(2)));
+  CHECK(mode("param a : simplex(3)\na ~ Dirichlet([2, 3, 6])") == Approx(0.625));
+  CHECK(mode("param a[2] : real\na ~ MultiNormal([1, -2], [[2, 1], [1, 2]])") == Approx(-2));
 }
