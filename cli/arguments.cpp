@@ -74,6 +74,8 @@ class Command {
     CLI::Option* added = app->add_option(name, value, description)->type_name(form);
     if constexpr (std::is_arithmetic_v<Value>) {
       added->transform(CLI::Validator(to_decimal<Value>, ""));
+    } else if constexpr (requires { value.has_value(); }) {
+      added->transform(CLI::Validator(to_decimal<typename Value::value_type>, ""));
     }
     added->transform(unshield);  // the last transform runs first
     if (form == "FILE" || form == "DIR") added->check(require_path);
@@ -110,6 +112,7 @@ class Parser {
         "  sepset indep models/sprinkler.sep rain sprinkler --given wet\n"
         "  sepset run --help");
     add_run();
+    add_fit();
     add_check();
     add_indep();
     add_graph();
@@ -140,6 +143,7 @@ class Parser {
     if (!invocation_.command) refuse_command("");
     arguments_.format =
         json_ ? OutputFormat::json : enum_named<OutputFormat>(kFormatNames, format_);
+    arguments_.fit.method = enum_named<FitMethod>(kFitMethodNames, method_);
     arguments_.view = enum_named<View>(kViewNames, view_);
     invocation_.context.memory_bytes = parse_memory();
     if (time_limit_ > 0) {
@@ -270,6 +274,37 @@ class Parser {
     add_limits(command);
   }
 
+  void add_fit() {
+    Command command =
+        add("fit", fit_command, "Fit a model's parameters to data",
+            "  sepset fit hmm.sep --set K=3\n"
+            "  sepset fit sketch.sep --cases patients.csv -o fitted.sep\n"
+            "  sepset fit alarm.bif --cases rows.csv --pseudocount 1 -o refitted.bif");
+    add_model(command);
+    CLI::Option* cases = command.option("--cases", arguments_.cases, "FILE",
+                                        "A CSV with one independent case per row");
+    command.option("--weights", arguments_.weights, "COLUMN", "How often each row counts")
+        ->needs(cases);
+    command.option("--ignore", arguments_.ignored, "COLUMN", "Leave this column out; repeatable")
+        ->needs(cases);
+    add_evidence(command);
+    command.option("--given", arguments_.given, "C,D",
+                   "Condition on these, and do not explain them");
+    command.option("--pseudocount", arguments_.pseudocount, "A",
+                   "Add this to each cell of the tables that no param declares");
+    command.choice("--method", method_, kFitMethodNames, "How to fit (default auto)");
+    command.option("--iterations", arguments_.fit.iterations, "N",
+                   "The most passes over the data for one start");
+    command.option("--tolerance", arguments_.fit.tolerance, "T",
+                   "Stop when a pass gains less than this share; 0 runs them all");
+    command.option("--starts", arguments_.fit.starts, "N", "Starting points to try");
+    command.option("-o,--output", arguments_.output, "FILE",
+                   "Write the fitted model, in the extension's format");
+    command.flag("--json", json_, "Print JSON");
+    command.flag("--stats", arguments_.stats, "Report the time and memory used");
+    add_limits(command);
+  }
+
   void add_check() {
     Command command =
         add("check", check_command, "Compile a model, check its assertions and describe it",
@@ -389,6 +424,7 @@ class Parser {
   Arguments& arguments_ = invocation_.arguments;
   std::string format_ = "text";
   std::string view_ = "model";
+  std::string method_ = "auto";
   std::string memory_;
   double time_limit_ = 0;
   bool json_ = false;

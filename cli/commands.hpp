@@ -44,6 +44,11 @@ struct Arguments {
   View view = View::model;
   bool posteriors = false;
   std::vector<std::string> path;  // empty, or its two ends
+  // fit, which also has `cases` and `given`
+  std::string weights;
+  std::vector<std::string> ignored;
+  double pseudocount = 0;
+  FitSettings fit;
   // test and fmt
   std::vector<std::string> models;  // or folders of them
   bool update = false;
@@ -51,6 +56,7 @@ struct Arguments {
 };
 
 int run_command(const Arguments& arguments, const Context& context);
+int fit_command(const Arguments& arguments, const Context& context);
 int check_command(const Arguments& arguments, const Context& context);
 int indep_command(const Arguments& arguments, const Context& context);
 int graph_command(const Arguments& arguments, const Context& context);

@@ -33,8 +33,10 @@ int format_file(const std::filesystem::path& path, bool check) {
 }  // namespace
 
 int convert_command(const Arguments& arguments, const Context& context) {
-  const Program program = open_program(arguments, context);
+  Program program = open_program(arguments, context);
   InputFiles(arguments, program.model()).refuse_output(arguments.output);
+  require_model_path(arguments.output);
+  fit_first(program);
   Warnings warnings;
   write_model(program.model(), arguments.output, context, warnings);
   report(warnings);

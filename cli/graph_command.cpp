@@ -65,9 +65,10 @@ int graph_command(const Arguments& arguments, const Context& context) {
   check_arguments(arguments);
   const bool rendered = format != "dot" && format != "json";
 
-  const Program program = open_program(arguments, context);
+  Program program = open_program(arguments, context);
   const Model& model = program.model();
   if (!arguments.output.empty()) InputFiles(arguments, model).refuse_report(arguments.output);
+  if (arguments.posteriors || arguments.view == View::junction_tree) fit_first(program);
   Picture picture = draw(model, arguments.view, program.evidence(), context);
   if (rendered) require_renderable(picture);
   if (arguments.posteriors) {

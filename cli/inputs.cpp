@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/limits.hpp"
 #include "cli/output.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/utf8.hpp"
@@ -115,7 +116,7 @@ void InputFiles::refuse_printing() const {
                    "redirect it to another file");
 }
 
-Program open_program(const Arguments& arguments, const Context& context) {
+Program load_program(const Arguments& arguments, const Context& context) {
   const LoadOptions options{split_settings<std::string>(arguments.constants, "--set", "NAME=EXPR"),
                             split_settings<fs::path>(arguments.data, "--data", "NAME=PATH")};
   Program program = Program::load(arguments.model, options, context);
@@ -126,8 +127,19 @@ Program open_program(const Arguments& arguments, const Context& context) {
   if (!evidence.empty()) program.observe_file(evidence);
   program.observe(arguments.observations);
   InputFiles(arguments, program.model()).refuse_printing();
+  return program;
+}
+
+Program open_program(const Arguments& arguments, const Context& context) {
+  Program program = load_program(arguments, context);
   report(program.take_warnings());
   return program;
+}
+
+void fit_first(Program& program) {
+  program.fit_if_needed();
+  keep_best_so_far(program.context().should_stop());
+  report(program.take_warnings());
 }
 
 std::vector<Query> select_queries(const Program& program, const std::vector<std::string>& texts) {

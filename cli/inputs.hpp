@@ -29,8 +29,12 @@ class InputFiles {
   std::map<std::string, std::string> names_;  // by file_identity
 };
 
-// Loads the model, lays --evidence and --observe over it, and prints its warnings.
+// Loads the model, and lays --evidence and --observe over it. The second also prints its warnings.
+Program load_program(const Arguments& arguments, const Context& context);
 Program open_program(const Arguments& arguments, const Context& context);
+
+// Program::fit_if_needed, with its warnings printed.
+void fit_first(Program& program);
 
 // The --query arguments if there are any, else the model's own.
 std::vector<Query> select_queries(const Program& program, const std::vector<std::string>& texts);

@@ -26,7 +26,11 @@ constexpr Vocabulary kFlags{.constants = "--set",
                             .update = "--update",
                             .unroll = "add --view unrolled",
                             .given_observed = "--given observed",
-                            .statement_limit = "--limit"};
+                            .statement_limit = "--limit",
+                            .fit = "'sepset fit --cases FILE'",
+                            .fit_cases = "--cases",
+                            .ignore = "--ignore",
+                            .iterations = "'sepset fit --iterations N'"};
 
 int fail(int status, const std::string& message) {
   report(error_at(Span{}, message));

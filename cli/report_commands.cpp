@@ -54,6 +54,7 @@ int compare_command(const Arguments& arguments, const Context& context) {
   std::vector<Engine> engines;
   engines.reserve(arguments.engines.size());
   for (const std::string& text : arguments.engines) engines.push_back(program.parse_engine(text));
+  fit_first(program);
 
   const std::vector<Comparison> comparisons = compare_engines(program, queries, engines);
   if (comparisons.empty()) {

@@ -35,9 +35,9 @@ void prepare_folder(const std::filesystem::path& folder, const Program& program,
 void print_answers(const Arguments& arguments, const Program& program,
                    std::span<const Answer> answers, std::span<const std::filesystem::path> files) {
   const Model& model = program.model();
-  write_answers(
-      print, model, answers,
-      {arguments.format, !arguments.output.empty(), arguments.stats ? &program.stats() : nullptr});
+  write_answers(print, model, answers,
+                {arguments.format, !arguments.output.empty(),
+                 arguments.stats ? &program.stats() : nullptr, program.fitted()});
   if (arguments.format != OutputFormat::text) return;
   const auto image = [&](const Answer& answer) { return shows_image(model, answer); };
   if (arguments.output.empty() && std::ranges::any_of(answers, image)) {
@@ -69,6 +69,7 @@ int run_cases(const Arguments& arguments, Program& program, std::span<const Quer
   const CaseColumns columns(arguments.cases, reader.header(), program.model(), queries, warnings,
                             arguments.echo);
   report(warnings);
+  fit_first(program);
 
   const OutputFormat format =
       arguments.format == OutputFormat::csv ? OutputFormat::csv : OutputFormat::json;
@@ -113,6 +114,8 @@ int run_command(const Arguments& arguments, const Context& context) {
   }
   if (!arguments.output.empty()) prepare_folder(arguments.output, program, queries, inputs);
 
+  const auto numeric = [](const Query& query) { return about(query.kind).task.has_value(); };
+  if (arguments.queries.empty() || std::ranges::any_of(queries, numeric)) fit_first(program);
   const std::vector<Answer> answers = program.ask(queries);
   keep_best_so_far(context.should_stop());
   report(program.take_warnings());
@@ -129,7 +132,7 @@ int run_command(const Arguments& arguments, const Context& context) {
     const auto written = write_array_files(arguments.output, program.model(), answer);
     files.insert(files.end(), written.begin(), written.end());
   }
-  if (failures == answers.size()) return kNoAnswer;
+  if (failures == answers.size() && program.fitted() == nullptr) return kNoAnswer;
   if (!arguments.output.empty() && files.empty()) {
     report(warning_at(Span{}, "no result is an array, so --out has written nothing"));
   }

@@ -72,6 +72,10 @@ void refuse_overwriting(const Arguments& arguments, std::span<const fs::path> mo
 }
 
 std::vector<Answer> answers_in_full(Program& program) {
+  fit_first(program);
+  if (program.fitted() != nullptr && program.fitted()->estimate.stopped) {
+    program.context().throw_if_stopped();
+  }
   const Model& model = program.model();
   if (model.queries.empty() && !overview_of(model).has_numbers)
     return {};  // its assertions are its test
@@ -107,7 +111,7 @@ void test_model(TestResult& result, bool update, const Context& context) {
       }
       return;
     }
-    if (update) expected.update(program.model(), answers);
+    if (update) expected.update(program.model(), answers, program.fitted());
     result.outcome = update ? Outcome::updated : Outcome::failed;
   } catch (const InputError& error) {
     mark_broken(result, error.what());

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "compiler/api/cases.hpp"
+#include "compiler/data/columns.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/unicode.hpp"
 #include "compiler/model/lookup.hpp"
@@ -127,7 +128,7 @@ class NearMisses {
 
 // Evidence that a slip has kept out would change every answer in silence.
 void refuse_near_misses(const NearMisses& near, const std::vector<std::string>& strangers,
-                        const Location& place) {
+                        const Location& place, bool fitting) {
   std::vector<Diagnostic> errors;
   for (const std::string& column : strangers) {
     std::string hint = near.hint(column);
@@ -135,7 +136,8 @@ void refuse_near_misses(const NearMisses& near, const std::vector<std::string>& 
     errors.push_back(
         error_at(place, fmt::format("column '{}' names no variable", column), std::move(hint)));
     errors.back().notes.push_back(fmt::format(
-        "if it is not evidence, {} '{}' copies it to the output", vocabulary().echo, column));
+        "if it is not evidence, {} '{}' {}", fitting ? vocabulary().ignore : vocabulary().echo,
+        column, fitting ? "leaves it out" : "copies it to the output"));
   }
   if (!errors.empty()) throw InputError(std::move(errors));
 }
@@ -151,12 +153,16 @@ RecordReader open_cases(const std::filesystem::path& path, const Model& model) {
 
 CaseColumns::CaseColumns(std::string file, std::vector<std::string> header, const Model& model,
                          std::span<const Query> queries, Warnings& warnings,
-                         std::span<const std::string> echo)
-    : file_(std::move(file)), header_(std::move(header)), model_(&model) {
+                         std::span<const std::string> echo, Purpose purpose)
+    : file_(std::move(file)),
+      header_(std::move(header)),
+      model_(&model),
+      fitting_(purpose == Purpose::fitting) {
   const Location place{.file = file_};
   const std::vector<std::string> names = declared_names(model);
   const std::vector<bool> only_echoed = find_columns(echo);
-  Diagnostic warning = warning_at(place, "some columns are echoed, and not observed");
+  Diagnostic warning = warning_at(place, fitting_ ? "some columns are left out of the fit"
+                                                  : "some columns are echoed, and not observed");
   std::map<VarId, std::size_t> column_of;
   std::map<VarId, std::size_t> withheld;  // by `echo`
   std::vector<std::string> strangers;
@@ -203,7 +209,8 @@ CaseColumns::CaseColumns(std::string file, std::vector<std::string> header, cons
                           list_some(asking.size(), [&](std::size_t q) { return asking[q]; })));
   }
   column_of.merge(withheld);
-  if (!strangers.empty()) refuse_near_misses(NearMisses(model, column_of), strangers, place);
+  if (!strangers.empty())
+    refuse_near_misses(NearMisses(model, column_of), strangers, place, fitting_);
   if (column_of.empty()) {
     const auto quoted = [&](std::size_t c) { return "'" + header_[c] + "'"; };
     throw InputError(error_at(
@@ -223,9 +230,10 @@ std::vector<bool> CaseColumns::find_columns(std::span<const std::string> names) 
     if (std::ranges::find(header_, name) == header_.end()) {
       const std::optional<std::size_t> column = find_column(header_, name);
       if (!column) {
-        throw InputError(error_at(Location{.file = file_},
-                                  fmt::format("there is no column '{}' to echo", name),
-                                  spelling_hint(name, header_)));
+        throw InputError(error_at(
+            Location{.file = file_},
+            fmt::format("there is no column '{}' to {}", name, fitting_ ? "ignore" : "echo"),
+            spelling_hint(name, header_)));
       }
       name = header_[*column];
     }
@@ -247,24 +255,27 @@ void CaseColumns::warn_of_overrides(std::span<const Query> queries, Warnings& wa
 }
 
 std::vector<double> CaseColumns::values(const Record& record) const {
-  const auto place = [&] { return Location{.file = file_, .line = record.line}; };
-  if (!record.fault.empty()) throw InputError(error_at(place(), "this row " + record.fault));
-  std::vector<double> row(observed_.size(), Evidence::kUnobserved);
-  for (std::size_t i = 0; i < observed_.size(); ++i) {
-    const Cell& cell = record.cells[observed_[i]];
-    if (cell.text.empty()) continue;
-    const Variable& variable = model_->variable_of(variables_[i]);
-    const bool named = variable.domain.kind() == Domain::Kind::named;
-    if (const auto state = cell.missing() && named
-                               ? variable.domain.find_text(cell.text)
-                               : find_saved_state(variable.domain, cell.text, cell.number)) {
-      row[i] = *state;
-    } else if (!cell.missing()) {
-      row[i] = require_value(
-          variable, !named && cell.number ? format_number(*cell.number) : cell.text, place());
-    }
+  if (!record.fault.empty()) {
+    throw InputError(error_at(Location{file_, record.line}, "this row " + record.fault));
   }
+  std::vector<double> row(observed_.size());
+  for (std::size_t i = 0; i < row.size(); ++i) row[i] = value(record, i);
   return row;
+}
+
+double CaseColumns::value(const Record& record, std::size_t i) const {
+  const Cell& cell = record.cells[observed_[i]];
+  if (cell.text.empty()) return Evidence::kUnobserved;
+  const Variable& variable = model_->variable_of(variables_[i]);
+  const bool named = variable.domain.kind() == Domain::Kind::named;
+  if (const auto state = cell.missing() && named
+                             ? variable.domain.find_text(cell.text)
+                             : find_saved_state(variable.domain, cell.text, cell.number)) {
+    return *state;
+  }
+  if (is_blank(cell)) return Evidence::kUnobserved;
+  return require_value(variable, !named && cell.number ? format_number(*cell.number) : cell.text,
+                       Location{file_, record.line});
 }
 
 }  // namespace sepset

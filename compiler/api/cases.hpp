@@ -50,20 +50,25 @@ RecordReader open_cases(const std::filesystem::path& path, const Model& model);
 // What the columns of a file of cases mean for a model and its queries. Borrows the model.
 class CaseColumns {
  public:
+  enum class Purpose : std::uint8_t { answering, fitting };  // a fit ignores what is echoed
+
   // The columns named in `echo` are never evidence, and never taken for a misspelling. Throws
   // InputError if two columns name one variable, none names any, or one nearly spells a variable
   // that has no column.
   CaseColumns(std::string file, std::vector<std::string> header, const Model& model,
               std::span<const Query> queries, Warnings& warnings,
-              std::span<const std::string> echo = {});
+              std::span<const std::string> echo = {}, Purpose purpose = Purpose::answering);
 
   [[nodiscard]] const std::string& file() const { return file_; }
   [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
   // The columns that are not evidence for every query.
   [[nodiscard]] const std::vector<std::size_t>& echoed() const { return echoed_; }
   [[nodiscard]] const std::vector<VarId>& variables() const { return variables_; }
-  // A value or Evidence::kUnobserved for each of variables(). Throws InputError.
+  // The column of each of variables().
+  [[nodiscard]] const std::vector<std::size_t>& observed() const { return observed_; }
+  // A value or Evidence::kUnobserved for each of variables(), or for one. Throws InputError.
   [[nodiscard]] std::vector<double> values(const Record& record) const;
+  [[nodiscard]] double value(const Record& record, std::size_t i) const;
 
  private:
   [[nodiscard]] std::vector<bool> find_columns(std::span<const std::string> names) const;
@@ -72,6 +77,7 @@ class CaseColumns {
   std::string file_;
   std::vector<std::string> header_;
   const Model* model_;
+  bool fitting_;
   std::vector<std::size_t> echoed_;
   std::vector<std::size_t> observed_;
   std::vector<VarId> variables_;  // per observed column

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/api/answering.hpp"
+#include "compiler/api/sketch.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/utf8.hpp"
@@ -77,6 +79,19 @@ std::vector<double> finding(const Model& model, const Evidence& evidence, VarId 
   return std::isnan(value) ? std::vector<double>() : std::vector{value};
 }
 
+// A sketch is compiled again once it is complete. Any other model needs no copy of its data.
+LoadOptions options_to_keep(const Model& model, const LoadOptions& options) {
+  if (options.arrays.empty() && options.tables.empty()) return options;
+  const std::vector<bool> bare = find_bare(model);
+  if (std::ranges::find(bare, true) != bare.end()) return options;
+  LoadOptions kept{options.constants, options.data};
+  for (const auto& [name, array] : options.arrays) kept.arrays.emplace_back().first = name;
+  for (const auto& [name, table] : options.tables) kept.tables.emplace_back().first = name;
+  return kept;
+}
+
+bool is_numeric(const Query& query) { return about(query.kind).task.has_value(); }
+
 }  // namespace
 
 Program Program::load(const std::filesystem::path& path, const LoadOptions& options,
@@ -120,6 +135,7 @@ void Program::compile_source(std::string text, const std::filesystem::path& name
   stats_.load_seconds += reading;
   stats_.compile_seconds -= reading;
   evidence_ = model_.evidence;
+  options_ = std::make_shared<const LoadOptions>(options_to_keep(model_, options));
 }
 
 void Program::observe_layer(const Evidence& layer) {
@@ -202,11 +218,13 @@ void Program::warn_of_overrides(std::span<const Query> queries) {
 
 Answer Program::ask(const std::string& query) {
   const Query parsed = parse_query(query);
+  if (is_numeric(parsed)) fit_if_needed();
   warn_of_overrides({&parsed, 1});
   return answer_query(model_, evidence_, parsed, context_, stats_);
 }
 
 std::vector<Answer> Program::ask(std::span<const Query> queries) {
+  if (std::ranges::any_of(queries, is_numeric)) fit_if_needed();
   warn_of_overrides(queries);
   return answer_queries(model_, evidence_, queries, context_, stats_);
 }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/api/fitting.hpp"
 #include "compiler/checking/options.hpp"
 #include "compiler/model/model.hpp"
 #include "compiler/queries/kinds.hpp"
@@ -15,6 +16,7 @@
 namespace sepset {
 
 struct Analysis;
+struct Sketch;
 
 struct Stats {
   double load_seconds = 0;       // reading and parsing files
@@ -55,6 +57,17 @@ class Program {
   // The model's own, or `marginals()` if it has none.
   [[nodiscard]] std::vector<Query> queries() const;
 
+  // Fits the parameters, and a table or a regression for each variable without a term. Queries
+  // then use those values. A later fit starts afresh, and one that throws changes nothing.
+  const Fit& fit(const FitOptions& options = {});
+  // Fits the declared parameters to the evidence, unless there are none or they have been fitted.
+  // `ask` does this itself. Throws InputError if the evidence says nothing about one.
+  void fit_if_needed();
+  [[nodiscard]] const Fit* fitted() const { return fit_.get(); }  // or null
+  // The fitted model, in the format of the extension. A .sep file is the model's own text with the
+  // values in it, and finds its data from the folder of `name`.
+  [[nodiscard]] std::string export_fitted(const std::filesystem::path& name);
+
   // Throws NoAnswer if there is none.
   Answer ask(const std::string& query);
   // Queries with the same evidence share their work. One without an answer has its `failure` set.
@@ -76,12 +89,17 @@ class Program {
   explicit Program(Context context) : context_(std::move(context)) {}
   void compile_source(std::string text, const std::filesystem::path& name,
                       const LoadOptions& options);
+  void fit_in_place(const FitOptions& options, bool on_request);
+  void return_to_sketch();
 
   Context context_;
   Model model_;
   std::shared_ptr<const Environment> environment_;  // null for another tool's file
   Evidence evidence_;                               // the model's, and every later layer
   VarRanges given_;                                 // what those later layers mention
+  std::shared_ptr<const LoadOptions> options_;
+  std::shared_ptr<const Sketch> sketch_;  // what model_ was, if a fit has completed it
+  std::shared_ptr<const Fit> fit_;
   Warnings warnings_;
   Stats stats_;
 };

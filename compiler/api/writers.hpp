@@ -21,6 +21,7 @@ struct WriteOptions {
   OutputFormat format = OutputFormat::text;
   bool array_files = false;      // JSON names the files of write_array_files, in place of arrays
   const Stats* stats = nullptr;  // for JSON to include
+  const Fit* fit = nullptr;      // for JSON and text to begin with
 };
 
 // Only JSON has a place for an answer's `failure`; the other formats leave such an answer out.

@@ -118,6 +118,14 @@ std::string export_model(const Model& model, const std::filesystem::path& name,
   return out.take();
 }
 
+void require_model_path(const std::filesystem::path& path) {
+  require_format(path);
+  const std::filesystem::path folder = path.parent_path();
+  if (std::error_code missing; folder.empty() || is_directory(folder, missing)) return;
+  throw InputError(
+      fmt::format("cannot write '{}': there is no folder '{}'", path.string(), folder.string()));
+}
+
 void write_model(const Model& model, const std::filesystem::path& path, const Context& context,
                  Warnings& warnings) {
   write_atomically(path, export_model(model, path, context, warnings));

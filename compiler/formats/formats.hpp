@@ -23,6 +23,8 @@ Evidence read_evidence(const std::filesystem::path& path, const Model& model);
 bool is_query_file(const std::filesystem::path& path);
 Query read_query_file(const std::filesystem::path& path, const Model& model);
 
+// For before a long piece of work: the extension names a format, and the folder is there.
+void require_model_path(const std::filesystem::path& path);
 // In the format that the extension names, .sep included. All or nothing.
 void write_model(const Model& model, const std::filesystem::path& path, const Context& context,
                  Warnings& warnings);

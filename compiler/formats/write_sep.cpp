@@ -5,25 +5,13 @@
 #include <unordered_map>
 
 #include "compiler/formats/scanner.hpp"
+#include "compiler/formats/spelling.hpp"
 #include "compiler/formats/writers.hpp"
 #include "compiler/syntax/format.hpp"
 #include "compiler/syntax/quote.hpp"
 
 namespace sepset::formats {
 namespace {
-
-// As a domain, a table's row and a map's key spell it.
-std::string spell_state(const Domain& domain, State state) {
-  std::string text = domain.text(state);
-  if (domain.kind() != Domain::Kind::named || quote_name(text) == text) return text;
-  return quote_string(text);
-}
-
-// As an expression does, where a bare name might be a variable's.
-std::string spell_value(const Domain& domain, State state) {
-  return domain.kind() == Domain::Kind::named ? quote_string(domain.text(state))
-                                              : domain.text(state);
-}
 
 // An array stays one, unless its indices are names: those need the types that we no longer have.
 bool stays_whole(const Variable& variable) {
@@ -92,22 +80,7 @@ class SepWriter {
         out_.join(variable.axes, ", ", &Axis::size) << "]";
         v += variable.range.count - 1;
       }
-      out_ << " : ";
-      write_domain(variable.domain);
-      out_ << "\n";
-    }
-  }
-
-  void write_domain(const Domain& domain) {
-    if (domain.kind() == Domain::Kind::boolean) {
-      out_ << "bool";
-    } else if (domain.kind() == Domain::Kind::numeric &&
-               domain.number(0) == std::floor(domain.number(0)) &&
-               domain == Domain::range(domain.number(0), domain.size())) {
-      out_ << domain.text(0) << ".." << domain.text(domain.size() - 1);
-    } else {
-      const auto spell = [&](State state) { return spell_state(domain, state); };
-      (out_ << "{").join(std::views::iota(State{0}, domain.size()), ", ", spell) << "}";
+      out_ << " : " << spell_domain(variable.domain) << "\n";
     }
   }
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "compiler/checking/declarations.hpp"
+#include "compiler/checking/expressions.hpp"
 #include "compiler/checking/names.hpp"
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/grounding/evidence_builder.hpp"
@@ -146,6 +147,17 @@ Engine compile_engine(const Model& model, const Environment* environment,
   Session session(model, environment, context);
   Engine result;
   session.run([&] { result = ground_engine(session, call); });
+  return result;
+}
+
+std::string compile_path(const Model& model, const Environment& environment, const ast::Expr& path,
+                         const Context& context) {
+  Session session(model, &environment, context);
+  std::string result;
+  session.run([&] {
+    Specializer s(session, std::make_shared<const Frame>());
+    result = evaluate(s, path, nullptr).as<Text>()->text;
+  });
   return result;
 }
 

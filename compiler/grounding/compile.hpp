@@ -19,5 +19,8 @@ Query compile_query(const Model& model, const Environment* environment, const as
                     const Context& context);
 Engine compile_engine(const Model& model, const Environment* environment,
                       const ast::EngineCall& call, const Context& context);
+// The path that one of the model's `data` statements gives as this expression.
+std::string compile_path(const Model& model, const Environment& environment, const ast::Expr& path,
+                         const Context& context);
 
 }  // namespace sepset

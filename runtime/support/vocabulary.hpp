@@ -22,6 +22,10 @@ struct Vocabulary {
   std::string_view unroll = "draw View::unrolled";
   std::string_view given_observed = "SeparationQuestion::given_observed";
   std::string_view statement_limit = "a higher limit";
+  std::string_view fit = "Program::fit";
+  std::string_view fit_cases = "FitOptions::cases";
+  std::string_view ignore = "ignoring";
+  std::string_view iterations = "FitSettings::iterations";
 };
 
 inline Vocabulary& vocabulary() {

@@ -30,13 +30,6 @@ constexpr std::size_t kShownCharacters = 60;
 constexpr std::array<std::string_view, 8> kIgnored{
     "engine", "iterations", "r_hat", "ess", "lower_bound", "path", "tolerance", "converged"};
 
-std::string shown(const Json& value) {
-  if (value.is_array() && value.dump().size() > kShownCharacters) {
-    return fmt::format("a list of {}", value.size());
-  }
-  return value.is_object() ? "an object" : value.dump();
-}
-
 // The variance of the square root of a sampled probability is 1 / (4 ess), however small that is.
 double root_variance(const Json& answer) {
   const Json ess = answer.value("ess", Json());
@@ -72,7 +65,8 @@ class Differ {
               actual.value(key, Json()), rule_for(key));
     }
     // An approximate labelling may differ in a share of its states.
-    const double share = exact_ || kind_.form == Result::optimum ? 0 : leeway_.tolerance;
+    const double share =
+        (exact_ && !leeway_.fitted) || kind_.form == Result::optimum ? 0 : leeway_.tolerance;
     if (static_cast<double>(state_lines_.size()) > share * static_cast<double>(states_)) {
       lines_.insert(lines_.end(), state_lines_.begin(), state_lines_.end());
     }
@@ -114,7 +108,8 @@ class Differ {
 
   [[nodiscard]] bool near(double expected, double actual, Rule rule) const {
     const double error = std::abs(expected - actual);
-    if (exact_) {
+    if (leeway_.fitted && error <= kRoundingNearOne) return true;  // a fit only nears 0
+    if (exact_ && !leeway_.fitted) {
       return error <=
              kExactTolerance * std::max(std::abs(expected), std::abs(actual)) +
                  (rule == Rule::number ? kRoundingOfSums : std::numeric_limits<double>::min());
@@ -199,7 +194,8 @@ class Differ {
     if (numbers ? near(expected.get<double>(), actual.get<double>(), rule) : expected == actual)
       return;
     (states ? state_lines_ : lines_)
-        .push_back(fmt::format("{}: expected {}, got {}", where, shown(expected), shown(actual)));
+        .push_back(fmt::format("{}: expected {}, got {}", where, brief_text(expected),
+                               brief_text(actual)));
   }
 
   const QueryKind& kind_;
@@ -213,6 +209,13 @@ class Differ {
 };
 
 }  // namespace
+
+std::string brief_text(const Json& value) {
+  if (value.is_array() && value.dump().size() > kShownCharacters) {
+    return fmt::format("a list of {}", value.size());
+  }
+  return value.is_object() ? "an object" : value.dump();
+}
 
 bool is_sampled(const Json& answer) {
   const Json name = answer.value("engine", Json());

@@ -57,7 +57,7 @@ bool has_digest(const Json& query, const std::string& key, const std::string& ta
 
 }  // namespace
 
-struct ExpectedFile::Queries : Json {};
+struct ExpectedFile::Stored : Json {};
 
 // Another tool's file keeps its extension, or it would share its answers with NAME.sep.
 std::filesystem::path expected_path(std::filesystem::path model) {
@@ -67,7 +67,8 @@ std::filesystem::path expected_path(std::filesystem::path model) {
 
 ExpectedFile::ExpectedFile(const std::filesystem::path& model)
     : path_(expected_path(model)),
-      queries_(std::make_shared<const Queries>(Queries{Json::object()})) {
+      queries_(std::make_shared<const Stored>(Stored{Json::object()})),
+      fit_(std::make_shared<const Stored>()) {
   if (!std::filesystem::exists(path_)) {
     fault_ = fmt::format("there is no {}; {} writes it", path_.string(), vocabulary().update);
     return;
@@ -92,7 +93,8 @@ ExpectedFile::ExpectedFile(const std::filesystem::path& model)
                     path_.string());
     return;
   }
-  queries_ = std::make_shared<const Queries>(Queries{std::move(file["queries"])});
+  queries_ = std::make_shared<const Stored>(Stored{std::move(file["queries"])});
+  fit_ = std::make_shared<const Stored>(Stored{std::move(file["fit"])});
 }
 
 std::vector<std::string> ExpectedFile::differences(const Program& program, const Query& query,
@@ -115,12 +117,16 @@ std::vector<std::string> ExpectedFile::differences(const Program& program, const
   const bool sampled = answer.summary.sampled || is_sampled(expected);
   Leeway leeway{.tolerance = expected.value("tolerance", default_tolerance(answer.kind, sampled)),
                 .shares = find_shares(program.model(), answer),
-                .variables = program.model().variable_count()};
+                .variables = program.model().variable_count(),
+                .fitted = program.fitted() != nullptr};
+  if (leeway.fitted) {
+    leeway.tolerance = std::max(leeway.tolerance, fit_tolerance(*program.fitted(), *fit_));
+  }
   std::vector<std::string> lines;
   if (kind.form == QueryKind::Form::optimum && expected["kind"] == kind.name) {
     const std::optional<std::string> fault =
         check_stored_map(program, query, answer, expected.value(key, Json()),
-                         expected["exact"] == true ? 0 : leeway.tolerance);
+                         expected["exact"] == true && !leeway.fitted ? 0 : leeway.tolerance);
     if (fault) lines.push_back(answer.name + ": " + *fault);
     leeway.tied = !fault;
   }
@@ -148,7 +154,7 @@ std::vector<std::string> ExpectedFile::differences(const Program& program,
                                                    std::span<const Answer> answers) const {
   if (!fault_.empty()) return {fault_};
   const std::vector<Query> queries = program.queries();
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = find_fit_differences(program.fitted(), *fit_);
   for (std::size_t q = 0; q < answers.size(); ++q) {
     std::ranges::move(differences(program, queries[q], answers[q]), std::back_inserter(lines));
   }
@@ -159,9 +165,12 @@ std::vector<std::string> ExpectedFile::differences(const Program& program,
   return lines;
 }
 
-void ExpectedFile::update(const Model& model, std::span<const Answer> answers) const {
+void ExpectedFile::update(const Model& model, std::span<const Answer> answers,
+                          const Fit* fit) const {
   JsonWriter json;
-  json.begin_result().key("queries").begin_object(kLines);
+  json.begin_result();
+  if (fit != nullptr) write_stored_fit(json, *fit, *fit_);
+  json.key("queries").begin_object(kLines);
   for (const Answer& answer : answers) {
     json.key(answer.name).begin_object(kLines);
     const double usual = default_tolerance(answer.kind, answer.summary.sampled);

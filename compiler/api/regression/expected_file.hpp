@@ -27,16 +27,17 @@ class ExpectedFile {
   // The maps whose digest says nothing of their states, so that only their energy is held.
   [[nodiscard]] std::vector<std::string> unguarded_maps() const;
   // Keeps the tolerances that were there.
-  void update(const Model& model, std::span<const Answer> answers) const;
+  void update(const Model& model, std::span<const Answer> answers, const Fit* fit = nullptr) const;
 
  private:
-  struct Queries;  // as JSON
+  struct Stored;  // as JSON
 
   [[nodiscard]] std::vector<std::string> differences(const Program& program, const Query& query,
                                                      const Answer& answer) const;
 
   std::filesystem::path path_;
-  std::shared_ptr<const Queries> queries_;
+  std::shared_ptr<const Stored> queries_;
+  std::shared_ptr<const Stored> fit_;
   std::string fault_;
 };
 

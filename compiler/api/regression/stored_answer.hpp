@@ -38,6 +38,7 @@ struct Leeway {
   // its greatest state or 1.
   std::map<std::string, double> shares;
   std::size_t variables = 0;  // of the model
+  bool fitted = false;        // the answer is no more precise than the fit that it rests on
 };
 
 // How one query's object differs from its expected one, a line each. The rules are in
@@ -45,6 +46,14 @@ struct Leeway {
 std::vector<std::string> find_differences(const std::string& name, const QueryKind& kind,
                                           const nlohmann::json& expected,
                                           const nlohmann::json& actual, const Leeway& leeway);
+
+// A value for a line about a difference.
+std::string brief_text(const nlohmann::json& value);
+
+// `stored` is an expected file's "fit", or null; so may `fit` be.
+double fit_tolerance(const Fit& fit, const nlohmann::json& stored);
+void write_stored_fit(JsonWriter& json, const Fit& fit, const nlohmann::json& stored);
+std::vector<std::string> find_fit_differences(const Fit* fit, const nlohmann::json& stored);
 
 // Files of format 1 may name the state 3 * 0.1 as 0.30000000000000004. Returns the stored answer
 // with such states as the model names them.

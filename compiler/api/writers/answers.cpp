@@ -48,6 +48,10 @@ void write_answers(const Sink& sink, const Model& model, std::span<const Answer>
   if (format == OutputFormat::json) {
     JsonWriter json(sink);
     json.begin_result();
+    if (options.fit != nullptr) {
+      write_fit(json.key("fit").begin_object(kLines), *options.fit);
+      json.end();
+    }
     write_queries(json, model, answers, options.array_files ? refer_to_array_file : ArrayStandIn());
     if (options.stats != nullptr) write_stats(json, *options.stats, answers);
     json.end().finish();
@@ -55,6 +59,10 @@ void write_answers(const Sink& sink, const Model& model, std::span<const Answer>
   }
   if (format == OutputFormat::csv) sink(std::string(kCsvHeader) + "\n");
   const char* gap = "";
+  if (format == OutputFormat::text && options.fit != nullptr) {
+    sink(fit_text(*options.fit));
+    gap = "\n";
+  }
   for (const Answer& answer : answers) {
     if (answer.failure) continue;
     if (format == OutputFormat::csv) sink(answer_csv(model, answer));

@@ -6,6 +6,7 @@
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/independence/overview.hpp"
+#include "compiler/lowering/fitting.hpp"
 #include "compiler/queries/kinds.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/support/units.hpp"
@@ -36,6 +37,14 @@ QueryPlan plan_named(const Program& program, const Query& query, std::span<const
 Description describe(const Program& program, std::span<const Query> queries) {
   Description found{overview_of(program.model()), count_variables(program.evidence().observed())};
   if (!found.overview.has_numbers) return found;
+  if (const Model& model = program.model(); !model.parameters.empty() && model.fitted.empty()) {
+    try {
+      lower_for_fitting(model, program.evidence(), {}, {}, program.context());
+    } catch (const NoAnswer& error) {  // the cases may observe what makes it too large
+      if (error.reason() != NoAnswer::Reason::too_large) throw;
+    }
+    return found;
+  }
   std::optional<Query> everything;
   for (const Query& query : queries) {
     if (!about(query.kind).task) continue;
@@ -83,6 +92,12 @@ std::string description_text(const Model& model, const Description& found) {
                            format_count(found.observed), counted(overview.terms, "term"))});
   table.add({"graph", fmt::format("{}, {}", found.forest() ? "a forest" : "has loops",
                                   counted(overview.components, "connected part"))});
+  if (!model.parameters.empty()) {
+    const auto name = [&](std::size_t i) { return model.parameters[i].name; };
+    table.add({"parameters",
+               fmt::format("{} in {}", counted(model.parameters.back().block.end(), "number"),
+                           list_some(model.parameters.size(), name))});
+  }
   if (!model.assertions.empty()) {
     table.add({"assertions", fmt::format("{}, all true", model.assertions.size())});
   }
@@ -120,6 +135,7 @@ std::string description_json(const Model& model, const Description& found) {
   json.key("variables").number(model.variable_count()).key("observed").number(found.observed);
   json.key("terms").number(overview.terms).key("components").number(overview.components);
   json.key("assertions").number(model.assertions.size());
+  if (!model.parameters.empty()) json.key("parameters").number(model.parameters.back().block.end());
   json.key("forest").boolean(found.forest());
   if (found.whole) {
     write_plan(json, *found.whole);

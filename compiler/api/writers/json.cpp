@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "compiler/api/writers/pieces.hpp"
 #include "compiler/model/lookup.hpp"
 
@@ -12,7 +14,8 @@ std::string state_json(const Domain& domain, State state) {
 
 class TargetWriter {
  public:
-  TargetWriter(JsonWriter& json, const TargetResult& result) : json_(json), result_(result) {
+  TargetWriter(JsonWriter& json, const TargetResult& result, bool of_parameter = false)
+      : json_(json), result_(result), of_parameter_(of_parameter) {
     // An image repeats its few states a million times, so their text is made once.
     const Domain& domain = *result.domain;
     const bool as_keys = result.form == Form::distribution;
@@ -30,7 +33,7 @@ class TargetWriter {
     const Axis& axis = result_.axes[depth];
     // A list would lose the labels, unless they are the positions themselves.
     const bool named = axis.labels && *axis.labels != Domain::range(0, axis.labels->size());
-    const bool long_members = named || depth + 1 < result_.axes.size() ||
+    const bool long_members = (named && !of_parameter_) || depth + 1 < result_.axes.size() ||
                               (depth == 0 && result_.form == Form::distribution);
     const JsonLayout layout = long_members ? kLines : kOneLine;
     named ? json_.begin_object(layout) : json_.begin_array(layout);
@@ -44,7 +47,8 @@ class TargetWriter {
  private:
   void write_element(std::size_t element) {
     if (result_.form == Form::number) {
-      json_.number(result_.numbers[element]);
+      const double number = result_.numbers[element];
+      of_parameter_&& std::isnan(number) ? json_.null() : json_.number(number);
     } else if (result_.form == Form::state) {
       const State state = result_.states[element];
       json_.raw(texts_.empty() ? state_json(*result_.domain, state) : texts_[state]);
@@ -58,6 +62,7 @@ class TargetWriter {
 
   JsonWriter& json_;
   const TargetResult& result_;
+  bool of_parameter_;
   std::vector<std::string> texts_;
   std::size_t next_ = 0;
 };
@@ -87,6 +92,10 @@ void write_joint_rows(JsonWriter& json, const Model& model, const Answer& answer
 }
 
 }  // namespace
+
+void write_result(JsonWriter& json, const TargetResult& result) {
+  TargetWriter(json, result, true).write();
+}
 
 void write_summary(JsonWriter& json, const Summary& summary) {
   json.key("engine").string(summary.engine).key("exact").boolean(summary.exact);

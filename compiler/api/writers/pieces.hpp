@@ -17,6 +17,11 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
 // The member "queries".
 void write_queries(JsonWriter& json, const Model& model, std::span<const Answer> answers,
                    const ArrayStandIn& stand_in = {});
+// Nested lists, or objects for axes with labels. A NaN among numbers is null.
+void write_result(JsonWriter& json, const TargetResult& result);
+// The members of "fit". A parameter that has a stand-in has no standard errors.
+using ParameterStandIn = std::function<bool(JsonWriter&, const TargetResult&)>;
+void write_fit(JsonWriter& json, const Fit& fit, const ParameterStandIn& stand_in = {});
 // The members that tell how an answer came about.
 void write_summary(JsonWriter& json, const Summary& summary);
 // An ArrayStandIn that names the file.
@@ -46,6 +51,9 @@ class TextTable {
 
 // A heading and aligned tables. Long results are cut short, and say so.
 std::string answer_text(const Model& model, const Answer& answer);
+std::string fit_text(const Fit& fit);
+// "... 3 more rows (--json has all)"
+std::string rest_text(std::size_t count, std::string_view noun);
 // The UAI competition's result formats: MAR, PR, MAP and MMAP.
 std::string answer_uai(const Model& model, const Answer& answer);
 // A PNG of a two-dimensional result, or a contact sheet of the first few draws of a sample.

@@ -30,11 +30,6 @@ std::string mean_text(double mean) {
   return text == "1" && mean < 1 - kRounding ? probability_text(mean, 5) : text;
 }
 
-std::string rest_text(std::size_t count, std::string_view noun) {
-  return fmt::format("... {} ({} has all)", counted(count, "more " + std::string(noun)),
-                     vocabulary().json);
-}
-
 // The positions of the `most` largest, in their own order.
 std::vector<std::size_t> largest(std::span<const double> p, std::size_t most) {
   std::vector<std::size_t> order;
@@ -218,6 +213,11 @@ std::string body_text(const Model& model, const Answer& answer) {
 }
 
 }  // namespace
+
+std::string rest_text(std::size_t count, std::string_view noun) {
+  return fmt::format("... {} ({} has all)", counted(count, "more " + std::string(noun)),
+                     vocabulary().json);
+}
 
 std::string summary_text(const Summary& summary) {
   if (summary.exact) return "exact";

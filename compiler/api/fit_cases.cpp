@@ -1,0 +1,224 @@
+#include "compiler/api/fit_cases.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstring>
+
+#include "compiler/data/files.hpp"
+
+namespace sepset {
+namespace {
+
+constexpr std::size_t kCellsInBlock = 1U << 16;
+constexpr std::size_t kSpellingsKept = 1024;
+
+template <class Item>
+bool spool_out(const std::vector<Item>& items, std::FILE* file) {
+  return items.empty() ||
+         std::fwrite(items.data(), sizeof(Item), items.size(), file) == items.size();
+}
+
+template <class Item>
+void spool_in(std::vector<Item>& items, std::size_t count, std::FILE* file) {
+  items.resize(count);
+  if (count == 0 || std::fread(items.data(), sizeof(Item), count, file) == count) return;
+  throw InputError("cannot read the cases back from a temporary file");
+}
+
+}  // namespace
+
+struct FitCases::Block {
+  std::vector<double> values;
+  std::vector<double> weights;
+  std::vector<std::size_t> lines;
+
+  bool save(std::FILE* file) const {
+    return spool_out(std::vector{lines.size()}, file) && spool_out(values, file) &&
+           spool_out(weights, file) && spool_out(lines, file);
+  }
+
+  bool load(std::FILE* file, std::size_t columns) {
+    std::size_t rows = 0;
+    if (std::fread(&rows, sizeof rows, 1, file) != 1) return false;
+    spool_in(values, rows * columns, file);
+    spool_in(weights, rows, file);
+    spool_in(lines, rows, file);
+    return true;
+  }
+};
+
+FitCases::FitCases(const FitOptions& options, const Model& model, const Context& context,
+                   Warnings& warnings)
+    : options_(options), model_(model), context_(context) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&options.cases)) {
+    name_ = path->string();
+    path_ = *path;
+    if (std::error_code missing; std::filesystem::is_other(*path, missing)) copy_pipe(*path);
+  }
+  with_reader([&](RecordReader& reader) {
+    std::vector<std::string> unused = options.ignored;
+    if (!options.weights.empty()) {
+      weights_ = find_column(reader.header(), options.weights);
+      if (!weights_) {
+        throw InputError(
+            error_at(Location{.file = name_},
+                     fmt::format("there is no column '{}' of weights", options.weights),
+                     spelling_hint(options.weights, reader.header())));
+      }
+      unused.push_back(reader.header()[*weights_]);
+    }
+    columns_.emplace(name_, reader.header(), model, std::span<const Query>(), warnings, unused,
+                     CaseColumns::Purpose::fitting);
+  });
+  if (variables().empty()) {
+    throw InputError(error_at(Location{.file = name_}, "no column is left to fit to"));
+  }
+  for (const VarId v : variables()) {
+    readings_.push_back({.domain = &model.variable_of(v).domain});
+  }
+}
+
+// A pipe can be read only once. The copy has no name, so nothing is left behind.
+void FitCases::copy_pipe(const std::filesystem::path& path) {
+  ByteStream stream(path);
+  copy_.reset(std::tmpfile());
+  bool sound = copy_ != nullptr;
+  std::vector<char> piece(kCellsInBlock);
+  while (sound && !piece.empty()) {
+    context_.throw_if_stopped();
+    piece.resize(stream.read(piece));
+    sound = spool_out(piece, copy_.get());
+  }
+  if (!sound || std::fflush(copy_.get()) != 0) {
+    throw InputError(
+        fmt::format("cannot keep '{}' in a temporary file: {}", name_, std::strerror(errno)),
+        "a fit may read its cases several times, so save them as a file");
+  }
+  path_ = fmt::format("/dev/fd/{}", fileno(copy_.get()));
+}
+
+void FitCases::with_reader(FunctionRef<void(RecordReader&)> work) const {
+  try {
+    const auto* columns = std::get_if<std::vector<MemoryColumn>>(&options_.cases);
+    RecordReader reader =
+        columns != nullptr ? RecordReader(*columns, name_) : open_cases(path_, model_);
+    work(reader);
+  } catch (const InputError& refusal) {
+    if (!copy_) throw;
+    std::vector<Diagnostic> errors = refusal.errors();
+    for (Diagnostic& error : errors) {
+      if (error.location.file == path_) error.location.file = name_;
+    }
+    throw InputError(std::move(errors));
+  }
+}
+
+std::map<std::size_t, Domain> FitCases::infer_domains(Warnings& warnings) {
+  // The elements of an array share their domain.
+  std::map<std::size_t, ColumnSurvey> surveys;
+  std::vector<std::pair<std::size_t, ColumnSurvey*>> watched;
+  for (std::size_t i = 0; i < variables().size(); ++i) {
+    const std::size_t d = model_.declaration_of(variables()[i]);
+    if (model_.variables[d].domain.kind() != Domain::Kind::unspecified) continue;
+    watched.emplace_back(columns_->observed()[i], &surveys[d]);
+    readings_[i].inferred = &inferred_[d];
+  }
+  if (watched.empty()) return {};
+  with_reader([&](RecordReader& reader) {
+    std::size_t rows = 0;
+    for (Record record; reader.next(record);) {
+      reader.require_sound(record);
+      const double weight = weights_ ? read_weight(reader, record, *weights_) : 1;
+      for (const auto& [c, survey] : watched) survey->add(record.cells[c], record.line, weight);
+      if (++rows % kSpellingsKept == 0) context_.throw_if_stopped();
+    }
+  });
+
+  std::map<std::size_t, Domain> domains;
+  std::vector<Diagnostic> faults;
+  for (const auto& [d, survey] : surveys) {
+    const InferredColumn& column = inferred_[d] = survey.finish(name_, model_.variables[d].name);
+    warnings.insert(warnings.end(), column.warnings.begin(), column.warnings.end());
+    domains.emplace(d, column.domain);
+    if (!column.fault) continue;
+    faults.push_back(*column.fault);
+    if (faults.back().hint.empty()) faults.back().hint = "declare its domain in the model";
+  }
+  if (!faults.empty()) throw InputError(std::move(faults));
+  return domains;
+}
+
+double FitCases::value_of(const Record& record, std::size_t i) {
+  const Cell& cell = record.cells[columns_->observed()[i]];
+  Reading& reading = readings_[i];
+  if (reading.inferred != nullptr) return reading.inferred->value(cell);
+  if (!reading.domain->finite() && cell.number && std::isfinite(*cell.number) &&
+      reading.domain->admits(*cell.number))
+    return *cell.number;
+  if (const auto known = reading.known.find(cell.text); known != reading.known.end()) {
+    return known->second;
+  }
+  const double value = columns_->value(record, i);
+  if (reading.known.size() < kSpellingsKept) reading.known.emplace(cell.text, value);
+  return value;
+}
+
+void FitCases::parse(FunctionRef<void(const Block&)> visit) {
+  Block block;
+  double total = 0;
+  with_reader([&](RecordReader& reader) {
+    for (Record record; reader.next(record);) {
+      reader.require_sound(record);
+      for (std::size_t i = 0; i < readings_.size(); ++i)
+        block.values.push_back(value_of(record, i));
+      total += block.weights.emplace_back(weights_ ? read_weight(reader, record, *weights_) : 1);
+      block.lines.push_back(record.line);
+      if (block.values.size() < kCellsInBlock) continue;
+      visit(block);
+      block.values.clear();
+      block.weights.clear();
+      block.lines.clear();
+    }
+  });
+  if (total == 0 || !std::isfinite(total)) {
+    throw InputError(error_at(Location{.file = name_},
+                              total > 0  ? "the sum of the weights is too large for a number"
+                              : weights_ ? "no row has a weight above 0"
+                                         : "there is no row below the header"));
+  }
+  if (!block.lines.empty()) visit(block);
+}
+
+void FitCases::read(FunctionRef<void(const learning::CaseBlock&)> visit) {
+  if (spool_) {
+    std::rewind(spool_.get());
+    for (Block block; block.load(spool_.get(), readings_.size());) {
+      visit({block.values, block.weights, block.lines});
+    }
+    return;
+  }
+  // A full disk costs only time: then each pass parses the text again.
+  File spool(++passes_ == 2 ? std::tmpfile() : nullptr, std::fclose);
+  parse([&](const Block& block) {
+    if (passes_ == 1) context_.throw_if_stopped();
+    if (spool && !block.save(spool.get())) spool.reset();
+    visit({block.values, block.weights, block.lines});
+  });
+  if (spool && std::fflush(spool.get()) == 0) spool_ = std::move(spool);
+}
+
+std::vector<double> FitCases::row_at(std::size_t line) {
+  std::vector<double> row(readings_.size(), Evidence::kUnobserved);
+  with_reader([&](RecordReader& reader) {
+    Record record;
+    while (record.line < line && reader.next(record)) context_.throw_if_stopped();
+    for (std::size_t i = 0; i < row.size() && record.line == line; ++i)
+      row[i] = value_of(record, i);
+  });
+  return row;
+}
+
+}  // namespace sepset

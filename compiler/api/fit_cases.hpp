@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdio>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "compiler/api/cases.hpp"
+#include "compiler/data/columns.hpp"
+#include "runtime/learning/problem.hpp"
+
+namespace sepset {
+
+// The cases of a fit, read as often as is needed and a block at a time. Borrows all its arguments.
+// Throws InputError for a wrong header, row or cell.
+class FitCases {
+ public:
+  FitCases(const FitOptions& options, const Model& model, const Context& context,
+           Warnings& warnings);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::vector<VarId>& variables() const { return columns_->variables(); }
+  // By declaration, for those with a column and no domain. If there are any, this reads the cases.
+  std::map<std::size_t, Domain> infer_domains(Warnings& warnings);
+  void read(FunctionRef<void(const learning::CaseBlock&)> visit);
+  // The values of variables() in the case on this line.
+  std::vector<double> row_at(std::size_t line);
+
+ private:
+  using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+  struct Block;
+
+  void copy_pipe(const std::filesystem::path& path);
+  void with_reader(FunctionRef<void(RecordReader&)> work) const;
+  void parse(FunctionRef<void(const Block&)> visit);
+  double value_of(const Record& record, std::size_t i);
+
+  const FitOptions& options_;
+  const Model& model_;
+  const Context& context_;
+  std::string name_ = "the cases in memory";
+  std::filesystem::path path_;  // empty for cases in memory
+  std::optional<CaseColumns> columns_;
+  std::optional<std::size_t> weights_;
+  std::map<std::size_t, InferredColumn> inferred_;  // by declaration
+
+  // How to read the cells of one of variables().
+  struct Reading {
+    const InferredColumn* inferred = nullptr;
+    const Domain* domain = nullptr;
+    std::unordered_map<std::string, double> known;
+  };
+  std::vector<Reading> readings_;
+
+  File copy_{nullptr, std::fclose};   // of a pipe
+  File spool_{nullptr, std::fclose};  // the parsed blocks, once they are wanted a second time
+  std::size_t passes_ = 0;
+};
+
+}  // namespace sepset

@@ -1,0 +1,166 @@
+#include "compiler/api/fit_messages.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/diagnostics/phrases.hpp"
+#include "runtime/support/vocabulary.hpp"
+
+namespace sepset {
+namespace {
+
+using learning::Doubt;
+using learning::FitFailure;
+
+// The doubts of one kind about one parameter, or about all the tables that a fit has made.
+struct DoubtGroup {
+  const Parameter* parameter = nullptr;
+  std::vector<std::size_t> indices;
+
+  [[nodiscard]] bool whole() const { return indices.size() == parameter->block.count; }
+};
+
+std::string quoted_elements(const Fit& fit, const DoubtGroup& group) {
+  return list_some(group.indices.size(),
+                   [&](std::size_t i) { return "'" + fit.name_at(group.indices[i]) + "'"; });
+}
+
+std::string subject_of(const Fit& fit, const DoubtGroup& group) {
+  return group.whole() ? "'" + group.parameter->name + "'" : quoted_elements(fit, group);
+}
+
+Diagnostic doubt_warning(const Fit& fit, Doubt::Kind kind, const DoubtGroup& group) {
+  const std::string subject = subject_of(fit, group);
+  const Span span = group.parameter->span;
+  if (kind == Doubt::Kind::uninformed) {
+    return warning_at(span,
+                      "the data say nothing about " + subject + ", so the fit keeps the start",
+                      "give it a prior, or data that depend on it");
+  }
+  if (kind == Doubt::Kind::unidentified) {
+    return warning_at(
+        span, "the data do not determine " + subject + ": other values fit as well",
+        "fix one of the parameters that make up for each other, or give them a prior");
+  }
+  return warning_at(span,
+                    "there is no best value for " + subject +
+                        ": the likelihood keeps rising with its size, as under separation",
+                    "a prior, such as Normal(0, 5), keeps it finite");
+}
+
+[[noreturn]] void explain_invalid_start(const FitFailure& failure, const FailedFit& about,
+                                        const Term* term, const std::string& note,
+                                        const Context& context) {
+  std::vector<Diagnostic> errors;
+  try {
+    for (const auto* terms : {&about.model.terms, &about.model.priors}) {
+      for (const Term& suspect : *terms) {
+        if (!suspect.expression || (term != nullptr && term != &suspect)) continue;
+        explain_invalid(about.model, suspect, about.evidence, failure.values, context);
+      }
+    }
+    errors = {error_at(term != nullptr ? term->span : Span{}, "a term has no value")};
+  } catch (const InputError& error) {
+    errors = error.errors();
+  }
+  errors[0].notes.push_back(note + "at every start that the fit tried for the parameters");
+  if (errors[0].hint.empty()) {
+    errors[0].hint = "declare the parameter in a narrower space, or give it a start";
+  }
+  throw InputError(std::move(errors));
+}
+
+}  // namespace
+
+void explain_failure(const FitFailure& failure, const FailedFit& about, const Context& context) {
+  const Term* term = failure.factors ? about.lowered.origins.at(*failure.factors) : nullptr;
+  const bool in_case = failure.line && !about.cases.empty();
+  const std::string which =
+      in_case ? fmt::format("the case on line {} of {}", *failure.line, about.cases)
+              : "the evidence";
+  const std::string blamed =
+      term == nullptr ? "a term" : fmt::format("the term on line {}", locate(term->span).line);
+  switch (failure.cause) {
+    case FitFailure::Cause::impossible:
+      throw NoAnswer(NoAnswer::Reason::impossible,
+                     fmt::format("{} has probability 0 at every value tried for the parameters{}",
+                                 which, term == nullptr ? "" : ": " + blamed + " rules it out"));
+    case FitFailure::Cause::invalid:
+      explain_invalid_start(failure, about, term, in_case ? "in " + which + ", " : "", context);
+    case FitFailure::Cause::unobserved: {
+      const Span declared = about.model.variable_of(failure.variable).span;
+      throw InputError(error_at(
+          in_case ? Location{about.cases, *failure.line} : locate(declared),
+          fmt::format("'{}' has no value{}, but {} depends on it",
+                      about.model.name_of(failure.variable), in_case ? " here" : "", blamed),
+          "a fit sums over hidden states, not numbers: give the value, or a finite domain"));
+    }
+    case FitFailure::Cause::collapsed:
+      break;
+  }
+  throw NoAnswer(
+      NoAnswer::Reason::none_found,
+      fmt::format("'{}' collapses from every start: it shrinks onto points that it fits exactly, "
+                  "where the likelihood has no bound; give it a prior, or share it among more data",
+                  about.fit.name_at(failure.index)));
+}
+
+void warn_of_doubts(const Fit& fit, std::size_t first_implicit, Warnings& warnings) {
+  std::map<std::pair<const Parameter*, Doubt::Kind>, DoubtGroup> groups;
+  DoubtGroup unseen_rows;
+  for (const Doubt& doubt : fit.estimate.doubts) {
+    const Parameter* parameter = &fit.parameter_at(doubt.index);
+    const bool unseen_row = doubt.kind == Doubt::Kind::uninformed &&
+                            parameter >= fit.parameters.data() + first_implicit &&
+                            parameter->block.space == learning::ParameterBlock::Space::simplex;
+    DoubtGroup& group = unseen_row ? unseen_rows : groups[{parameter, doubt.kind}];
+    if (group.indices.empty()) group.parameter = parameter;
+    group.indices.push_back(doubt.index);
+  }
+  constexpr std::size_t kMostWarnings = 10;
+  std::size_t shown = 0;
+  for (const auto& [key, group] : groups) {
+    if (shown++ < kMostWarnings) warnings.push_back(doubt_warning(fit, key.second, group));
+  }
+  if (shown > kMostWarnings) {
+    warnings.back().notes.push_back(fmt::format("{} has {}", vocabulary().json,
+                                                counted(shown - kMostWarnings, "more such doubt")));
+  }
+  if (const std::size_t rows = unseen_rows.indices.size(); rows > 0) {
+    warnings.push_back(warning_at(
+        Span{},
+        fmt::format("no case bears on {} of the tables, so {} uniform: {}", counted(rows, "row"),
+                    rows == 1 ? "it is" : "they are", quoted_elements(fit, unseen_rows))));
+  }
+  const learning::Estimate& estimate = fit.estimate;
+  if (estimate.stopped) {
+    warnings.push_back(
+        warning_at(Span{}, "the fit was stopped early; its values are the best so far"));
+  } else if (!estimate.converged) {
+    warnings.push_back(warning_at(
+        Span{}, "the fit has not converged after " + counted(estimate.iterations, "iteration"),
+        fmt::format("allow more with {}", vocabulary().iterations)));
+  }
+}
+
+void require_informed(const Fit& fit) {
+  std::map<const Parameter*, DoubtGroup> groups;
+  for (const Doubt& doubt : fit.estimate.doubts) {
+    if (doubt.kind != Doubt::Kind::uninformed) continue;
+    const Parameter* parameter = &fit.parameter_at(doubt.index);
+    groups.try_emplace(parameter, DoubtGroup{parameter})
+        .first->second.indices.push_back(doubt.index);
+  }
+  std::vector<Diagnostic> errors;
+  for (const auto& [parameter, group] : groups) {
+    errors.push_back(
+        error_at(parameter->span, "the evidence says nothing about " + subject_of(fit, group),
+                 fmt::format("fit the model to cases with {}, or fix the value with {}",
+                             vocabulary().fit, vocabulary().constants)));
+  }
+  if (!errors.empty()) throw InputError(std::move(errors));
+}
+
+}  // namespace sepset

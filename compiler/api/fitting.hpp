@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/data/records.hpp"
+#include "compiler/model/model.hpp"
+#include "runtime/learning/estimate.hpp"
+
+namespace sepset {
+
+// In the order of FitMethod, and of Doubt::Kind.
+inline constexpr std::array<std::string_view, 5> kFitMethodNames{"auto", "em", "lbfgs",
+                                                                 "pseudolikelihood", "stochastic"};
+inline constexpr std::array<std::string_view, 3> kDoubtNames{"uninformed", "unidentified",
+                                                             "unbounded"};
+
+struct FitOptions {
+  // Independent cases, a row each. Without them, the program's evidence is the one case.
+  std::variant<std::monostate, std::filesystem::path, std::vector<MemoryColumn>> cases;
+  std::string weights;               // the column that says how often a row counts
+  std::vector<std::string> ignored;  // columns
+  std::vector<std::string> given;    // comma lists of variables to condition on, and not explain
+  double pseudocount = 0;            // for each cell of the tables that no `param` declares
+  FitSettings settings;
+};
+
+struct Fit {
+  learning::Estimate estimate;
+  std::vector<Parameter> parameters;  // the declared ones, and then those made for the fit
+  std::vector<std::string> hidden;    // the variables that nothing observes
+  double sample_size = 1;             // the n of BIC
+
+  // -2 ln L + 2 k and -2 ln L + k ln n, where ln L is known.
+  [[nodiscard]] std::optional<double> aic() const;
+  [[nodiscard]] std::optional<double> bic() const;
+
+  // The last axis is fastest. Standard errors are empty, or NaN where there is none.
+  [[nodiscard]] std::span<const double> values(const Parameter& parameter) const;
+  [[nodiscard]] std::span<const double> standard_errors(const Parameter& parameter) const;
+
+  // Of a position in Estimate::values: its parameter, and its number's, simplex's or matrix's
+  // name, such as "move[1]".
+  [[nodiscard]] const Parameter& parameter_at(std::size_t index) const;
+  [[nodiscard]] std::string name_at(std::size_t index) const;
+};
+
+}  // namespace sepset
