@@ -172,8 +172,9 @@ void FitCases::parse(FunctionRef<void(const Block&)> visit) {
   with_reader([&](RecordReader& reader) {
     for (Record record; reader.next(record);) {
       reader.require_sound(record);
-      for (std::size_t i = 0; i < readings_.size(); ++i)
-        block.values.push_back(value_of(record, i));
+      for (std::size_t i = 0; i < readings_.size(); ++i) {
+if (!std::isnan(block.values.emplace_back(value_of(record, i)))) readings_[i].empty = false;
+}
       total += block.weights.emplace_back(weights_ ? read_weight(reader, record, *weights_) : 1);
       block.lines.push_back(record.line);
       if (block.values.size() < kCellsInBlock) continue;

@@ -23,6 +23,8 @@ class FitCases {
   // By declaration, for those with a column and no domain. If there are any, this reads the cases.
   std::map<std::size_t, Domain> infer_domains(Warnings& warnings);
   void read(FunctionRef<void(const learning::CaseBlock&)> visit);
+  // After that: whether the column of variables()[i] is blank in every row.
+  [[nodiscard]] bool is_empty(std::size_t i) const { return readings_[i].empty; }
   // The values of variables() in the case on this line.
   std::vector<double> row_at(std::size_t line);
 
@@ -49,6 +51,7 @@ class FitCases {
     const InferredColumn* inferred = nullptr;
     const Domain* domain = nullptr;
     std::unordered_map<std::string, double> known;
+    bool empty = true;
   };
   std::vector<Reading> readings_;
 

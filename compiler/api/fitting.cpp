@@ -11,7 +11,9 @@
 #include "compiler/api/sketch.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/diagnostics/phrases.hpp"
+#include "compiler/grounding/compile.hpp"
 #include "compiler/model/lookup.hpp"
+#include "compiler/syntax/parse.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/vocabulary.hpp"
 
@@ -110,6 +112,7 @@ class FitData {
       explain_failure(failure, {model, lowered, fit, evidence, cases_ ? cases_->name() : ""},
                       context_);
     }
+    for (std::size_t c = 0; c < columns().size(); ++c) hidden_[columns()[c]] = cases_->is_empty(c);
     fit.hidden = hidden_names(model);
     fit.sample_size = cases_ ? fit.estimate.cases : count_observations(model, lowered.problem);
   }
@@ -211,8 +214,21 @@ std::size_t place_additions(const Sketch& sketch, Model& model) {
   return sketch.model.parameters.size();
 }
 
-// A variable that is given needs no distribution.
-void drop_warnings_at_variables(const Model& model, Warnings& warnings) {
+bool is_declaration(const ast::Statement& statement) {
+  return std::visit([](const auto& node) {
+    using Node = std::decay_t<decltype(node)>;
+    return std::is_same_v<Node, ast::VarDecl> || std::is_same_v<Node, ast::TypeDecl> || std::is_same_v<Node, ast::ConstDecl> ||
+           std::is_same_v<Node, ast::ParamDecl> || std::is_same_v<Node, ast::DataDecl> || std::is_same_v<Node, ast::FnDecl>;
+  }, statement.node);
+}
+
+bool lacks_domain(const ast::Statement& statement) {
+  const auto* declaration = std::get_if<ast::VarDecl>(&statement.node);
+  return declaration != nullptr && !declaration->domain;
+}
+
+// A fit gives a distribution to each variable that needs one.
+void drop_forgotten_priors(const Model& model, Warnings& warnings) {
   std::erase_if(warnings, [&](const Diagnostic& warning) {
     return warning.location.file == model.name &&
            warning.message.find(" no distribution") != std::string::npos;
@@ -262,11 +278,32 @@ std::string Fit::name_at(std::size_t index) const {
   return parameter.name + indices + (indices.empty() ? "" : "]");
 }
 
+std::optional<std::string> declare_domains(const Source& model, const LoadOptions& load,
+                                           const FitOptions& options, const Context& context,
+                                           Warnings& warnings) {
+  ast::File file = parse_file(std::make_shared<const Source>(model));
+  std::erase_if(file.statements, std::not_fn(is_declaration));
+  if (options.cases.index() == 0 || std::ranges::none_of(file.statements, lacks_domain)) return {};
+  const auto* path = std::get_if<std::filesystem::path>(&options.cases);
+  if (std::error_code missing; path != nullptr && is_other(*path, missing)) {
+    throw InputError("this model needs its domains before it can be compiled, and a pipe cannot be "
+                     "read for them first", "declare the domains, or save the cases as a file");
+  }
+  Sketch sketch;
+  Warnings unused;  // a fit gives them again
+  const std::filesystem::path folder = std::filesystem::path(model.name).parent_path();
+  sketch.model = compile_model(std::move(file), {folder, &load, nullptr, &sketch.environment}, context, unused);
+  sketch.domains = FitData(options, sketch.model, {}, {}, context, unused).find_domains(sketch.model, warnings);
+  std::string text = complete(sketch);
+  text.resize(sketch.tail);
+  return text;
+}
+
 const Fit& Program::fit(const FitOptions& options) {
   check_options(options);
   Program next = *this;  // a fit that fails changes nothing but the warnings
   if (sketch_) next.return_to_sketch();
-  drop_warnings_at_variables(model_, next.warnings_);
+  drop_forgotten_priors(model_, next.warnings_);
   try {
     next.fit_in_place(options, true);
   } catch (...) {

@@ -8,9 +8,11 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/data/records.hpp"
+#include "compiler/checking/options.hpp"
+#include "compiler/diagnostics/diagnostic.hpp"
 #include "compiler/model/model.hpp"
 #include "runtime/learning/estimate.hpp"
+#include "runtime/support/context.hpp"
 
 namespace sepset {
 
@@ -49,5 +51,11 @@ struct Fit {
   [[nodiscard]] const Parameter& parameter_at(std::size_t index) const;
   [[nodiscard]] std::string name_at(std::size_t index) const;
 };
+
+// For a model that does not compile without domains, because its terms or queries use values:
+// its text, with the domains that the cases give. None if it lacks no domain.
+std::optional<std::string> declare_domains(const Source& model, const LoadOptions& load,
+                                           const FitOptions& options, const Context& context,
+                                           Warnings& warnings);
 
 }  // namespace sepset
