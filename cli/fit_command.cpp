@@ -10,6 +10,23 @@
 namespace sepset::cli {
 namespace {
 
+Program load_for_fit(const Arguments& arguments, const FitOptions& options,
+                     const Context& context) {
+  const LoadOptions load = load_options(arguments);
+  try {
+    return with_evidence(Program::load(arguments.model, load, context), arguments);
+  } catch (const InputError&) {
+    if (is_foreign_model(arguments.model) || !std::filesystem::is_regular_file(arguments.model))
+      throw;
+    Warnings warnings;
+    const std::optional<std::string> text = declare_domains(
+        {arguments.model, read_text(arguments.model)}, load, options, context, warnings);
+    if (!text) throw;
+    report(warnings);
+    return with_evidence(Program::compile(*text, arguments.model, load, context), arguments);
+  }
+}
+
 // The fit is the job. A query without an answer, as when it needs a case, only costs a warning.
 std::vector<Answer> answer_after_fit(Program& program) {
   std::vector<Answer> answers;
@@ -32,17 +49,15 @@ std::vector<Answer> answer_after_fit(Program& program) {
 }  // namespace
 
 int fit_command(const Arguments& arguments, const Context& context) {
-  Program program = load_program(arguments, context);
-  InputFiles inputs(arguments, program.model());
   FitOptions options{.weights = arguments.weights,
                      .ignored = arguments.ignored,
                      .given = arguments.given,
                      .pseudocount = arguments.pseudocount,
                      .settings = arguments.fit};
-  if (!arguments.cases.empty()) {
-    options.cases = std::filesystem::path(arguments.cases);
-    inputs.add(arguments.cases);
-  }
+  if (!arguments.cases.empty()) options.cases = std::filesystem::path(arguments.cases);
+  Program program = load_for_fit(arguments, options, context);
+  InputFiles inputs(arguments, program.model());
+  if (!arguments.cases.empty()) inputs.add(arguments.cases);
   inputs.refuse_printing();
   const std::string& output = arguments.output;
   if (!output.empty()) {

@@ -116,10 +116,12 @@ void InputFiles::refuse_printing() const {
                    "redirect it to another file");
 }
 
-Program load_program(const Arguments& arguments, const Context& context) {
-  const LoadOptions options{split_settings<std::string>(arguments.constants, "--set", "NAME=EXPR"),
-                            split_settings<fs::path>(arguments.data, "--data", "NAME=PATH")};
-  Program program = Program::load(arguments.model, options, context);
+LoadOptions load_options(const Arguments& arguments) {
+  return {split_settings<std::string>(arguments.constants, "--set", "NAME=EXPR"),
+          split_settings<fs::path>(arguments.data, "--data", "NAME=PATH")};
+}
+
+Program with_evidence(Program program, const Arguments& arguments) {
   const std::string& evidence = arguments.evidence_file;
   if (evidence.find('=') != std::string::npos && !fs::exists(evidence)) {
     throw InputError(fmt::format("there is no file '{}'", evidence), "give a value with --observe");
@@ -131,7 +133,8 @@ Program load_program(const Arguments& arguments, const Context& context) {
 }
 
 Program open_program(const Arguments& arguments, const Context& context) {
-  Program program = load_program(arguments, context);
+  Program program =
+      with_evidence(Program::load(arguments.model, load_options(arguments), context), arguments);
   report(program.take_warnings());
   return program;
 }

@@ -29,8 +29,11 @@ class InputFiles {
   std::map<std::string, std::string> names_;  // by file_identity
 };
 
-// Loads the model, and lays --evidence and --observe over it. The second also prints its warnings.
-Program load_program(const Arguments& arguments, const Context& context);
+// What --set and --data say.
+LoadOptions load_options(const Arguments& arguments);
+// Lays --evidence and --observe over the program.
+Program with_evidence(Program program, const Arguments& arguments);
+// Loads the model with all four, and prints its warnings.
 Program open_program(const Arguments& arguments, const Context& context);
 
 // Program::fit_if_needed, with its warnings printed.

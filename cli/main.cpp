@@ -29,6 +29,7 @@ constexpr Vocabulary kFlags{.constants = "--set",
                             .statement_limit = "--limit",
                             .fit = "'sepset fit --cases FILE'",
                             .fit_cases = "--cases",
+                            .given = "--given",
                             .ignore = "--ignore",
                             .iterations = "'sepset fit --iterations N'"};
 

@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
 
 #include "compiler/data/files.hpp"
 
@@ -13,42 +11,10 @@ namespace sepset {
 namespace {
 
 constexpr std::size_t kCellsInBlock = 1U << 16;
+constexpr std::size_t kRowsPerLook = 1024;  // at the clock
 constexpr std::size_t kSpellingsKept = 1024;
 
-template <class Item>
-bool spool_out(const std::vector<Item>& items, std::FILE* file) {
-  return items.empty() ||
-         std::fwrite(items.data(), sizeof(Item), items.size(), file) == items.size();
-}
-
-template <class Item>
-void spool_in(std::vector<Item>& items, std::size_t count, std::FILE* file) {
-  items.resize(count);
-  if (count == 0 || std::fread(items.data(), sizeof(Item), count, file) == count) return;
-  throw InputError("cannot read the cases back from a temporary file");
-}
-
 }  // namespace
-
-struct FitCases::Block {
-  std::vector<double> values;
-  std::vector<double> weights;
-  std::vector<std::size_t> lines;
-
-  bool save(std::FILE* file) const {
-    return spool_out(std::vector{lines.size()}, file) && spool_out(values, file) &&
-           spool_out(weights, file) && spool_out(lines, file);
-  }
-
-  bool load(std::FILE* file, std::size_t columns) {
-    std::size_t rows = 0;
-    if (std::fread(&rows, sizeof rows, 1, file) != 1) return false;
-    spool_in(values, rows * columns, file);
-    spool_in(weights, rows, file);
-    spool_in(lines, rows, file);
-    return true;
-  }
-};
 
 FitCases::FitCases(const FitOptions& options, const Model& model, const Context& context,
                    Warnings& warnings)
@@ -81,23 +47,15 @@ FitCases::FitCases(const FitOptions& options, const Model& model, const Context&
   }
 }
 
-// A pipe can be read only once. The copy has no name, so nothing is left behind.
 void FitCases::copy_pipe(const std::filesystem::path& path) {
   ByteStream stream(path);
-  copy_.reset(std::tmpfile());
-  bool sound = copy_ != nullptr;
-  std::vector<char> piece(kCellsInBlock);
-  while (sound && !piece.empty()) {
+  Spool& copy = copy_.emplace();
+  for (std::vector<char> piece(kCellsInBlock); !piece.empty();) {
     context_.throw_if_stopped();
     piece.resize(stream.read(piece));
-    sound = spool_out(piece, copy_.get());
+    copy.append(std::as_bytes(std::span(piece)));
   }
-  if (!sound || std::fflush(copy_.get()) != 0) {
-    throw InputError(
-        fmt::format("cannot keep '{}' in a temporary file: {}", name_, std::strerror(errno)),
-        "a fit may read its cases several times, so save them as a file");
-  }
-  path_ = fmt::format("/dev/fd/{}", fileno(copy_.get()));
+  path_ = copy.path();
 }
 
 void FitCases::with_reader(FunctionRef<void(RecordReader&)> work) const {
@@ -133,7 +91,7 @@ std::map<std::size_t, Domain> FitCases::infer_domains(Warnings& warnings) {
       reader.require_sound(record);
       const double weight = weights_ ? read_weight(reader, record, *weights_) : 1;
       for (const auto& [c, survey] : watched) survey->add(record.cells[c], record.line, weight);
-      if (++rows % kSpellingsKept == 0) context_.throw_if_stopped();
+      if (++rows % kRowsPerLook == 0) context_.throw_if_stopped();
     }
   });
 
@@ -166,22 +124,25 @@ double FitCases::value_of(const Record& record, std::size_t i) {
   return value;
 }
 
-void FitCases::parse(FunctionRef<void(const Block&)> visit) {
-  Block block;
+void FitCases::read(FunctionRef<void(const learning::CaseBlock&)> visit) {
+  std::vector<double> values;
+  std::vector<double> weights;
+  std::vector<std::size_t> lines;
   double total = 0;
   with_reader([&](RecordReader& reader) {
     for (Record record; reader.next(record);) {
       reader.require_sound(record);
       for (std::size_t i = 0; i < readings_.size(); ++i) {
-if (!std::isnan(block.values.emplace_back(value_of(record, i)))) readings_[i].empty = false;
-}
-      total += block.weights.emplace_back(weights_ ? read_weight(reader, record, *weights_) : 1);
-      block.lines.push_back(record.line);
-      if (block.values.size() < kCellsInBlock) continue;
-      visit(block);
-      block.values.clear();
-      block.weights.clear();
-      block.lines.clear();
+        if (!std::isnan(values.emplace_back(value_of(record, i)))) readings_[i].empty = false;
+      }
+      total += weights.emplace_back(weights_ ? read_weight(reader, record, *weights_) : 1);
+      lines.push_back(record.line);
+      if (values.size() < kCellsInBlock) continue;
+      context_.throw_if_stopped();
+      visit({values, weights, lines});
+      values.clear();
+      weights.clear();
+      lines.clear();
     }
   });
   if (total == 0 || !std::isfinite(total)) {
@@ -190,25 +151,7 @@ if (!std::isnan(block.values.emplace_back(value_of(record, i)))) readings_[i].em
                               : weights_ ? "no row has a weight above 0"
                                          : "there is no row below the header"));
   }
-  if (!block.lines.empty()) visit(block);
-}
-
-void FitCases::read(FunctionRef<void(const learning::CaseBlock&)> visit) {
-  if (spool_) {
-    std::rewind(spool_.get());
-    for (Block block; block.load(spool_.get(), readings_.size());) {
-      visit({block.values, block.weights, block.lines});
-    }
-    return;
-  }
-  // A full disk costs only time: then each pass parses the text again.
-  File spool(++passes_ == 2 ? std::tmpfile() : nullptr, std::fclose);
-  parse([&](const Block& block) {
-    if (passes_ == 1) context_.throw_if_stopped();
-    if (spool && !block.save(spool.get())) spool.reset();
-    visit({block.values, block.weights, block.lines});
-  });
-  if (spool && std::fflush(spool.get()) == 0) spool_ = std::move(spool);
+  if (!lines.empty()) visit({values, weights, lines});
 }
 
 std::vector<double> FitCases::row_at(std::size_t line) {

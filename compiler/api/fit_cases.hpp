@@ -1,13 +1,12 @@
 #pragma once
 
-#include <cstdio>
 #include <map>
-#include <memory>
 #include <optional>
 
 #include "compiler/api/cases.hpp"
 #include "compiler/data/columns.hpp"
 #include "runtime/learning/problem.hpp"
+#include "runtime/support/spool.hpp"
 
 namespace sepset {
 
@@ -29,12 +28,8 @@ class FitCases {
   std::vector<double> row_at(std::size_t line);
 
  private:
-  using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
-  struct Block;
-
   void copy_pipe(const std::filesystem::path& path);
   void with_reader(FunctionRef<void(RecordReader&)> work) const;
-  void parse(FunctionRef<void(const Block&)> visit);
   double value_of(const Record& record, std::size_t i);
 
   const FitOptions& options_;
@@ -42,6 +37,7 @@ class FitCases {
   const Context& context_;
   std::string name_ = "the cases in memory";
   std::filesystem::path path_;  // empty for cases in memory
+  std::optional<Spool> copy_;   // of a pipe, which can be read only once
   std::optional<CaseColumns> columns_;
   std::optional<std::size_t> weights_;
   std::map<std::size_t, InferredColumn> inferred_;  // by declaration
@@ -54,10 +50,6 @@ class FitCases {
     bool empty = true;
   };
   std::vector<Reading> readings_;
-
-  File copy_{nullptr, std::fclose};   // of a pipe
-  File spool_{nullptr, std::fclose};  // the parsed blocks, once they are wanted a second time
-  std::size_t passes_ = 0;
 };
 
 }  // namespace sepset

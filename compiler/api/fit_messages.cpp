@@ -97,14 +97,32 @@ void explain_failure(const FitFailure& failure, const FailedFit& about, const Co
                       about.model.name_of(failure.variable), in_case ? " here" : "", blamed),
           "a fit sums over hidden states, not numbers: give the value, or a finite domain"));
     }
+    case FitFailure::Cause::integral:
+      throw InputError(error_at(
+          term != nullptr ? term->span : about.model.variable_of(failure.variable).span,
+          fmt::format("to be normalized, the model would need an integral over '{}'",
+                      about.model.name_of(failure.variable)),
+          fmt::format("condition on it with {}, or keep it out of undirected terms and of the "
+                      "parents of what is given",
+                      vocabulary().given)));
     case FitFailure::Cause::collapsed:
       break;
   }
+  const Parameter& parameter = about.fit.parameter_at(failure.index);
+  const std::string name = about.fit.name_at(failure.index);
+  if (&parameter >= about.fit.parameters.data() + about.first_implicit) {
+    throw NoAnswer(
+        NoAnswer::Reason::none_found,
+        fmt::format(
+            "'{}' collapses to 0, since the values that it describes do not vary; condition "
+            "on the variable with {}, or give it a '~' of its own",
+            name, vocabulary().given));
+  }
   throw NoAnswer(
       NoAnswer::Reason::none_found,
-      fmt::format("'{}' collapses from every start: it shrinks onto points that it fits exactly, "
-                  "where the likelihood has no bound; give it a prior, or share it among more data",
-                  about.fit.name_at(failure.index)));
+      fmt::format("'{}' collapses from every start: at the edge of its space, the fit improves "
+                  "without bound; give it a prior that is 0 there, or share it among more data",
+                  name));
 }
 
 void warn_of_doubts(const Fit& fit, std::size_t first_implicit, Warnings& warnings) {
@@ -138,7 +156,8 @@ void warn_of_doubts(const Fit& fit, std::size_t first_implicit, Warnings& warnin
   if (estimate.stopped) {
     warnings.push_back(
         warning_at(Span{}, "the fit was stopped early; its values are the best so far"));
-  } else if (!estimate.converged) {
+  } else if (!estimate.converged &&
+             std::ranges::count(estimate.doubts, Doubt::Kind::unbounded, &Doubt::kind) == 0) {
     warnings.push_back(warning_at(
         Span{}, "the fit has not converged after " + counted(estimate.iterations, "iteration"),
         fmt::format("allow more with {}", vocabulary().iterations)));

@@ -11,9 +11,10 @@ namespace sepset {
 struct FailedFit {
   const Model& model;
   const FittingProblem& lowered;
-  const Fit& fit;            // for its parameters
-  const Evidence& evidence;  // with that of the case to blame, if there is one
-  std::string cases;         // their name; empty if there are none
+  const Fit& fit;                  // for its parameters
+  const Evidence& evidence;        // with that of the case to blame, if there is one
+  std::string cases;               // their name; empty if there are none
+  std::size_t first_implicit = 0;  // of the parameters that no `param` declares
 };
 
 // Throws InputError or NoAnswer.

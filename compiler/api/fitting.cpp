@@ -95,7 +95,8 @@ class FitData {
   }
 
   // `fit` has its parameters, and gains the rest.
-  void estimate(const Model& model, const FittingProblem& lowered, Fit& fit) {
+  void estimate(const Model& model, const FittingProblem& lowered, std::size_t first_implicit,
+                Fit& fit) {
     learning::Cases cases{.columns = {columns().begin(), columns().end()}};
     if (cases_) cases.read = [&](auto visit) { cases_->read(visit); };
     try {
@@ -109,7 +110,8 @@ class FitData {
           if (!std::isnan(row[c])) std::ignore = evidence.observe(model.variable_of(v), v, row[c]);
         }
       }
-      explain_failure(failure, {model, lowered, fit, evidence, cases_ ? cases_->name() : ""},
+      explain_failure(failure,
+                      {model, lowered, fit, evidence, cases_ ? cases_->name() : "", first_implicit},
                       context_);
     }
     for (std::size_t c = 0; c < columns().size(); ++c) hidden_[columns()[c]] = cases_->is_empty(c);
@@ -215,11 +217,14 @@ std::size_t place_additions(const Sketch& sketch, Model& model) {
 }
 
 bool is_declaration(const ast::Statement& statement) {
-  return std::visit([](const auto& node) {
-    using Node = std::decay_t<decltype(node)>;
-    return std::is_same_v<Node, ast::VarDecl> || std::is_same_v<Node, ast::TypeDecl> || std::is_same_v<Node, ast::ConstDecl> ||
-           std::is_same_v<Node, ast::ParamDecl> || std::is_same_v<Node, ast::DataDecl> || std::is_same_v<Node, ast::FnDecl>;
-  }, statement.node);
+  return std::visit(
+      [](const auto& node) {
+        using Node = std::decay_t<decltype(node)>;
+        return std::is_same_v<Node, ast::VarDecl> || std::is_same_v<Node, ast::TypeDecl> ||
+               std::is_same_v<Node, ast::ConstDecl> || std::is_same_v<Node, ast::ParamDecl> ||
+               std::is_same_v<Node, ast::DataDecl> || std::is_same_v<Node, ast::FnDecl>;
+      },
+      statement.node);
 }
 
 bool lacks_domain(const ast::Statement& statement) {
@@ -237,47 +242,6 @@ void drop_forgotten_priors(const Model& model, Warnings& warnings) {
 
 }  // namespace
 
-std::optional<double> Fit::aic() const {
-  if (!estimate.log_likelihood) return std::nullopt;
-  return 2 * (static_cast<double>(estimate.free_parameters) - *estimate.log_likelihood);
-}
-
-std::optional<double> Fit::bic() const {
-  if (!estimate.log_likelihood) return std::nullopt;
-  return static_cast<double>(estimate.free_parameters) * std::log(sample_size) -
-         2 * *estimate.log_likelihood;
-}
-
-std::span<const double> Fit::values(const Parameter& parameter) const {
-  return std::span(estimate.values).subspan(parameter.block.first, parameter.block.size());
-}
-
-std::span<const double> Fit::standard_errors(const Parameter& parameter) const {
-  if (estimate.standard_errors.empty()) return {};
-  return std::span(estimate.standard_errors).subspan(parameter.block.first, parameter.block.size());
-}
-
-const Parameter& Fit::parameter_at(std::size_t index) const {
-  return *std::ranges::partition_point(
-      parameters, [&](const Parameter& parameter) { return parameter.block.end() <= index; });
-}
-
-std::string Fit::name_at(std::size_t index) const {
-  const Parameter& parameter = parameter_at(index);
-  const learning::ParameterBlock& block = parameter.block;
-  const std::size_t inner = block.space == ParameterSpace::covariance ? 2
-                            : block.space == ParameterSpace::simplex  ? 1
-                                                                      : 0;
-  std::string indices;
-  std::size_t rest = (index - block.first) / block.width();
-  for (std::size_t a = parameter.axes.size() - inner; a-- > 0; rest /= parameter.axes[a].size) {
-    const Axis& axis = parameter.axes[a];
-    indices.insert(
-        0, (a == 0 ? "[" : ",") + axis.indices().text(static_cast<State>(rest % axis.size)));
-  }
-  return parameter.name + indices + (indices.empty() ? "" : "]");
-}
-
 std::optional<std::string> declare_domains(const Source& model, const LoadOptions& load,
                                            const FitOptions& options, const Context& context,
                                            Warnings& warnings) {
@@ -286,14 +250,18 @@ std::optional<std::string> declare_domains(const Source& model, const LoadOption
   if (options.cases.index() == 0 || std::ranges::none_of(file.statements, lacks_domain)) return {};
   const auto* path = std::get_if<std::filesystem::path>(&options.cases);
   if (std::error_code missing; path != nullptr && is_other(*path, missing)) {
-    throw InputError("this model needs its domains before it can be compiled, and a pipe cannot be "
-                     "read for them first", "declare the domains, or save the cases as a file");
+    throw InputError(
+        "this model needs its domains before it can be compiled, and a pipe cannot be "
+        "read for them first",
+        "declare the domains, or save the cases as a file");
   }
   Sketch sketch;
   Warnings unused;  // a fit gives them again
   const std::filesystem::path folder = std::filesystem::path(model.name).parent_path();
-  sketch.model = compile_model(std::move(file), {folder, &load, nullptr, &sketch.environment}, context, unused);
-  sketch.domains = FitData(options, sketch.model, {}, {}, context, unused).find_domains(sketch.model, warnings);
+  sketch.model = compile_model(std::move(file), {folder, &load, nullptr, &sketch.environment},
+                               context, unused);
+  sketch.domains =
+      FitData(options, sketch.model, {}, {}, context, unused).find_domains(sketch.model, warnings);
   std::string text = complete(sketch);
   text.resize(sketch.tail);
   return text;
@@ -378,7 +346,7 @@ void Program::fit_in_place(const FitOptions& options, bool on_request) {
     lowered.problem.blocks.push_back(parameter.block);
   {
     const Stopwatch watch(stats_.inference_seconds);
-    data.estimate(model, lowered, fit);
+    data.estimate(model, lowered, first_implicit, fit);
   }
   if (!on_request) require_informed(fit);
   level_unseen_rows(fit, first_implicit);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 
 namespace sepset {
 
@@ -15,6 +16,8 @@ class Spool {
   ~Spool();
 
   [[nodiscard]] std::size_t size() const { return size_; }
+  // After an append: a way to open it as a file.
+  [[nodiscard]] std::string path() const { return "/dev/fd/" + std::to_string(file_); }
   void append(std::span<const std::byte> bytes);
   // Threads may read at the same time.
   void read(std::size_t position, std::span<std::byte> bytes) const;

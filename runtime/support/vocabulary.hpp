@@ -24,6 +24,7 @@ struct Vocabulary {
   std::string_view statement_limit = "a higher limit";
   std::string_view fit = "Program::fit";
   std::string_view fit_cases = "FitOptions::cases";
+  std::string_view given = "FitOptions::given";
   std::string_view ignore = "ignoring";
   std::string_view iterations = "FitSettings::iterations";
 };
