@@ -198,9 +198,15 @@ Symbol Law::energy_within(Bounds bounds, Symbol y, Parameters parameters) const 
   return result;
 }
 
-// A parameter is not 0 for long enough to be worth the longer derivative.
+// A parameter is not 0 for long enough to be worth the longer derivative of Op::scale.
 Symbol log_power(Symbol k, Symbol log_y) {
-  return of((k.value.depends() & formula::kParameter) != 0 ? Op::multiply : Op::scale, k, log_y);
+  const auto fitted = [](Symbol x) { return (x.value.depends() & formula::kParameter) != 0; };
+  if (!fitted(k)) return of(Op::scale, k, log_y);
+  if (fitted(log_y)) return k * log_y;
+  return k *
+         checked(log_y, of(Op::not_equal, log_y, -kInfinity),
+                 "this shape cannot be fitted to a value at the very end of the density's range, "
+                 "where the likelihood is 0 or infinite");
 }
 
 }  // namespace sepset::distributions

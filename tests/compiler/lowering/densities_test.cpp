@@ -188,3 +188,16 @@ TEST_CASE("a prior alone is highest at its mode") {
   CHECK(mode("param a : simplex(3)\na ~ Dirichlet([2, 3, 6])") == Approx(0.625));
   CHECK(mode("param a[2] : real\na ~ MultiNormal([1, -2], [[2, 1], [1, 2]])") == Approx(-2));
 }
+
+TEST_CASE("a MultiNormal is fitted to rows with blanks") {
+  const learning::Estimate estimate = fit_text(R"(
+    param m[2] : real
+    param c : covariance(2)
+    var y[6, 2] : real
+    plate n in 0..5 { y[n] ~ MultiNormal(m, c); observe y[n, 0] = n }
+    plate n in 0..3 { observe y[n, 1] = [1, 2, 5, 8][n] }
+  )");
+  // The second mean is on the complete rows' regression line, at the first.
+  CHECK(estimate.values[0] == Approx(2.5).epsilon(1e-4));
+  CHECK(estimate.values[1] == Approx(4 + 2.4 * (2.5 - 1.5)).epsilon(1e-4));
+}
