@@ -138,10 +138,8 @@ TermExpression joint_density(Specializer& s, const Value& distribution, std::spa
                      mention(child.text())),
          "declare it as 'real'");
   }
-  std::vector<Scalar> parameters;
-  for (std::size_t k = 0; k < (normal ? n + n * n : n); ++k) {
-    parameters.push_back(picked(s, distribution, k));
-  }
+  std::vector<Scalar> parameters(normal ? n + n * n : n);
+  for (std::size_t k = 0; k < parameters.size(); ++k) parameters[k] = picked(s, distribution, k);
   if (normal) s.session.charge(n * n * n, distribution.span);
 
   TermExpression made{.meaning = TermExpression::Meaning::energy, .span = distribution.span};
