@@ -43,6 +43,7 @@ Description describe(const Program& program, std::span<const Query> queries) {
     } catch (const NoAnswer& error) {  // the cases may observe what makes it too large
       if (error.reason() != NoAnswer::Reason::too_large) throw;
     }
+    check_unfitted(model, program.evidence(), program.context());
     return found;
   }
   std::optional<Query> everything;
