@@ -113,6 +113,7 @@ class Parser {
         "  sepset run --help");
     add_run();
     add_fit();
+    add_learn();
     add_check();
     add_indep();
     add_graph();
@@ -144,6 +145,8 @@ class Parser {
     arguments_.format =
         json_ ? OutputFormat::json : enum_named<OutputFormat>(kFormatNames, format_);
     arguments_.fit.method = enum_named<FitMethod>(kFitMethodNames, method_);
+    arguments_.structure.method = enum_named<StructureMethod>(kStructureMethodNames, search_);
+    arguments_.structure.score = enum_named<StructureScore>(kStructureScoreNames, score_);
     arguments_.view = enum_named<View>(kViewNames, view_);
     invocation_.context.memory_bytes = parse_memory();
     if (time_limit_ > 0) {
@@ -231,6 +234,13 @@ class Parser {
                        one_of(query_kind_names()));
   }
 
+  void add_columns(Command& command, CLI::Option* cases) {
+    command.option("--weights", arguments_.weights, "COLUMN", "How often each row counts")
+        ->needs(cases);
+    command.option("--ignore", arguments_.ignored, "COLUMN", "Leave this column out; repeatable")
+        ->needs(cases);
+  }
+
   void add_memory(Command& command) {
     command.option("--memory", memory_, "SIZE", "Memory limit (default 4G)");
   }
@@ -283,10 +293,7 @@ class Parser {
     add_model(command);
     CLI::Option* cases = command.option("--cases", arguments_.cases, "FILE",
                                         "A CSV with one independent case per row");
-    command.option("--weights", arguments_.weights, "COLUMN", "How often each row counts")
-        ->needs(cases);
-    command.option("--ignore", arguments_.ignored, "COLUMN", "Leave this column out; repeatable")
-        ->needs(cases);
+    add_columns(command, cases);
     add_evidence(command);
     command.option("--given", arguments_.given, "C,D",
                    "Condition on these, and do not explain them");
@@ -302,6 +309,36 @@ class Parser {
                    "Write the fitted model, in the extension's format");
     command.flag("--json", json_, "Print JSON");
     command.flag("--stats", arguments_.stats, "Report the time and memory used");
+    add_limits(command);
+  }
+
+  void add_learn() {
+    Command command =
+        add("learn", learn_command, "Find a network and its tables from data",
+            "  sepset learn patients.csv -o network.sep\n"
+            "  sepset learn patients.csv --forbid '*->age' --require 'smoke->lung' --ignore id\n"
+            "  sepset learn counts.csv --weights n --method pc --json");
+    CLI::Option* cases =
+        command.option("FILE", arguments_.cases, "", "A CSV with one case per row")->required();
+    cases->check(require_path);
+    command.choice("--method", search_, kStructureMethodNames,
+                   "The best score, tests of independence, or a Chow-Liu tree (default search)");
+    command.choice("--score", score_, kStructureScoreNames,
+                   "How a network is scored (default bic)");
+    command.option("--require", arguments_.required, "'A->B'", "Keep this edge; repeatable");
+    command.option("--forbid", arguments_.forbidden, "'A->B'",
+                   "Leave this edge out; repeatable. * is every column");
+    command.option("--max-parents", arguments_.structure.max_parents, "N",
+                   "The most parents of one variable");
+    command.option("--alpha", arguments_.structure.alpha, "A",
+                   "The level of pc's tests (default 0.01)");
+    add_columns(command, cases);
+    CLI::Option* output = command.option("-o,--output", arguments_.output, "FILE",
+                                         "Write the fitted network, in the extension's format");
+    command
+        .option("--pseudocount", arguments_.pseudocount, "A", "Add this to each cell of its tables")
+        ->needs(output);
+    command.flag("--json", json_, "Print JSON");
     add_limits(command);
   }
 
@@ -321,7 +358,8 @@ class Parser {
         add("indep", indep_command, "Ask what the graph makes independent",
             "  sepset indep model.sep rain sprinkler --given wet\n"
             "  sepset indep model.sep 'x[0,0]' 'x[3,3]' --separator --exclude y\n"
-            "  sepset indep model.sep --blanket rain\n  sepset indep model.sep --list");
+            "  sepset indep model.sep --blanket rain\n  sepset indep model.sep --list\n"
+            "  sepset indep sketch.sep --list --cases patients.csv");
     add_model(command);
     command.option("A", arguments_.left, "",
                    "A variable, an element, an array, or a comma list of them");
@@ -336,6 +374,8 @@ class Parser {
     command
         .option("--limit", arguments_.limit, "N", "Statements to list for each array (default 8)")
         ->check(CLI::Range(1, 1 << 30).description(""));
+    add_columns(command, command.option("--cases", arguments_.cases, "FILE",
+                                        "Test the independencies against this CSV"));
     add_evidence(command);
     command.flag("--json", json_, "Print JSON");
     add_limits(command);
@@ -425,6 +465,8 @@ class Parser {
   std::string format_ = "text";
   std::string view_ = "model";
   std::string method_ = "auto";
+  std::string search_ = "search";
+  std::string score_ = "bic";
   std::string memory_;
   double time_limit_ = 0;
   bool json_ = false;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/api/structure.hpp"
 #include "compiler/api/writers.hpp"
 
 // One function per command. A command returns the exit status,
@@ -49,6 +50,10 @@ struct Arguments {
   std::vector<std::string> ignored;
   double pseudocount = 0;
   FitSettings fit;
+  // learn, which also has `cases` and those of fit but the last
+  std::vector<std::string> required;
+  std::vector<std::string> forbidden;
+  StructureSettings structure;
   // test and fmt
   std::vector<std::string> models;  // or folders of them
   bool update = false;
@@ -57,6 +62,7 @@ struct Arguments {
 
 int run_command(const Arguments& arguments, const Context& context);
 int fit_command(const Arguments& arguments, const Context& context);
+int learn_command(const Arguments& arguments, const Context& context);
 int check_command(const Arguments& arguments, const Context& context);
 int indep_command(const Arguments& arguments, const Context& context);
 int graph_command(const Arguments& arguments, const Context& context);

@@ -3,6 +3,7 @@
 
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
+#include "compiler/api/case_tests.hpp"
 #include "compiler/api/comparison.hpp"
 #include "compiler/api/writers.hpp"
 
@@ -23,18 +24,36 @@ void check_question(const Arguments& arguments) {
   if (!arguments.separator && !arguments.exclude.empty()) {
     throw InputError("--exclude needs --separator");
   }
+  if (!arguments.cases.empty() && (blanket || arguments.separator)) {
+    throw InputError("--cases tests --list, or two sides, and not --blanket or --separator");
+  }
+}
+
+ClaimTest test_against_cases(const Program& program, const Arguments& arguments) {
+  if (arguments.cases.empty()) return {};
+  InputFiles inputs;
+  inputs.add(arguments.cases);
+  inputs.refuse_printing();
+  return [&](std::span<const IndependenceClaim> claims) {
+    Warnings warnings;
+    std::vector<CaseTest> tests = test_claims(
+        program, claims, {arguments.cases, arguments.weights, arguments.ignored}, warnings);
+    report(warnings);
+    return tests;
+  };
 }
 
 std::string indep_report(const Program& program, const Arguments& arguments) {
   const OutputFormat format = arguments.format;
-  if (arguments.list) return independencies_report(program, arguments.limit, format);
+  const ClaimTest test = test_against_cases(program, arguments);
+  if (arguments.list) return independencies_report(program, arguments.limit, format, test);
   if (!arguments.blanket.empty()) {
     const std::vector<Target> targets = program.parse_targets({arguments.blanket});
     if (targets.empty()) throw InputError("--blanket needs a variable");
     return blanket_report(program, targets, format);
   }
   const auto question = program.parse_question(arguments.left, arguments.right, arguments.given);
-  if (!arguments.separator) return separation_report(program, question, format);
+  if (!arguments.separator) return separation_report(program, question, format, test);
   return separator_report(program, question, program.parse_targets(arguments.exclude), format);
 }
 

@@ -16,6 +16,7 @@ inline constexpr std::size_t kFileBytes = 1U << 30;          // of any other fil
 inline constexpr std::size_t kGroundingSteps = 200'000'000;  // to write out functions and sums
 inline constexpr std::size_t kFormulaSize = 1U << 23;        // operations in one term, written out
 inline constexpr std::size_t kNormalDimensions = 100;        // of a MultiNormal
+inline constexpr std::size_t kLearnedColumns = 2000;         // in a network that is learned
 inline constexpr double kEvaluations = 2e11;  // operations to fill one statement's tables
 
 }  // namespace sepset::limits

@@ -11,7 +11,10 @@ namespace sepset {
 
 class CaseColumns;
 class RecordReader;
+struct CaseTest;
 struct Comparison;
+struct IndependenceClaim;
+struct LearnedNetwork;
 
 // A writer throws InputError for a format that it does not have.
 enum class OutputFormat : std::uint8_t { text, json, csv, uai };
@@ -64,14 +67,18 @@ std::string model_report(const Program& program, std::span<const Query> queries,
 // `engines` has a heading for each engine that was compared.
 std::string comparison_report(std::span<const Comparison> comparisons,
                               const std::vector<std::string>& engines, OutputFormat format);
+// A call of test_claims, for a report to add what the cases say.
+using ClaimTest = std::function<std::vector<CaseTest>(std::span<const IndependenceClaim>)>;
 std::string separation_report(const Program& program, const SeparationQuestion& question,
-                              OutputFormat format);
+                              OutputFormat format, const ClaimTest& against_cases = {});
 std::string separator_report(const Program& program, const SeparationQuestion& question,
                              const std::vector<Target>& excluded, OutputFormat format);
 std::string blanket_report(const Program& program, const std::vector<Target>& targets,
                            OutputFormat format);
+std::string network_report(const LearnedNetwork& network, OutputFormat format);
 // At most `limit` statements about each array.
-std::string independencies_report(const Program& program, std::size_t limit, OutputFormat format);
+std::string independencies_report(const Program& program, std::size_t limit, OutputFormat format,
+                                  const ClaimTest& against_cases = {});
 
 // Gives a bar for each state to the nodes of single unobserved variables. Not for the junction
 // tree.

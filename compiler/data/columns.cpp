@@ -144,6 +144,7 @@ class ColumnSurvey::Judge {
     } else {
       decide_words();
     }
+    column_.constant = states_.size() == 1;
     return std::move(column_);
   }
 
@@ -282,6 +283,7 @@ std::vector<InferredColumn> infer_columns(RecordReader& reader, const Context& c
   std::size_t rows = 0;
   for (Record record; reader.next(record);) {
     reader.require_sound(record);
+    if (record.empty()) continue;
     const double weight = weights ? read_weight(reader, record, *weights) : 1;
     for (std::size_t c = 0; c < surveys.size(); ++c) {
       surveys[c].add(record.cells[c], record.line, weight);

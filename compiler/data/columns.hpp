@@ -22,6 +22,7 @@ struct InferredColumn {
   Domain domain;
   std::optional<Diagnostic> fault;  // an error for whoever needs the domain
   bool empty = false;               // every cell is blank, which is a fault
+  bool constant = false;
   // Each row has a text of its own, which is a fault; or the numbers count the rows, and are real.
   bool identifies_rows = false;
   Warnings warnings;  // spellings that were merged, and marks that were read as blanks
@@ -42,6 +43,9 @@ class ColumnSurvey {
   // The position of the cell's text among spellings(), or kMostSpellings if that is full.
   std::size_t add(const Cell& cell, std::size_t line, double weight = 1);
   [[nodiscard]] std::span<const Cell> spellings() const { return spellings_; }
+  [[nodiscard]] std::size_t first_line(std::size_t spelling) const {
+    return tallies_[spelling].line;
+  }
   [[nodiscard]] InferredColumn finish(const std::string& file, const std::string& name) const;
 
  private:

@@ -72,14 +72,29 @@ void normalize(std::string& text) {
   text = unicode::compose(plain);
 }
 
+std::string_view without_spaces(std::string_view text) {
+  while (!text.empty() && text.front() == ' ') text.remove_prefix(1);
+  while (!text.empty() && text.back() == ' ') text.remove_suffix(1);
+  return text;
+}
+
+std::string describe_ambiguity(const std::string& text, std::size_t column) {
+  std::string whole = text;
+  whole.erase(whole.find_first_of(".,"), 1);
+  return fmt::format(
+      "has '{0}' in column {1}, which could be a fraction or a whole number: write {0}0 or {2}",
+      text, column + 1, whole);
+}
+
 }  // namespace
 
 std::size_t count_filled(const Record& row) {
   return std::ranges::count_if(row.cells, [](const Cell& cell) { return !cell.text.empty(); });
 }
 
-CsvReader::CsvReader(const std::filesystem::path& path, std::size_t most_bytes)
-    : name_(path.string()), stream_(path), bytes_allowed_(most_bytes) {
+CsvReader::CsvReader(const std::filesystem::path& path, std::size_t most_bytes,
+                     const std::string& name)
+    : name_(name.empty() ? path.string() : name), stream_(path), bytes_allowed_(most_bytes) {
   read_more();
   if (buffer_.starts_with("PK\x03\x04") || buffer_.starts_with("\xD0\xCF\x11\xE0")) {
     fail(0, "this is a workbook or an archive, not a CSV file", "save the sheet as \"CSV UTF-8\"");
@@ -152,26 +167,70 @@ std::string_view CsvReader::split_next() {
   return text;
 }
 
+inline void CsvReader::read_number(Record& row, std::size_t column) const {
+  Cell& cell = row.cells[column];
+  const Notation::Reading reading = notation_.read(cell.text);
+  cell.number = reading.number;
+  if (reading.ambiguous && row.fault.empty()) [[unlikely]] {
+    row.fault = describe_ambiguity(cell.text, column);
+  }
+}
+
+// Several times faster than split_row, for a line of printable ASCII whose quotes only enclose
+// whole cells. False for any other, of which nothing has then been consumed.
+bool CsvReader::split_plain(Record& row) {
+  const std::size_t feed = has_line_feeds_ ? unread().find('\n') : std::string_view::npos;
+  if (feed == std::string_view::npos) return false;
+  std::string_view line = unread().substr(0, feed);
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  const char separator = separator_;
+  unsigned odd = 0;
+  unsigned quotes = 0;
+  for (const char c : line) {
+    odd |= static_cast<unsigned>(static_cast<signed char>(c) < ' ') &
+           static_cast<unsigned>(c != separator);
+    quotes += c == '"' ? 1 : 0;
+  }
+  if (odd != 0 || line.find_first_not_of(' ') == std::string_view::npos) return false;
+
+  if (ends_.size() <= line.size()) ends_.resize(line.size() + 1);
+  std::uint32_t* end = ends_.data();
+  for (std::uint32_t at = 0; at < line.size(); ++at) {
+    *end = at;
+    end += line[at] == separator ? 1 : 0;
+  }
+  *end = line.size();
+  const std::size_t count = end + 1 - ends_.data();
+  row.cells.resize(count);
+  for (std::size_t column = 0, begin = 0; column < count; begin = ends_[column++] + 1) {
+    std::string_view text = without_spaces({line.data() + begin, line.data() + ends_[column]});
+    if (quotes > 0 && text.size() > 1 && text.front() == '"' && text.back() == '"') {
+      text = without_spaces(text.substr(1, text.size() - 2));
+      quotes -= 2;
+    }
+    row.cells[column].text = text;
+    read_number(row, column);
+  }
+  if (quotes > 0) return false;
+  at_ += feed + 1;
+  ++line_;
+  return true;
+}
+
 bool CsvReader::next(Record& row) {
   row.line = line_;
   row.fault.clear();
+  if (split_plain(row)) return true;
+  row.fault.clear();
   const std::string_view text = split_next();
+  has_line_feeds_ = !text.ends_with('\r');
   const bool empty_line =
       texts_.size() == 1 && texts_[0].empty() && text.find('"') == std::string_view::npos;
   row.cells.resize(empty_line ? 0 : texts_.size());
   for (std::size_t column = 0; column < row.cells.size(); ++column) {
-    Cell& cell = row.cells[column];
-    cell.text = std::move(texts_[column]);
-    const Notation::Reading reading = notation_.read(cell.text);
-    cell.number = reading.number;
-    normalize(cell.text);
-    if (reading.ambiguous && row.fault.empty()) {
-      std::string whole = cell.text;
-      whole.erase(whole.find_first_of(".,"), 1);
-      row.fault = fmt::format(
-          "has '{0}' in column {1}, which could be a fraction or a whole number: write {0}0 or {2}",
-          cell.text, column + 1, whole);
-    }
+    row.cells[column].text = std::move(texts_[column]);
+    read_number(row, column);
+    normalize(row.cells[column].text);
   }
   return !text.empty();
 }

@@ -26,7 +26,8 @@ std::size_t count_filled(const Record& row);
 // numbers are taken from the start of the file. Throws InputError.
 class CsvReader {
  public:
-  CsvReader(const std::filesystem::path& path, std::size_t most_bytes);
+  CsvReader(const std::filesystem::path& path, std::size_t most_bytes,
+            const std::string& name = {});
 
   // False at the end. An empty line has no cells. An ambiguous number is the row's fault.
   bool next(Record& row);
@@ -44,6 +45,8 @@ class CsvReader {
   void inspect_start();
   // The text of the next row, whose cells are then in texts_.
   std::string_view split_next();
+  bool split_plain(Record& row);
+  void read_number(Record& row, std::size_t column) const;
 
   std::string name_;
   ByteStream stream_;
@@ -57,6 +60,8 @@ class CsvReader {
   bool declared_ = false;
   Notation notation_;
   std::vector<std::string> texts_;
+  std::vector<std::uint32_t> ends_;  // of the cells of a plain row
+  bool has_line_feeds_ = true;
 };
 
 // For a file in which may_split_numbers() has perhaps come true.

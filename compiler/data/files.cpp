@@ -18,6 +18,8 @@
 #include "compiler/diagnostics/unicode.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/limits.hpp"
+#include "runtime/support/context.hpp"
+#include "runtime/support/spool.hpp"
 #include "runtime/support/units.hpp"
 
 namespace sepset {
@@ -175,6 +177,18 @@ std::size_t ByteStream::read(std::span<char> into) {
   if (status == Z_MEM_ERROR) throw std::bad_alloc();
   if (status != Z_OK) cannot("read", name_, "its gzip data is damaged or cut short");
   return count;
+}
+
+std::shared_ptr<const Spool> copy_if_pipe(const fs::path& path, const Context& context) {
+  if (std::error_code missing; !fs::is_other(path, missing)) return nullptr;
+  ByteStream stream(path);
+  auto copy = std::make_shared<Spool>();
+  for (std::vector<char> piece(1U << 16); !piece.empty();) {
+    context.throw_if_stopped();
+    piece.resize(stream.read(piece));
+    copy->append(std::as_bytes(std::span(piece)));
+  }
+  return copy;
 }
 
 std::string read_bytes(const fs::path& path) {

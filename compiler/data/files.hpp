@@ -10,6 +10,9 @@ struct gzFile_s;
 
 namespace sepset {
 
+class Spool;
+struct Context;
+
 // Each throws InputError, naming the file and the cause.
 
 // The bytes of a file, decompressed if it is gzipped; at most limits::kFileBytes.
@@ -40,6 +43,10 @@ class ByteStream {
   std::string name_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
 };
+
+// What a pipe holds, in a temporary file that can be read again. Null for any other file.
+std::shared_ptr<const Spool> copy_if_pipe(const std::filesystem::path& path,
+                                          const Context& context);
 
 // Refuses text that is not UTF-8. It is the part of `file` that starts at line `first_line`.
 void require_utf8(std::string_view text, const std::string& file, std::size_t first_line = 1);

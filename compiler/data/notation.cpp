@@ -9,7 +9,6 @@
 namespace sepset::data {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kMinusSign = "\xE2\x88\x92";
 
 char other_than(char mark) { return mark == '.' ? ',' : '.'; }
@@ -22,7 +21,7 @@ std::optional<double> read_plain(std::string_view text) {
 }
 
 std::size_t count_digits(std::string_view text) {
-  return std::min(text.find_first_not_of(kDigits), text.size());
+  return std::ranges::find_if(text, [](char c) { return c < '0' || c > '9'; }) - text.begin();
 }
 
 // Reads `text` with this decimal mark, and any other common mark between its thousands. An
@@ -69,14 +68,13 @@ void Notation::learn(std::string_view cell) {
   seen_other_ = seen_other_ || (other && !usual && has(other_than(usual_mark_)));
 }
 
-Notation::Reading Notation::read(std::string_view cell) const {
-  if (cell.empty()) return {};
-  const bool letter_first = (cell[0] | 0x20) >= 'a' && (cell[0] | 0x20) <= 'z';
-  if (letter_first) return {read_plain(cell)};  // inf, or no number
+Notation::Reading Notation::read_any(std::string_view cell) const {
+  if (cell[0] == 'i' || cell[0] == 'I') return {read_plain(cell)};  // inf, or no number
   const bool only_other = seen_other_ && !seen_usual_;
   if (usual_mark_ == '.' && !only_other) {
     if (const auto common = read_plain(cell)) return {common};
   }
+  if (count_digits(cell) == cell.size()) return {read_plain(cell)};
 
   const auto usual = read_with(cell, usual_mark_);
   const auto other = read_with(cell, other_than(usual_mark_));

@@ -17,9 +17,18 @@ class Notation {
 
   // Notes the decimal mark of a cell that can be read in only one way.
   void learn(std::string_view cell);
-  [[nodiscard]] Reading read(std::string_view cell) const;
+  [[nodiscard]] Reading read(std::string_view cell) const {
+    // The commonest cells need no call: a word, which may only be inf, and a digit.
+    if (cell.empty()) return {};
+    const int letter = cell[0] | 0x20;
+    if (letter >= 'a' && letter <= 'z' && letter != 'i') return {};
+    if (cell.size() == 1 && cell[0] >= '0' && cell[0] <= '9') return {cell[0] - '0'};
+    return read_any(cell);
+  }
 
  private:
+  [[nodiscard]] Reading read_any(std::string_view cell) const;
+
   char usual_mark_;  // of files with this separator
   bool seen_usual_ = false;
   bool seen_other_ = false;

@@ -158,8 +158,8 @@ struct RecordReader::Memory {
 
 struct RecordReader::Stream {
   // Data is held whole by whoever reads it, so its size is limited. Cases are not.
-  Stream(const std::filesystem::path& path, EmptyRows policy)
-      : reader(path, policy == EmptyRows::drop ? limits::kFileBytes : SIZE_MAX),
+  Stream(const std::filesystem::path& path, EmptyRows policy, const std::string& name = {})
+      : reader(path, policy == EmptyRows::drop ? limits::kFileBytes : SIZE_MAX, name),
         keeps_empty_rows(policy == EmptyRows::keep_between_rows) {}
 
   void read_header(const NameTest& expected, std::optional<bool> has_header = {}) {
@@ -204,7 +204,7 @@ struct RecordReader::Stream {
     std::size_t empties = 0;
     while (read(held)) {
       // A lone "" is how programs write a missing value in one column.
-      if (count_filled(held) > 0 || (one_column && held.cells.size() == 1)) {
+      if (!held.empty() || (one_column && held.cells.size() == 1)) {
         empties_due = empties;
         fit_to_header(held);
         check_for_totals(held);
@@ -233,7 +233,8 @@ struct RecordReader::Stream {
   }
 
   void check_for_totals(Record& row) {
-    const std::string label = lower_case(row.cells[0].text);
+    const std::string& first = row.cells[0].text;
+    const std::string label = first.size() <= 6 ? lower_case(first) : "";
     const bool labelled = label == "total" || label == "totals" || label == "sum";
     sums.resize(row.cells.size());
     std::size_t numbers = 0;
@@ -264,8 +265,9 @@ struct RecordReader::Stream {
 };
 
 RecordReader::RecordReader(const std::filesystem::path& path, EmptyRows empty_rows,
-                           const NameTest& expected)
-    : name_(path.string()), stream_(std::make_shared<Stream>(path, empty_rows)) {
+                           const NameTest& expected, const std::string& name)
+    : name_(name.empty() ? path.string() : name),
+      stream_(std::make_shared<Stream>(path, empty_rows, name)) {
   stream_->read_header(expected);
 }
 

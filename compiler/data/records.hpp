@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -25,6 +26,11 @@ struct Record {
   std::size_t line = 0;
   std::vector<Cell> cells;  // one per column
   std::string fault;        // if not empty, why this row cannot be used ("has 4 cells, ...")
+
+  // Whether no cell has any text.
+  [[nodiscard]] bool empty() const {
+    return std::ranges::all_of(cells, &std::string::empty, &Cell::text);
+  }
 };
 
 // Texts are read like the cells of a CSV file: an empty one is missing, and "3" is a number.
@@ -42,8 +48,9 @@ class RecordReader {
   // Whether a text is one that the header is expected to hold.
   using NameTest = std::function<bool(const std::string&)>;
 
+  // Errors use `name`, if there is one, in place of the path.
   explicit RecordReader(const std::filesystem::path& path, EmptyRows empty_rows = EmptyRows::drop,
-                        const NameTest& expected = {});
+                        const NameTest& expected = {}, const std::string& name = {});
   // With `header`, the first row that is not empty names the columns; without, they are 0, 1, ...
   RecordReader(const std::filesystem::path& path, bool header);
   // Borrows the columns. `name` stands for the file in errors, and the first row is line 1.

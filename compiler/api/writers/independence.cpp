@@ -2,7 +2,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "compiler/api/case_tests.hpp"
 #include "compiler/api/writers/pieces.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/utf8.hpp"
@@ -83,7 +85,60 @@ std::string set_json(const Model& model, std::string_view kind, const std::vecto
   return (set == nullptr ? json.null() : json.strings(names_of(model, *set))).end().finish();
 }
 
-std::string implied_json(const Model& model, const ImpliedIndependencies& implied) {
+constexpr double kLevel = 0.05;
+
+void write_case_test(JsonWriter& json, const Model& model, const CaseTest& test) {
+  if (!test.untested.empty()) {
+    json.key("p_value").null().key("untested").string(test.untested);
+    return;
+  }
+  constexpr std::array kNames{"g_squared", "partial_correlation", "f"};
+  const structure::TestResult& result = test.result;
+  json.key("p_value").number(result.p_value).key("adjusted_p_value").number(test.adjusted_p_value);
+  json.key("test").string(kNames[static_cast<int>(result.kind)]);
+  json.key("statistic").number(result.statistic).key("degrees_of_freedom").number(result.freedom);
+  json.key("cases").number(result.cases);
+  if (test.left_out > 0) json.key("left_out").number(test.left_out);
+  if (!test.pairwise) return;
+  json.key("pairs").number(test.pairwise->pairs).key("least_independent");
+  json.strings({model.name_of(test.pairwise->left), model.name_of(test.pairwise->right)});
+}
+
+std::string case_test_text(const Model& model, const CaseTest& test) {
+  if (!test.untested.empty()) return line("  not tested: " + test.untested);
+  constexpr std::array kSymbols{"G²", "r", "F"};
+  const structure::TestResult& result = test.result;
+  std::string text =
+      fmt::format("  {}: p {} (", test.adjusted_p_value < kLevel ? "REJECTED" : "not rejected",
+                  result.p_value < 1e-300 ? "< 1e-300" : fmt::format("= {:.2g}", result.p_value));
+  if (test.pairwise) {
+    text += fmt::format(
+        "of {}, the least independent is {} and {}: ", counted(test.pairwise->pairs, "pair"),
+        model.name_of(test.pairwise->left), model.name_of(test.pairwise->right));
+  }
+  text += fmt::format("{} = {:.2f}, df {}, {})", kSymbols[static_cast<int>(result.kind)],
+                      result.statistic, std::round(result.freedom * 10) / 10,
+                      counted(result.cases, "case"));
+  if (test.left_out > 0)
+    text += fmt::format(", without {} that the cases lack", counted(test.left_out, "variable"));
+  return line(text);
+}
+
+std::string case_tests_summary(std::span<const CaseTest> tests) {
+  const auto tested = std::ranges::count(tests, "", &CaseTest::untested);
+  const auto rejected = std::ranges::count_if(
+      tests, [](const CaseTest& test) { return test.adjusted_p_value < kLevel; });
+  if (tested == 0) return "\nthe cases can test none of these statements\n";
+  std::string text = fmt::format("\nthe cases reject {} of {}, at the level {}{}\n", rejected,
+                                 counted(tested, "statement"), kLevel,
+                                 tested > 1 ? " for all together (Holm)" : "");
+  if (tested < std::ssize(tests))
+    text += fmt::format("they cannot test {} more\n", std::ssize(tests) - tested);
+  return text;
+}
+
+std::string implied_json(const Model& model, const ImpliedIndependencies& implied,
+                         std::span<const CaseTest> tests) {
   JsonWriter json;
   const auto write_ranges = [&](std::string_view key, const VarRanges& ranges) {
     json.key(key).begin_array();
@@ -103,6 +158,7 @@ std::string implied_json(const Model& model, const ImpliedIndependencies& implie
     json.begin_object().key("variable").string(model.name_of(statement.variable));
     write_ranges("others", statement.others);
     write_ranges("given", statement.given);
+    if (!tests.empty()) write_case_test(json, model, tests[&statement - implied.statements.data()]);
     json.end();
   }
   return json.end().end().finish();
@@ -111,14 +167,26 @@ std::string implied_json(const Model& model, const ImpliedIndependencies& implie
 }  // namespace
 
 std::string separation_report(const Program& program, const SeparationQuestion& question,
-                              OutputFormat format) {
+                              OutputFormat format, const ClaimTest& against_cases) {
   const Model& model = program.model();
   const Separation found =
       test_separation(model, question, program.evidence(), {}, program.context());
+  std::vector<CaseTest> tests;
+  if (against_cases) {
+    if (question.given_observed) {
+      throw InputError(
+          fmt::format("{} cannot be tested against cases", vocabulary().given_observed),
+          "name the variables that are given");
+    }
+    const IndependenceClaim claim{ranges_of(model, question.left), ranges_of(model, question.right),
+                                  ranges_of(model, question.given)};
+    tests = against_cases({&claim, 1});
+  }
   if (is_json(format)) {
     JsonWriter json;
     json.begin_object().key("kind").string("separated").key("value").boolean(found.separated);
     if (!found.separated) json.key("path").strings(names_of(model, found.path));
+    if (against_cases) write_case_test(json, model, tests[0]);
     return json.key("explanation").strings(found.explanation).end().finish();
   }
   std::string text = line(fmt::format(
@@ -127,6 +195,8 @@ std::string separation_report(const Program& program, const SeparationQuestion& 
       describe_given(model, question)));
   if (!found.separated) text += line("  open path: " + describe_path(model, found));
   for (const std::string& sentence : found.explanation) text += line("  " + sentence);
+  if (against_cases)
+    return text + "their independence in the cases\n" + case_test_text(model, tests[0]);
 
   // The evidence counts only when it is asked for, which is worth saying if it changes the answer.
   // On a large model that is not worth a second search.
@@ -163,15 +233,25 @@ std::string blanket_report(const Program& program, const std::vector<Target>& ta
   return set_text(model, "the Markov blanket of " + describe(model, targets), blanket);
 }
 
-std::string independencies_report(const Program& program, std::size_t limit, OutputFormat format) {
+std::string independencies_report(const Program& program, std::size_t limit, OutputFormat format,
+                                  const ClaimTest& against_cases) {
   const Model& model = program.model();
   const auto implied = implied_independencies(model, limit, program.context());
-  if (is_json(format)) return implied_json(model, implied);
+  std::vector<CaseTest> tests;
+  if (against_cases) {
+    std::vector<IndependenceClaim> claims;
+    for (const auto& [variable, others, given] : implied.statements) {
+      claims.push_back({{{variable, 1}}, others, given});
+    }
+    tests = against_cases(claims);
+  }
+  if (is_json(format)) return implied_json(model, implied, tests);
   std::string text;
-  for (const auto& [variable, others, given] : implied.statements) {
+  for (std::size_t i = 0; const auto& [variable, others, given] : implied.statements) {
     text += line(fmt::format("{} ⊥ {}{}{}", model.name_of(variable),
                              describe(model, others, kMaxOthers), given.empty() ? "" : " | ",
                              describe(model, given)));
+    if (against_cases) text += case_test_text(model, tests[i++]);
   }
   for (const std::size_t declaration : implied.cut_short) {
     text +=
@@ -179,6 +259,7 @@ std::string independencies_report(const Program& program, std::size_t limit, Out
                          model.variables[declaration].name, limit, vocabulary().statement_limit));
   }
   if (implied.gave_up) text += "cut off: the graph is too large to search for all of them\n";
+  if (!tests.empty()) text += case_tests_summary(tests);
   return text.empty() ? "the graph implies no independence\n" : text;
 }
 
