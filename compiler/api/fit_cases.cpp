@@ -154,15 +154,4 @@ void FitCases::read(FunctionRef<void(const learning::CaseBlock&)> visit) {
   if (!lines.empty()) visit({values, weights, lines});
 }
 
-std::vector<double> FitCases::row_at(std::size_t line) {
-  std::vector<double> row(readings_.size(), Evidence::kUnobserved);
-  with_reader([&](RecordReader& reader) {
-    Record record;
-    while (record.line < line && reader.next(record)) context_.throw_if_stopped();
-    for (std::size_t i = 0; i < row.size() && record.line == line; ++i)
-      row[i] = value_of(record, i);
-  });
-  return row;
-}
-
 }  // namespace sepset

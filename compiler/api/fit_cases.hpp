@@ -24,8 +24,6 @@ class FitCases {
   void read(FunctionRef<void(const learning::CaseBlock&)> visit);
   // After that: whether the column of variables()[i] is blank in every row.
   [[nodiscard]] bool is_empty(std::size_t i) const { return readings_[i].empty; }
-  // The values of variables() in the case on this line.
-  std::vector<double> row_at(std::size_t line);
 
  private:
   void copy_pipe(const std::filesystem::path& path);

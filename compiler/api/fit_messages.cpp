@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "compiler/diagnostics/phrases.hpp"
@@ -50,36 +51,74 @@ Diagnostic doubt_warning(const Fit& fit, Doubt::Kind kind, const DoubtGroup& gro
                     "a prior, such as Normal(0, 5), keeps it finite");
 }
 
-[[noreturn]] void explain_invalid_start(const FitFailure& failure, const FailedFit& about,
-                                        const Term* term, const std::string& note,
-                                        const Context& context) {
-  std::vector<Diagnostic> errors;
-  try {
-    for (const auto* terms : {&about.model.terms, &about.model.priors}) {
-      for (const Term& suspect : *terms) {
-        if (!suspect.expression || (term != nullptr && term != &suspect)) continue;
-        explain_invalid(about.model, suspect, about.evidence, failure.values, context);
-      }
+constexpr std::string_view kAtEveryStart = "at every start that the fit tried for the parameters";
+
+std::string case_name(const FailedFit& about, std::size_t line) {
+  return fmt::format("the case on line {} of {}", line, about.cases->name());
+}
+
+// Throws the ordinary error of `term`, or of any term if that is null, if it has one here.
+void find_invalid(const FitFailure& failure, const Model& model, const Term* term,
+                  const Evidence& evidence, const std::string& where, const Context& context) {
+  const auto errors_of = [](FunctionRef<void()> check) {
+    try {
+      check();
+    } catch (const InputError& error) {
+      return error.errors();
     }
-    errors = {error_at(term != nullptr ? term->span : Span{}, "a term has no value")};
-  } catch (const InputError& error) {
-    errors = error.errors();
-  }
-  errors[0].notes.push_back(note + "at every start that the fit tried for the parameters");
-  if (errors[0].hint.empty()) {
+    return std::vector<Diagnostic>();
+  };
+  std::vector<Diagnostic> errors = errors_of([&] {
+    if (term != nullptr) return explain_invalid(model, *term, evidence, failure.values, context);
+    for (const auto* terms : {&model.terms, &model.priors}) {
+      for (const Term& one : *terms) explain_invalid(model, one, evidence, failure.values, context);
+    }
+  });
+  if (errors.empty()) return;
+  if (auto always = errors_of([&] { check_unfitted(model, evidence, context); }); !always.empty()) {
+    errors = std::move(always);
+  } else {
+    errors[0].notes.emplace_back(kAtEveryStart);
     errors[0].hint = "declare the parameter in a narrower space, or give it a start";
   }
+  if (!where.empty()) errors[0].notes.push_back("in " + where);
   throw InputError(std::move(errors));
+}
+
+// The fitter merges equal rows, so the one to blame is looked for again, within reason.
+[[noreturn]] void explain_invalid_start(const FitFailure& failure, const FailedFit& about,
+                                        const Term* term, const Context& context) {
+  constexpr std::size_t kMostRowsTried = 200'000;
+  Diagnostic unplaced = error_at(term != nullptr ? term->span : Span{}, "a term has no value");
+  unplaced.notes.emplace_back(kAtEveryStart);
+  find_invalid(failure, about.model, term, about.evidence, "", context);
+  if (about.cases == nullptr) throw InputError(unplaced);
+
+  const std::vector<VarId>& columns = about.cases->variables();
+  std::size_t tried = 0;
+  about.cases->read([&](const learning::CaseBlock& block) {
+    for (std::size_t row = 0; row < block.lines.size(); ++row) {
+      if (block.weights[row] == 0) continue;
+      if (++tried > kMostRowsTried) throw InputError(unplaced);
+      Evidence evidence = about.evidence;
+      for (std::size_t c = 0; c < columns.size(); ++c) {
+        const double value = block.values[row * columns.size() + c];
+        if (std::isnan(value)) continue;
+        std::ignore = evidence.observe(about.model.variable_of(columns[c]), columns[c], value);
+      }
+      find_invalid(failure, about.model, term, evidence, case_name(about, block.lines[row]),
+                   context);
+    }
+  });
+  throw InputError(unplaced);
 }
 
 }  // namespace
 
 void explain_failure(const FitFailure& failure, const FailedFit& about, const Context& context) {
   const Term* term = failure.factors ? about.lowered.origins.at(*failure.factors) : nullptr;
-  const bool in_case = failure.line && !about.cases.empty();
-  const std::string which =
-      in_case ? fmt::format("the case on line {} of {}", *failure.line, about.cases)
-              : "the evidence";
+  const bool in_case = failure.line && about.cases != nullptr;
+  const std::string which = in_case ? case_name(about, *failure.line) : "the evidence";
   const std::string blamed =
       term == nullptr ? "a term" : fmt::format("the term on line {}", locate(term->span).line);
   switch (failure.cause) {
@@ -88,11 +127,11 @@ void explain_failure(const FitFailure& failure, const FailedFit& about, const Co
                      fmt::format("{} has probability 0 at every value tried for the parameters{}",
                                  which, term == nullptr ? "" : ": " + blamed + " rules it out"));
     case FitFailure::Cause::invalid:
-      explain_invalid_start(failure, about, term, in_case ? "in " + which + ", " : "", context);
+      explain_invalid_start(failure, about, term, context);
     case FitFailure::Cause::unobserved: {
       const Span declared = about.model.variable_of(failure.variable).span;
       throw InputError(error_at(
-          in_case ? Location{about.cases, *failure.line} : locate(declared),
+          in_case ? Location{about.cases->name(), *failure.line} : locate(declared),
           fmt::format("'{}' has no value{}, but {} depends on it",
                       about.model.name_of(failure.variable), in_case ? " here" : "", blamed),
           "a fit sums over hidden states, not numbers: give the value, or a finite domain"));

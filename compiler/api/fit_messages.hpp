@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/api/fitting.hpp"
+#include "compiler/api/fit_cases.hpp"
 #include "compiler/diagnostics/diagnostic.hpp"
 #include "compiler/lowering/fitting.hpp"
 #include "runtime/learning/fit.hpp"
@@ -11,9 +11,9 @@ namespace sepset {
 struct FailedFit {
   const Model& model;
   const FittingProblem& lowered;
-  const Fit& fit;                  // for its parameters
-  const Evidence& evidence;        // with that of the case to blame, if there is one
-  std::string cases;               // their name; empty if there are none
+  const Fit& fit;  // for its parameters
+  const Evidence& evidence;
+  FitCases* cases = nullptr;
   std::size_t first_implicit = 0;  // of the parameters that no `param` declares
 };
 

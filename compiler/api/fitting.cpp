@@ -102,18 +102,14 @@ class FitData {
     try {
       fit.estimate = learning::fit(lowered.problem, cases, options_.settings, context_);
     } catch (const learning::FitFailure& failure) {
-      Evidence evidence = evidence_;
-      if (cases_ && failure.line && failure.cause == learning::FitFailure::Cause::invalid) {
-        const std::vector<double> row = cases_->row_at(*failure.line);
-        for (std::size_t c = 0; c < row.size(); ++c) {
-          const VarId v = columns()[c];
-          if (!std::isnan(row[c])) std::ignore = evidence.observe(model.variable_of(v), v, row[c]);
-        }
-      }
       explain_failure(failure,
-                      {model, lowered, fit, evidence, cases_ ? cases_->name() : "", first_implicit},
+                      {model, lowered, fit, evidence_, cases_ ? &*cases_ : nullptr, first_implicit},
                       context_);
     }
+    std::erase_if(fit.estimate.doubts, [&](const learning::Doubt& doubt) {
+      const learning::ParameterBlock& block = fit.parameter_at(doubt.index).block;
+      return block.space == ParameterSpace::simplex && block.order == 1;  // it has one value
+    });
     for (std::size_t c = 0; c < columns().size(); ++c) hidden_[columns()[c]] = cases_->is_empty(c);
     fit.hidden = hidden_names(model);
     fit.sample_size = cases_ ? fit.estimate.cases : count_observations(model, lowered.problem);

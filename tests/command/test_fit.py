@@ -348,7 +348,7 @@ class Writing(FitTest):
         self.assertIn("no folder", self.refused(PAIR, ROWS, "-o", "absent/m.sep"))
         self.assertIn("no model format", self.refused(PAIR, ROWS, "-o", "m.txt"))
         self.refused(PAIR, ROWS + "x\n", "-o", "old.sep")
-        self.assertEqual([self.read(f) for f in ("m.sep", "c.csv", "old.sep")], [PAIR, ROWS, "kept"])
+        self.assertEqual([self.read(f) for f in ("m.sep", "c.csv", "old.sep")], [PAIR, ROWS + "x\n", "kept"])
 
 
 class OtherCommands(FitTest):

@@ -38,6 +38,7 @@ Description describe(const Program& program, std::span<const Query> queries) {
   Description found{overview_of(program.model()), count_variables(program.evidence().observed())};
   if (!found.overview.has_numbers) return found;
   if (const Model& model = program.model(); !model.parameters.empty() && model.fitted.empty()) {
+    check_unfitted(model, program.evidence(), program.context());
     try {
       lower_for_fitting(model, program.evidence(), {}, {}, program.context());
     } catch (const NoAnswer& error) {  // the cases may observe what makes it too large
