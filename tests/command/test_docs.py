@@ -24,10 +24,13 @@ BLOCK = re.compile(r"^```(\w*) ?(\S*)\n(.*?)^```$", re.S | re.M)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
 NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 MEASURED = re.compile(r"[\d.]+ (µs|ms|s)\b|(?<=peak memory ).*")
+EFFORT = re.compile(r"^(fit \(.*) after .*")
 
 
 def same_line(shown, got):
-    """Equal but for spacing, timings and another processor's rounding."""
+    """Equal but for spacing, timings, a fit's iterations and another processor's rounding."""
+    if not UPDATE:
+        shown, got = EFFORT.sub(r"\1", shown), EFFORT.sub(r"\1", got)
     a, b = (NUMBER.split(" ".join(MEASURED.sub("T", line).split())) for line in (shown, got))
     if "R-hat" in shown and not UPDATE:  # another processor's rounding gives other draws
         return ("NOT CONVERGED" in shown) == ("NOT CONVERGED" in got) and "R-hat" in got

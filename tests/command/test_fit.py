@@ -64,7 +64,9 @@ class Results(FitTest):
         log_likelihood = math.log(120 * 0.7**7 * 0.3**3)
         self.assert_near(got["parameters"], {"p": 0.7})
         self.assert_near(got["standard_errors"], {"p": math.sqrt(0.021)}, 1e-4)
-        self.assert_near([got["log_likelihood"], got["aic"]], [log_likelihood, 2 - 2 * log_likelihood])
+        self.assert_near(
+            [got["log_likelihood"], got["aic"]], [log_likelihood, 2 - 2 * log_likelihood]
+        )
         self.assertEqual((got["hidden"], got["doubts"], got["converged"]), (["next"], {}, True))
         self.assertIn("p  0.7 ± 0.14", self.sepset("fit", "m.sep").stdout)
 
@@ -119,7 +121,9 @@ class Cases(FitTest):
     def test_a_pipe(self):
         def piped(cases):
             command = [SEPSET, "fit", self.write("m.sep", PAIR), "--cases", "/dev/stdin", "--json"]
-            return subprocess.run(command, cwd=self.folder, input=cases, capture_output=True, text=True)
+            return subprocess.run(
+                command, cwd=self.folder, input=cases, capture_output=True, text=True
+            )
 
         self.assertEqual(json.loads(piped(ROWS).stdout)["fit"], self.fit(PAIR, ROWS))
         self.assertIn("/dev/stdin:7: error: this row has 3 cells", piped(ROWS + "x,no,1\n").stderr)
@@ -152,7 +156,10 @@ class Cases(FitTest):
         model = "var weather, b : {no, yes}\nweather -> b\n"
         self.assertIn("'id' names no variable", self.warned(model, "id,b\n1,no\n"))
         self.assertIn("--ignore 'wether'", self.refused(model, "wether,b\nno,no\n"))
-        for cases, options in [("wether,b\nno,no\n", ("--ignore", "wether")), ("weather,b\n,no\n", ())]:
+        for cases, options in [
+            ("wether,b\nno,no\n", ("--ignore", "wether")),
+            ("weather,b\n,no\n", ()),
+        ]:
             self.assertEqual(self.fit(model, cases, *options)["hidden"], ["weather"])
 
     def test_what_is_given_is_not_explained(self):
@@ -206,7 +213,9 @@ class Sketches(FitTest):
 
     def test_a_row_without_a_case_is_uniform(self):
         model = "var a : {x, y, z}\nvar b\na -> b\n"
-        self.assert_near(self.fit(model, ROWS)["parameters"]["P(b | a)"]["z"], {"no": 0.5, "yes": 0.5})
+        self.assert_near(
+            self.fit(model, ROWS)["parameters"]["P(b | a)"]["z"], {"no": 0.5, "yes": 0.5}
+        )
         self.assertIn("uniform: 'P(b | a)[z]'", self.warned(model, ROWS))
 
     def test_measurements_get_a_regression_for_each_state(self):
@@ -274,7 +283,9 @@ class Sketches(FitTest):
     def test_edges_that_get_no_table(self):
         for edge, words in [("a -- b", "write an 'energy'"), ("a <-> b", "hidden cause")]:
             self.assertIn(words, self.refused(f"var a, b\n{edge}\n", ROWS))
-        self.assertIn("whose domain is int", self.refused("var a\nvar b : int\na -> b\n", "a,b\nx,1\n"))
+        self.assertIn(
+            "whose domain is int", self.refused("var a\nvar b : int\na -> b\n", "a,b\nx,1\n")
+        )
 
 
 class Networks(FitTest):
@@ -348,7 +359,9 @@ class Writing(FitTest):
         self.assertIn("no folder", self.refused(PAIR, ROWS, "-o", "absent/m.sep"))
         self.assertIn("no model format", self.refused(PAIR, ROWS, "-o", "m.txt"))
         self.refused(PAIR, ROWS + "x\n", "-o", "old.sep")
-        self.assertEqual([self.read(f) for f in ("m.sep", "c.csv", "old.sep")], [PAIR, ROWS + "x\n", "kept"])
+        self.assertEqual(
+            [self.read(f) for f in ("m.sep", "c.csv", "old.sep")], [PAIR, ROWS + "x\n", "kept"]
+        )
 
 
 class OtherCommands(FitTest):
