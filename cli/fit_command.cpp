@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <exception>
+
 #include "cli/inputs.hpp"
 #include "cli/limits.hpp"
 #include "cli/output.hpp"
@@ -72,11 +74,11 @@ int fit_command(const Arguments& arguments, const Context& context) {
     throw;
   }
   keep_best_so_far(true);
-  std::optional<InputError> unwritten;  // the fit is still worth printing
+  std::exception_ptr unwritten;  // the fit is still worth printing
   try {
     if (!output.empty()) write_atomically(output, program.export_fitted(output));
-  } catch (const InputError& error) {
-    unwritten = error;
+  } catch (...) {
+    unwritten = std::current_exception();
   }
   report(program.take_warnings());
   write_answers(print, program.model(), answer_after_fit(program),
@@ -87,8 +89,8 @@ int fit_command(const Arguments& arguments, const Context& context) {
   if (text && !output.empty() && !unwritten) print(fmt::format("\nwrote {}\n", printable(output)));
   finish_output();
   if (text && arguments.stats) report(stats_text(program.stats()));
-  if (unwritten) report(unwritten->errors());
-  return unwritten ? kWrongInput : kDone;
+  if (unwritten) std::rethrow_exception(unwritten);
+  return kDone;
 }
 
 }  // namespace sepset::cli

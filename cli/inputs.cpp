@@ -139,10 +139,15 @@ Program open_program(const Arguments& arguments, const Context& context) {
   return program;
 }
 
-void fit_first(Program& program) {
+void fit_first(Program& program, bool shown) {
   program.fit_if_needed();
   keep_best_so_far(program.context().should_stop());
   report(program.take_warnings());
+  const Fit* fit = program.fitted();
+  if (shown || fit == nullptr || fit->estimate.exact) return;
+  report(warning_at(Span{},
+                    fmt::format("the parameters were fitted approximately, by the method '{}'",
+                                kFitMethodNames[static_cast<std::size_t>(fit->estimate.method)])));
 }
 
 std::vector<Query> select_queries(const Program& program, const std::vector<std::string>& texts) {

@@ -36,8 +36,9 @@ Program with_evidence(Program program, const Arguments& arguments);
 // Loads the model with all four, and prints its warnings.
 Program open_program(const Arguments& arguments, const Context& context);
 
-// Program::fit_if_needed, with its warnings printed.
-void fit_first(Program& program);
+// Program::fit_if_needed, with its warnings printed. Unless the fit is to be `shown`, one of those
+// says if it is approximate.
+void fit_first(Program& program, bool shown = false);
 
 // The --query arguments if there are any, else the model's own.
 std::vector<Query> select_queries(const Program& program, const std::vector<std::string>& texts);

@@ -115,7 +115,10 @@ int run_command(const Arguments& arguments, const Context& context) {
   if (!arguments.output.empty()) prepare_folder(arguments.output, program, queries, inputs);
 
   const auto numeric = [](const Query& query) { return about(query.kind).task.has_value(); };
-  if (arguments.queries.empty() || std::ranges::any_of(queries, numeric)) fit_first(program);
+  if (arguments.queries.empty() || std::ranges::any_of(queries, numeric)) {
+    fit_first(program,
+              arguments.format == OutputFormat::text || arguments.format == OutputFormat::json);
+  }
   const std::vector<Answer> answers = program.ask(queries);
   keep_best_so_far(context.should_stop());
   report(program.take_warnings());

@@ -72,7 +72,7 @@ void refuse_overwriting(const Arguments& arguments, std::span<const fs::path> mo
 }
 
 std::vector<Answer> answers_in_full(Program& program) {
-  fit_first(program);
+  fit_first(program, true);
   if (program.fitted() != nullptr && program.fitted()->estimate.stopped) {
     program.context().throw_if_stopped();
   }

@@ -212,6 +212,7 @@ void require_informed(const Fit& fit) {
         .first->second.indices.push_back(doubt.index);
   }
   std::vector<Diagnostic> errors;
+  errors.reserve(groups.size());
   for (const auto& [parameter, group] : groups) {
     errors.push_back(
         error_at(parameter->span, "the evidence says nothing about " + subject_of(fit, group),

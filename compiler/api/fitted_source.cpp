@@ -43,10 +43,6 @@ void append_array(std::string& text, std::span<const Axis> axes, std::span<const
   text += named ? '}' : ']';
 }
 
-std::string format_text(std::string text) {
-  return format_source(std::make_shared<const Source>(Source{"the fitted model", std::move(text)}));
-}
-
 class FittedWriter {
  public:
   FittedWriter(const Program& program, const Environment& environment, const LoadOptions& given,
@@ -79,16 +75,24 @@ class FittedWriter {
       replace(0, 0, "# The fit that gave these numbers had not converged.\n");
     }
     std::string text = edits_.apply(text_);
+    const SharedSource& original =
+        (sketch_ != nullptr ? *sketch_->environment : environment_).file.source;
+    std::string formatted = format_text(text);  // which also shows that it parses
+    return format_source(original) == original->text ? formatted : text;
+  }
+
+ private:
+  [[nodiscard]] std::string format_text(std::string text) const {
+    constexpr double kBytesPerByte = 64;
     if (text.size() > limits::kSourceBytes) {
       throw InputError("the fitted model would be past the limit of " +
                        format_bytes(limits::kSourceBytes) + " for a .sep file");
     }
-    const SharedSource& original =
-        (sketch_ != nullptr ? *sketch_->environment : environment_).file.source;
-    return format_source(original) == original->text ? format_text(std::move(text)) : text;
+    context_.require_memory(kBytesPerByte * static_cast<double>(text.size()), "writing the file");
+    return format_source(
+        std::make_shared<const Source>(Source{"the fitted model", std::move(text)}));
   }
 
- private:
   void replace(std::size_t begin, std::size_t end, std::string_view with) {
     std::string text;
     for (const char c : with) {
@@ -194,10 +198,6 @@ std::string Program::export_fitted(const std::filesystem::path& name) {
   if (!environment_ || extension_of(name) != ".sep") {
     return export_model(model_, name, context, warnings_);
   }
-  constexpr double kFormattingBytesPerNumber = 2000;
-  context.require_memory(
-      kFormattingBytesPerNumber * static_cast<double>(fit_->estimate.values.size()),
-      "writing the file");
   const auto warn_of_memory = [&](const auto& sources) {
     for (const auto& source : sources) {
       warnings_.push_back(

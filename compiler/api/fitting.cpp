@@ -245,12 +245,7 @@ std::optional<std::string> declare_domains(const Source& model, const LoadOption
   std::erase_if(file.statements, std::not_fn(is_declaration));
   if (options.cases.index() == 0 || std::ranges::none_of(file.statements, lacks_domain)) return {};
   const auto* path = std::get_if<std::filesystem::path>(&options.cases);
-  if (std::error_code missing; path != nullptr && is_other(*path, missing)) {
-    throw InputError(
-        "this model needs its domains before it can be compiled, and a pipe cannot be "
-        "read for them first",
-        "declare the domains, or save the cases as a file");
-  }
+  if (std::error_code missing; path != nullptr && is_other(*path, missing)) return {};
   Sketch sketch;
   Warnings unused;  // a fit gives them again
   const std::filesystem::path folder = std::filesystem::path(model.name).parent_path();

@@ -53,7 +53,8 @@ struct Fit {
 };
 
 // For a model that does not compile without domains, because its terms or queries use values:
-// its text, with the domains that the cases give. None if it lacks no domain.
+// its text, with the domains that the cases give. None if it lacks no domain, or if the cases
+// are a pipe, which the fit could not read again.
 std::optional<std::string> declare_domains(const Source& model, const LoadOptions& load,
                                            const FitOptions& options, const Context& context,
                                            Warnings& warnings);

@@ -96,7 +96,7 @@ class TermFinder {
                                 "a fit has no parameters for a hidden cause without states",
                                 "declare the cause as a variable, and make it a parent of both"));
     }
-    for (const auto& [term, i] : edges_without_numbers(model_, context_)) {
+    for (const auto& [term, i] : semantics::edges_without_numbers(model_, context_)) {
       const VarId to = term->scope[1][i];
       if (term->kind == Term::Kind::link) {
         throw InputError(error_at(term->span, "a fit makes tables for arrows, not for this edge",

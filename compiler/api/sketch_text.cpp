@@ -160,6 +160,7 @@ void declare_domains(const Sketch& sketch, const ast::Statement& statement, Sour
 // A short table names its states in each row.
 std::string row_text(const Domain& domain, std::span<const double> row, bool by_name) {
   std::vector<std::string> cells;
+  cells.reserve(row.size());
   for (State state = 0; state < domain.size(); ++state) {
     cells.push_back((by_name ? spell_state(domain, state) + ": " : "") + format_number(row[state]));
   }

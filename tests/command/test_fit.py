@@ -120,7 +120,14 @@ class Cases(FitTest):
 
     def test_a_pipe(self):
         def piped(cases):
-            command = [SEPSET, "fit", self.write("m.sep", PAIR), "--cases", "/dev/stdin", "--json"]
+            command = [
+                str(SEPSET),
+                "fit",
+                self.write("m.sep", PAIR),
+                "--cases",
+                "/dev/stdin",
+                "--json",
+            ]
             return subprocess.run(
                 command, cwd=self.folder, input=cases, capture_output=True, text=True
             )
@@ -205,9 +212,9 @@ class Troubles(FitTest):
 
 class Sketches(FitTest):
     def test_tables_are_counts(self):
-        wanted = {"P(a)": {"x": 0.8, "y": 0.2}}
-        wanted["P(b | a)"] = {"x": {"no": 0.25, "yes": 0.75}, "y": {"no": 1, "yes": 0}}
-        self.assert_near(self.fit(PAIR, ROWS)["parameters"], wanted)
+        rows = {"x": {"no": 0.25, "yes": 0.75}, "y": {"no": 1, "yes": 0}}
+        got = self.fit(PAIR, ROWS)["parameters"]
+        self.assert_near(got, {"P(a)": {"x": 0.8, "y": 0.2}, "P(b | a)": rows})
         smoothed = self.fit(PAIR, ROWS, "--pseudocount", 1)["parameters"]
         self.assert_near(smoothed["P(b | a)"]["y"], {"no": 2 / 3, "yes": 1 / 3})
 
@@ -352,6 +359,12 @@ class Writing(FitTest):
         self.assertEqual(text.count("\n"), text.count("\r\n"))
         self.assert_near(self.ask("out/m.sep", "log_z()")["value"], got["log_likelihood"])
 
+    def test_a_fit_that_cannot_be_written_is_still_printed(self):
+        (self.folder / "taken.sep").mkdir()
+        done = self.sepset(*self.arguments(COIN), "-o", "taken.sep", status=2)
+        self.assertIn("log likelihood", done.stdout)
+        self.assertIn("cannot write", done.stderr)
+
     def test_nothing_is_lost(self):
         self.write("old.sep", "kept")
         self.assertIn("overwrite the input", self.refused(PAIR, ROWS, "-o", "./m.sep"))
@@ -377,6 +390,10 @@ class OtherCommands(FitTest):
         self.assert_near(self.ask("m.uai", "probability(v0 == 1)")["value"], 0.7)
         row = self.sepset("run", model, "--cases", self.write("c.csv", "heads\n1\n")).stdout
         self.assert_near(json.loads(row)["queries"]["again"]["value"], 0.7)
+
+    def test_an_approximate_fit_is_told_where_it_is_not_shown(self):
+        done = self.sepset("run", ROOT / "models/learning/image_prior.sep", "--format", "csv")
+        self.assertIn("fitted approximately", done.stderr)
 
     def test_a_parameter_without_evidence_points_to_fit(self):
         model = self.write("m.sep", COIN.replace("observe heads = 7\n", ""))

@@ -5,6 +5,7 @@
 
 #include "compiler/api/regression/stored_answer.hpp"
 #include "compiler/api/writers/pieces.hpp"
+#include "runtime/support/function_ref.hpp"
 
 namespace sepset {
 namespace {

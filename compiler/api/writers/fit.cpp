@@ -22,7 +22,7 @@ bool has_errors(std::span<const double> errors) {
 
 std::string estimate_text(const Fit& fit, std::size_t index) {
   const learning::Estimate& estimate = fit.estimate;
-  const std::string value = fmt::format("{:.5g}", estimate.values[index] + 0.0);
+  std::string value = fmt::format("{:.5g}", estimate.values[index] + 0.0);
   if (estimate.standard_errors.empty() || !std::isfinite(estimate.standard_errors[index]))
     return value;
   return fmt::format("{} ± {:.2g}", value, estimate.standard_errors[index]);
