@@ -13,7 +13,7 @@ Accumulator::Accumulator(std::span<const Addend> addends, const Space& space) {
   if (!pairs.empty()) program_ = std::make_shared<const StraightLine>(pairs, space.entries() == 1);
 }
 
-void Accumulator::run(const Space& space, const double* weights, double* sums) const {
+void Accumulator::run(const Space& space, const double* weights, std::span<double> sums) const {
   if (!program_ || space.count == 0) return;
   const StraightLine& program = *program_;
   const Tiling tiling(program, space);

@@ -23,7 +23,7 @@ class Accumulator {
 
   // sums[index] += weights[point] * value, for each addend and point. Nothing is added where the
   // weight is 0 or the index is NaN. `weights` has room for one vector more.
-  void run(const Space& space, const double* weights, double* sums) const;
+  void run(const Space& space, const double* weights, std::span<double> sums) const;
 
  private:
   std::shared_ptr<const StraightLine> program_;

@@ -22,7 +22,7 @@ void gather_lanes(std::span<const double> array, Lanes index, std::size_t count,
 // weight * value, but 0 where the weight is 0. If `onto`, it is added to what `out` holds.
 void weigh_lanes(const double* weights, Lanes value, std::size_t count, bool onto, double* out);
 // sums[index] += value, unless the index is NaN.
-void scatter_lanes(const double* values, Lanes index, std::size_t count, double* sums);
+void scatter_lanes(const double* values, Lanes index, std::size_t count, std::span<double> sums);
 // Each of `count` numbers `times` times. May write one vector too many.
 void repeat_lanes(const double* in, std::size_t count, std::size_t times, double* out);
 // Whether all lie in [low, high], which NaN does not.

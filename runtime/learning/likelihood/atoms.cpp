@@ -101,7 +101,7 @@ class Recognizer {
   // Visits each branch of a choice that no parameter decides, with `scale` or 0 as its scale.
   bool for_each_branch(const Node& node, Scalar scale, FunctionRef<void(Scalar, Scalar)> visit) {
     const std::span<const Scalar> in = node.operands;
-    if (node.op == Op::check) {
+    if (node.op == Op::check || node.op == Op::rough) {
       visit(in[0], scale);
       return true;
     }

@@ -188,7 +188,7 @@ bool Chain::run(std::span<const double> values, std::size_t draws, std::size_t s
 }
 
 double Chain::add(std::span<const double> values, double weight, const Summation& summation,
-                  double* sums, const Context& context) {
+                  std::span<double> sums, const Context& context) {
   if (!fill(values, context)) return formula::kNaN;
   const TableMemory memory = room_.memory();
   double energy = 0;

@@ -24,7 +24,7 @@ class Chain {
            FunctionRef<void()> visit, const Context& context);
   // Adds the sums for `weight` times the counts. Returns -weight times the energy of those counts.
   double add(std::span<const double> values, double weight, const Summation& summation,
-             double* sums, const Context& context);
+             std::span<double> sums, const Context& context);
 
  private:
   struct Part {

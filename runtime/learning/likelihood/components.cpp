@@ -139,6 +139,11 @@ Index ComponentPacker::form_for(FactorAt factor, std::span<const double> values)
   }
   axes_.resize(arity);
   for (std::size_t c = 0; c < arity; ++c) axes_[c] = is_axis(c);
+  constexpr std::size_t kMostPatterns = 8;
+  if (factors.multi_normal && group.forms.size() >= kMostPatterns && !group.forms.contains(axes_)) {
+    const auto row = axes_.end() - static_cast<std::ptrdiff_t>(factors.children);
+    std::fill(row, axes_.end(), std::find(row, axes_.end(), true) != axes_.end());
+  }
   const auto [at, fresh] = group.forms.try_emplace(axes_);
   if (fresh) at->second = plan_.add_form(Form(problem_, factors, axes_, plan_.builder), priors_);
   return group.last = at->second;
@@ -162,7 +167,7 @@ void ComponentPacker::add_factor(FactorAt factor, std::span<const double> values
     const VarId v = factor.scope[c];
     const Index stride = form.strides()[c];
     if (stride == 0) {
-      if (items != nullptr) items->values.push_back(values[v]);
+      if (items != nullptr) items->values.push_back(std::isnan(values[v]) ? kInfinity : values[v]);
     } else if (!std::isnan(values[v])) {
       entry += static_cast<std::size_t>(static_cast<State>(values[v])) * stride;
     } else {

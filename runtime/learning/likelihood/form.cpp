@@ -50,8 +50,11 @@ Scalar marginal_of(const Factors& factors, const std::vector<bool>& blank, Build
   };
   const MultiNormalParts& parts = factors.multi_normal.value();
   std::vector<formula::Symbol> observed;
-  for (std::size_t c = blank.size() - parts.y.size(); c < blank.size(); ++c) {
-    observed.emplace_back(blank[c] ? 0 : 1);
+  const std::size_t first = blank.size() - parts.y.size();
+  const bool any_may_be = std::count(blank.end() - std::ssize(parts.y), blank.end(), false) == 0;
+  for (std::size_t d = 0; d < parts.y.size(); ++d) {
+    observed.push_back(any_may_be ? of(Op::less, {builder, parts.y[d]}, kInfinity)
+                                  : formula::Symbol(blank[first + d] ? 0 : 1));
   }
   return distributions::multi_normal_energy(symbols(parts.y), symbols(parts.mean),
                                             symbols(parts.covariance), observed)

@@ -27,7 +27,8 @@ struct Rows {
 // data is worked out once, as features, so factors with equal features share a table.
 class Form {
  public:
-  // `axes` has a flag per column. A number that has one is a blank, which is integrated out.
+  // `axes` has a flag per column. A number that has one is a blank, which is integrated out. If a
+  // whole row has, any of it may be blank: an item says so with +inf.
   Form(const Problem& problem, const Factors& factors, std::vector<bool> axes,
        formula::Builder& builder);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <set>
 
 #include "runtime/formula/special.hpp"
 #include "runtime/support/disjoint_sets.hpp"
@@ -93,7 +94,7 @@ class Likelihood::Sweep {
     for_each_shared([&](Index f, Rows rows, TableMemory memory) {
       count_observed(f, memory, first.pass);
       if (!plan_.forms[f].factors().tables) {
-        summation_.add(f, rows, values_, memory, first.pass.sums.data());
+        summation_.add(f, rows, values_, memory, first.pass.sums);
       }
     });
     return std::move(first.pass);
@@ -180,6 +181,11 @@ class Likelihood::Sweep {
     }
   }
 
+  // The curvature of an undirected model is its normalizer's, and not its data's.
+  [[nodiscard]] bool is_flat(Index f) const {
+    return want_ == Want::curvature && plan_.uses[f].in_normalizer;
+  }
+
   void count_observed(Index f, TableMemory memory, Pass& pass) const {
     const Plan::Use& use = plan_.uses[f];
     double& total = use.is_prior ? pass.score.log_prior : pass.score.log_likelihood;
@@ -189,7 +195,7 @@ class Likelihood::Sweep {
         fail(FitFailure::Cause::impossible, f, use.lines[at], pass);
       }
       total -= use.observed[at] * memory.energies[at];
-      memory.counts[at] += use.observed[at];
+      if (!is_flat(f)) memory.counts[at] += use.observed[at];
     }
   }
 
@@ -208,8 +214,9 @@ class Likelihood::Sweep {
     (piece.is_prior ? stripe.pass.score.log_prior : stripe.pass.score.log_likelihood) +=
         expect(piece, arrays, stripe);
     for (const Piece::Slice& slice : piece.slices) {
+      if (plan_.forms[slice.form].entries() == 1 && is_flat(slice.form)) continue;
       summation_.add(slice.form, rows_of(slice), values_, memory.at(slice.offset),
-                     stripe.pass.sums.data());
+                     stripe.pass.sums);
     }
   }
 
@@ -255,6 +262,13 @@ Likelihood::Likelihood(const Problem& problem, const Cases& cases, const PlanSet
   make_plan(problem, cases, settings, probe, plan_, context);
   if (settings.samples_hidden || settings.normalizer == PlanSettings::Normalizer::sampled) {
     surrogate_ = std::make_unique<Surrogate>(problem, settings, plan_, context);
+  }
+  std::set<const Factors*> normalized;
+  for (std::size_t f = 0; f < plan_.forms.size(); ++f) {
+    if (plan_.uses[f].in_normalizer) normalized.insert(&plan_.forms[f].factors());
+  }
+  for (std::size_t f = 0; f < plan_.forms.size(); ++f) {
+    plan_.uses[f].in_normalizer = normalized.contains(&plan_.forms[f].factors());
   }
   closed_ = find_closed(plan_, problem.blocks.size());
 }

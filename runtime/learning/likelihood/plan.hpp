@@ -43,8 +43,8 @@ struct Piece {
 // and a piece's own tables from there on.
 struct Plan {
   struct Use {
-    Offset offset = 0;  // of a shared form
-    bool in_normalizer = false;
+    Offset offset = 0;           // of a shared form
+    bool in_normalizer = false;  // this form, or another of its group
     bool is_prior = false;
     // Per entry of a shared form, or empty: how often it is observed, and first on which line.
     Buffer<double> observed;

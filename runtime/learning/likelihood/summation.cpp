@@ -103,7 +103,7 @@ void Summation::add_moments(const Form& form, const Square& square, Builder& bui
 }
 
 void Summation::add(Index form, Rows rows, std::span<const double> parameters, TableMemory memory,
-                    double* sums) const {
+                    std::span<double> sums) const {
   forms_[form].add_normalizers(rows, memory, want_ == Want::gradient ? -1 : 1);
   sums_[form].run(forms_[form].space_of(rows, parameters), memory.counts, sums);
 }
@@ -116,7 +116,7 @@ void Summation::finish(std::span<const double> parameters, Buffer<double>& sums)
     const Buffer<double> ones(form->entries() + formula::kWidestVector, 1.0);
     formula::Space space = form->space_of({.count = 0}, known);
     space.count = 1;
-    accumulator.run(space, ones.data(), sums.data());
+    accumulator.run(space, ones.data(), sums);
   }
   sums.resize(parameters.size());
 }

@@ -54,7 +54,7 @@ class Summation {
 
   // Adds what the counts of some tables of form number `form` give. It may change the counts.
   void add(Index form, Rows rows, std::span<const double> parameters, TableMemory memory,
-           double* sums) const;
+           std::span<double> sums) const;
   // After the last add().
   void finish(std::span<const double> parameters, Buffer<double>& sums) const;
 

@@ -35,14 +35,14 @@ bool Surrogate::centre_on(std::span<const double> values, std::size_t draws,
   Buffer<double> sums;
   const auto keep = [&] {
     sums.assign(gradient.size(), 0.0);
-    normalizer_->add(values, 1, gradient, sums.data(), context);
+    normalizer_->add(values, 1, gradient, sums, context);
     gradient.finish(values, sums);
     gradients_.insert(gradients_.end(), sums.begin(), sums.end());
   };
   if (!normalizer_->run(values, draws, samples_, keep, context.keyed(1))) return false;
 
   slopes_.assign(size, 0.0);
-  normalizer_->add(values, 1, curvature, slopes_.data(), context);
+  normalizer_->add(values, 1, curvature, slopes_, context);
   const auto samples = static_cast<double>(samples_);
   const double share = std::min(1.0, static_cast<double>(size) / samples);
   ridge_.resize(size);
@@ -58,10 +58,10 @@ bool Surrogate::centre_on(std::span<const double> values, std::size_t draws,
 
 double Surrogate::add(std::span<const double> values, Want want, const Summation& summation,
                       Buffer<double>& sums, const Context& context) {
-  double total = hidden_ ? hidden_->add(values, 1, summation, sums.data(), context) : 0;
+  double total = hidden_ ? hidden_->add(values, 1, summation, sums, context) : 0;
   if (!normalizer_) return total;
   const bool signs = want == Want::gradient || want == Want::statistics;
-  total += normalizer_->add(values, signs ? -cases_ : cases_, summation, sums.data(), context);
+  total += normalizer_->add(values, signs ? -cases_ : cases_, summation, sums, context);
 
   const std::size_t size = values.size();
   std::vector<double> step(size);

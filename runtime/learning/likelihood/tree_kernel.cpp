@@ -33,6 +33,15 @@ HWY_INLINE Vector load_some(const double* at, std::size_t count) {
 }
 HWY_INLINE double sum_of(Vector value) { return hn::GetLane(hn::SumOfLanes(Tag(), value)); }
 
+// `padded` has zeros up to a whole vector.
+HWY_INLINE double dot(const double* padded, const double* row, std::size_t count) {
+  Vector total = all(0);
+  for (std::size_t k = 0; k < count; k += hn::Lanes(Tag())) {
+    total = hn::MulAdd(load(padded + k), load_some(row + k, count - k), total);
+  }
+  return sum_of(total);
+}
+
 HWY_INLINE Vector weight_of(Vector energy) {
   const Vector weight = hn::Exp(Tag(), hn::Neg(hn::Min(energy, all(kFloorEnergy))));
   return hn::IfThenElseZero(hn::Lt(energy, all(kInfinity)), weight);
@@ -161,11 +170,7 @@ class Sweeps {
       const double* const row = table + i * node.parent_stride;
       double sum = 0;
       if (node.stride == 1 && size_of(node) > kShortRow) {
-        Vector part = all(0);
-        for (std::size_t k = 0; k < size_of(node); k += kLanes) {
-          part = hn::MulAdd(load(belief + k), load_some(row + k, size_of(node) - k), part);
-        }
-        sum = sum_of(part);
+        sum = dot(belief, row, size_of(node));
       } else {
         for (std::size_t k = 0; k < size_of(node); ++k) sum += belief[k] * row[k * node.stride];
       }
@@ -202,32 +207,35 @@ class Sweeps {
     const double* const ratio = message_of(node);
     const double* const table = memory_.weights + offsets_[node.edge];
     double* const counts = memory_.counts + offsets_[node.edge];
-    const auto count = [&](std::size_t at, std::size_t left, Vector rest) HWY_ATTR {
-      const Vector joint = hn::Mul(load_some(table + at, left), rest);
-      store(hn::MulAdd(joint, all(weight), load(counts + at)), counts + at);
-      return joint;
+    // Down the rows, because a row's last vector may overlap the next row's first.
+    const auto count_rows = [&](std::size_t rows, std::size_t stride, const double* by_row,
+                                std::size_t from, std::size_t length,
+                                const double* by_column) HWY_ATTR {
+      const Vector columns = load(by_column + from);
+      Vector total = all(0);
+      for (std::size_t r = 0, at = from; r < rows; ++r, at += stride) {
+        const Vector joint =
+            hn::Mul(load_some(table + at, length - from), hn::Mul(columns, all(by_row[r])));
+        store(hn::MulAdd(joint, all(weight), load(counts + at)), counts + at);
+        total = hn::Add(total, joint);
+      }
+      return total;
     };
     if (node.stride == 1 && size_of(node) > kShortRow) {
       for (std::size_t k = 0; k < size_of(node); k += kLanes) {
-        const Vector own = load(belief + k);
-        Vector marginal = all(0);
-        for (std::size_t j = 0; j < parent_size; ++j) {
-          marginal = hn::Add(marginal, count(j * node.parent_stride + k, size_of(node) - k,
-                                             hn::Mul(own, all(ratio[j]))));
-        }
-        store(marginal, belief + k);
+        store(count_rows(parent_size, node.parent_stride, ratio, k, size_of(node), belief),
+              belief + k);
       }
       return;
     }
+    const bool by_vectors = node.parent_stride == 1 && parent_size > kShortRow;
+    for (std::size_t j = 0; j < parent_size && by_vectors; j += kLanes) {
+      count_rows(size_of(node), node.stride, belief, j, parent_size, ratio);
+    }
     for (std::size_t k = 0; k < size_of(node); ++k) {
       const std::size_t row = k * node.stride;
-      if (node.parent_stride == 1 && parent_size > kShortRow) {
-        Vector marginal = all(0);
-        for (std::size_t j = 0; j < parent_size; j += kLanes) {
-          marginal = hn::Add(
-              marginal, count(row + j, parent_size - j, hn::Mul(load(ratio + j), all(belief[k]))));
-        }
-        belief[k] = sum_of(marginal);
+      if (by_vectors) {
+        belief[k] *= dot(ratio, table + row, parent_size);
         continue;
       }
       double marginal = 0;

@@ -18,7 +18,8 @@ bool Ascent::offer(std::span<const double> point, const Score& found) {
 }
 
 bool Goal::met(double gain, const Score& score) const {
-  return tolerance > 0 && gain <= tolerance * std::max(1.0, std::abs(score.objective()));
+  return tolerance > 0 &&
+         gain <= std::max(least_gain, tolerance * std::max(1.0, std::abs(score.objective())));
 }
 
 double Goal::progress(double gain, const Score& score) const {
@@ -28,7 +29,7 @@ double Goal::progress(double gain, const Score& score) const {
              : 0;
 }
 
-void ascend(const Likelihood& likelihood, bool numeric, Ascent& ascent, Goal goal,
+void ascend(const Likelihood& likelihood, FitMethod method, Ascent& ascent, Goal goal,
             const Context& context) {
   const std::vector<bool>& closed = likelihood.closed();
   std::vector<bool> others = closed;
@@ -40,15 +41,21 @@ void ascend(const Likelihood& likelihood, bool numeric, Ascent& ascent, Goal goa
     if (ascent.failure) return;
     ascend_by_lbfgs(likelihood, std::vector(closed.size(), true), ascent, goal, context);
   };
-  if (!closed.empty() && (numeric || none(closed))) return all_by_lbfgs();
+  if (!closed.empty() && (method == FitMethod::lbfgs || none(closed))) return all_by_lbfgs();
+  const auto turn = [&](std::size_t passes) {
+    return Goal{std::min(goal.passes, ascent.passes + passes), goal.tolerance, goal.least_gain};
+  };
   if (none(others)) {
-    if (!ascend_by_em(likelihood, ascent, goal, context)) all_by_lbfgs();
+    constexpr std::size_t kCrawling = 60;
+    const bool holds =
+        ascend_by_em(likelihood, ascent, method == FitMethod::em ? goal : turn(kCrawling), context);
+    if (holds && (ascent.converged || ascent.passes >= goal.passes)) return;
+    all_by_lbfgs();
+    if (holds && ascent.converged && !ascent.failure)
+      ascend_by_em(likelihood, ascent, goal, context);
     return;
   }
 
-  const auto turn = [&](std::size_t passes) {
-    return Goal{std::min(goal.passes, ascent.passes + passes), goal.tolerance};
-  };
   constexpr std::size_t kTurn = 6;
   if (!likelihood.plan().hidden) {
     if (!ascend_by_em(likelihood, ascent, turn(kTurn), context)) return all_by_lbfgs();

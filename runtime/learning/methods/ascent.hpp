@@ -25,8 +25,9 @@ struct Goal {
   // How far a gain has come towards it, for a progress bar.
   [[nodiscard]] double progress(double gain, const Score& score) const;
 
-  std::size_t passes;  // in all
-  double tolerance;    // of a gain, relative to the objective; 0 is never met
+  std::size_t passes;     // in all
+  double tolerance;       // of a gain, relative to the objective; 0 is never met
+  double least_gain = 0;  // one below this meets it too
 };
 
 // EM on the closed blocks, accelerated by SQUAREM (Varadhan and Roland 2008): with r the first of
@@ -38,9 +39,10 @@ bool ascend_by_em(const Likelihood& likelihood, Ascent& ascent, Goal goal, const
 void ascend_by_lbfgs(const Likelihood& likelihood, const std::vector<bool>& chosen, Ascent& ascent,
                      Goal goal, const Context& context);
 
-// Each block by what suits it, or all by L-BFGS if `numeric`. Where hidden variables tie the two
-// kinds together they take turns (ECME: Liu and Rubin 1994), and then L-BFGS finishes them all.
-void ascend(const Likelihood& likelihood, bool numeric, Ascent& ascent, Goal goal,
+// Each block by what suits it, or all by L-BFGS if that is the method. Where hidden variables tie
+// the two kinds together they take turns (ECME: Liu and Rubin 1994), and then L-BFGS finishes them
+// all. Unless the method is EM, it also takes over where EM crawls along a ridge.
+void ascend(const Likelihood& likelihood, FitMethod method, Ascent& ascent, Goal goal,
             const Context& context);
 
 }  // namespace sepset::learning

@@ -41,6 +41,7 @@ class Fitter {
     try {
       likelihood_->surrogate() != nullptr ? climb_stochastically() : climb();
       examine();
+      round_to_edges();
     } catch (const NoAnswer& error) {
       const bool has_point = !ascents_.empty() && best().score.objective() > -kInfinity;
       if (error.reason() != NoAnswer::Reason::stopped || !has_point || best().failure) throw;
@@ -51,9 +52,10 @@ class Fitter {
 
  private:
   Ascent& best() { return ascents_[0]; }
-  [[nodiscard]] bool is_numeric() const { return settings_.method == FitMethod::lbfgs; }
   [[nodiscard]] Goal goal(std::size_t usual_passes = 5000) const {
-    return {settings_.iterations.value_or(usual_passes), settings_.tolerance.value_or(1e-11)};
+    constexpr double kGainPerNumber = 1e-9;  // a step of 0.00005 standard errors
+    return {settings_.iterations.value_or(usual_passes), settings_.tolerance.value_or(1e-11),
+            settings_.tolerance ? 0 : kGainPerNumber * static_cast<double>(plain_.size())};
   }
 
   // As exact as the method and the limits allow.
@@ -141,9 +143,9 @@ class Fitter {
     leave_origin(made[0].values);
     if (!sampled) {
       ascents_ = std::move(made);
-      return race(track, is_numeric(), ascents_, goal(), context_);
+      return race(track, settings_.method, ascents_, goal(), context_);
     }
-    race(track, is_numeric(), made, goal(), context_);
+    race(track, settings_.method, made, goal(), context_);
     for (Ascent& ascent : made) ascents_.push_back({std::move(ascent.values)});
   }
 
@@ -152,7 +154,7 @@ class Fitter {
     try_starts();
     // A start that is on its way to a collapse looks the best of all until it gets there.
     for (std::size_t next = 1;; ++next) {
-      if (!best().failure) ascend(*likelihood_, is_numeric(), best(), goal(), context_);
+      if (!best().failure) ascend(*likelihood_, settings_.method, best(), goal(), context_);
       if (!best().failure) return;
       if (!first_failure_ || best().failure->cause == FitFailure::Cause::collapsed) {
         first_failure_ = best().failure;
@@ -172,7 +174,7 @@ class Fitter {
     Ascent start{Starts(problem_, sample_, context_).make(0, context_)};
     if (!plan_.samples_hidden && !likelihood_->plan().hidden) {
       const Likelihood pseudo(problem_, sample_.cases(), {Normalizer::pseudo}, plain_, context_);
-      ascend(pseudo, false, start, {30, 1e-6}, context_);
+      ascend(pseudo, FitMethod::automatic, start, {30, 1e-6}, context_);
     }
     ascents_.push_back({std::move(start.values)});
     ascend_stochastically(*likelihood_, best(), goal(1000), context_);
@@ -211,6 +213,31 @@ class Fitter {
     if (!is_pseudo()) estimate_.standard_errors = std::move(information.standard_errors);
   }
 
+  // A probability that is on its way to 0 or 1 is put there, if that costs nothing.
+  void round_to_edges() {
+    constexpr double kTrace = 1e-10;
+    std::vector<double> values = best().values;
+    for (const ParameterBlock& block : problem_.blocks) {
+      for (std::size_t i = block.first; i < block.end() && block.holds_chances();
+           i += block.order) {
+        const std::span<double> row(&values[i], block.order);
+        double spare = 0;
+        for (double& value : row) spare += value < kTrace ? std::exchange(value, 0) : 0;
+        double& largest = *std::ranges::max_element(row);
+        if (block.order > 1) largest += spare;
+        if (largest > 1 - kTrace) largest = 1;
+      }
+    }
+    if (values == best().values || likelihood_->surrogate() != nullptr) return;
+    const Score score = likelihood_->evaluate(values, Want::gradient, context_).score;
+    if (score.objective() == -kInfinity ||
+        !Goal{0, 1e-12}.met(best().score.objective() - score.objective(), score)) {
+      return;
+    }
+    best().values = std::move(values);
+    best().score = score;
+  }
+
   [[nodiscard]] bool is_pseudo() const {
     return plan_.normalizer == Normalizer::pseudo &&
            std::ranges::any_of(likelihood_->plan().uses, &Plan::Use::in_normalizer);
@@ -222,10 +249,10 @@ class Fitter {
     const bool by_em = std::ranges::count(closed, false) == 0 ||
                        (likelihood_->plan().hidden && std::ranges::count(closed, true) > 0);
     estimate.exact = likelihood_->surrogate() == nullptr && !is_pseudo();
-    estimate.method = likelihood_->surrogate() != nullptr ? FitMethod::stochastic
-                      : is_pseudo()                       ? FitMethod::pseudolikelihood
-                      : by_em && !is_numeric()            ? FitMethod::em
-                                                          : FitMethod::lbfgs;
+    estimate.method = likelihood_->surrogate() != nullptr             ? FitMethod::stochastic
+                      : is_pseudo()                                   ? FitMethod::pseudolikelihood
+                      : by_em && settings_.method != FitMethod::lbfgs ? FitMethod::em
+                                                                      : FitMethod::lbfgs;
     estimate.converged = best().converged && !estimate.stopped;
     estimate.iterations = best().passes;
     if (estimate.exact) estimate.log_likelihood = best().score.log_likelihood;
@@ -239,10 +266,6 @@ class Fitter {
              doubt->index < block.end();
            ++doubt) {
         std::copy_n(&plain_[doubt->index], block.width(), &estimate.values[doubt->index]);
-      }
-      constexpr double kTrace = 1e-30;
-      for (double& value : std::span(estimate.values).subspan(block.first, block.size())) {
-        if (block.holds_chances() && value < kTrace) value = 0;
       }
     }
     return std::move(estimate);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/formula/derivatives.hpp"
 #include "runtime/learning/methods/coordinates.hpp"
 #include "runtime/learning/methods/matrices.hpp"
 
@@ -15,10 +16,13 @@ using Column = Eigen::VectorXd;
 
 // At a kink, as of a Laplace's centre, second derivatives say nothing.
 bool has_kinks(const Plan& plan) {
-  return std::ranges::any_of(plan.forms, [](const Form& form) {
+  const auto is_kink = [](const formula::Node& node) { return node.op == formula::Op::abs; };
+  return std::ranges::any_of(plan.forms, [&](const Form& form) {
+    formula::Builder builder;
+    const formula::Adjoint whole{form.energy(), 1.0};
     return std::ranges::any_of(
-        formula::Order(form.energy(), formula::kParameter).nodes,
-        [](const formula::Node* node) { return node->op == formula::Op::abs; });
+        adjoints(builder, {&whole, 1}, is_kink),
+        [&](const formula::Adjoint& end) { return is_kink(*end.node.node); });
   });
 }
 
@@ -204,7 +208,8 @@ bool take_newton_step(const Likelihood& likelihood, const Hessian& hessian, Asce
     const std::vector<double> point = hessian.stepped(share);
     if (ascent.offer(point, likelihood.evaluate(point, Want::gradient, context).score)) break;
   }
-  if (saddle && ascent.score.objective() > before) ascend(likelihood, false, ascent, goal, context);
+  if (saddle && ascent.score.objective() > before)
+    ascend(likelihood, FitMethod::automatic, ascent, goal, context);
   ascent.converged = !saddle && hessian.decrement() < 10 * kNear;
   return ascent.score.objective() > before + kNear && !ascent.failure;
 }
@@ -234,7 +239,8 @@ Information observe_information(const Likelihood& likelihood, Ascent& ascent,
   }
   const Coordinates coordinates(blocks, curved);
   constexpr int kMostSteps = 8;
-  for (int step = 1; !has_kinks(likelihood.plan()); ++step) {
+  const bool smooth = coordinates.size() > 0 && !has_kinks(likelihood.plan());
+  for (int step = 1; smooth; ++step) {
     Hessian hessian(likelihood, coordinates, ascent.values, held);
     if (!hessian.compute(context)) break;
     if (polish && take_newton_step(likelihood, hessian, ascent, *polish, context) &&

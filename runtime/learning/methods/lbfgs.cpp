@@ -8,12 +8,11 @@
 
 #include "runtime/learning/methods/ascent.hpp"
 #include "runtime/learning/methods/coordinates.hpp"
-#include "runtime/support/memory.hpp"
 
 namespace sepset::learning {
 namespace {
 
-// One call of the library, on y where x = origin + unit * y.
+// One call of the library, on y where x = origin + stretch * unit * y.
 class Round {
  public:
   Round(const Likelihood& likelihood, const Coordinates& coordinates, Ascent& ascent, Goal goal,
@@ -27,66 +26,119 @@ class Round {
         origin_(coordinates.of(point_)),
         x_(origin_) {}
 
-  // Returns whether the gains died out.
-  bool run(std::vector<double> units, int iterations) {
-    units_ = std::move(units);
+  // Returns whether the gains died out, in units that still suit.
+  bool run() {
+    if (!evaluate()) return false;
+    units_ = units_here();
+    // The library's first step has length 1. This makes it Newton's, for a diagonal Hessian.
+    double squares = 0;
+    for (std::size_t k = 0; k < x_.size(); ++k) squares += std::pow(gradient_[k] * units_[k], 2);
+    stretch_ = std::sqrt(squares);
+    if (squares == 0 || is_flat(squares)) return true;
+
     const int size = static_cast<int>((x_.size() + 15) / 16 * 16);  // for a vectorized library
     lbfgs_parameter_t settings;
     lbfgs_parameter_init(&settings);
     settings.m = size <= 1024 ? 40 : 6;
     settings.epsilon = 0;
-    settings.max_iterations = iterations;
     settings.linesearch = LBFGS_LINESEARCH_BACKTRACKING_WOLFE;  // it can back out of an infinity
+    settings.max_linesearch = 30;
     context_.require_memory((2.0 * settings.m + 6) * size * sizeof(double), "L-BFGS");
     const std::unique_ptr<double, void (*)(double*)> y(lbfgs_malloc(size), lbfgs_free);
     if (!y) throw std::bad_alloc();
     std::fill_n(y.get(), size, 0.0);
-    const auto evaluate = [](void* self, const double* at, double* gradient, int count, double) {
-      return static_cast<Round*>(self)->energy(at, {gradient, static_cast<std::size_t>(count)});
+    const auto energy = [](void* self, const double* at, double* slopes, int count, double) {
+      return static_cast<Round*>(self)->energy_at(at, {slopes, static_cast<std::size_t>(count)});
     };
-    const auto progress = [](void* self, const double*, const double*, double energy, double,
-                             double, double, int, int,
-                             int) { return static_cast<Round*>(self)->goes_on(energy) ? 0 : 1; };
-    lbfgs(size, y.get(), nullptr, evaluate, progress, this, &settings);
+    const auto progress = [](void* self, const double*, const double*, double, double, double slope,
+                             double, int, int iteration, int) {
+      return static_cast<Round*>(self)->goes_on(slope, iteration) ? 0 : 1;
+    };
+    lbfgs(size, y.get(), nullptr, energy, progress, this, &settings);
     if (thrown_) std::rethrow_exception(thrown_);
-    return settled_;
+    return settled_ && units_suit();
   }
 
-  // Of the energy at the best point, in x.
-  [[nodiscard]] std::span<const double> gradient() const { return gradient_; }
+  // Where a spread has shrunk by orders of magnitude and still pulls, there is no maximum.
+  [[nodiscard]] std::optional<std::size_t> find_collapse() const {
+    constexpr double kShrunk = -16;
+    constexpr double kPull = 0.2;
+    for (std::size_t k = 0; k < gradient_.size(); ++k) {
+      if (x_[k] < kShrunk && std::abs(gradient_[k]) > kPull && coordinates_.is_logarithm(k)) {
+        return parameter_at(coordinates_.block_of(k), coordinates_.place(k));
+      }
+    }
+    return std::nullopt;
+  }
 
  private:
+  [[nodiscard]] std::vector<double> units_here() const {
+    const Pass pass = likelihood_.evaluate(ascent_.values, Want::curvature, context_);
+    return pass.failure ? std::vector(x_.size(), 1.0)
+                        : coordinates_.units(ascent_.values, pass.sums);
+  }
+  [[nodiscard]] bool units_suit() const {
+    constexpr double kMostRatio = 50;
+    return std::ranges::equal(units_, units_here(), [](double a, double b) {
+      return a < kMostRatio * b && b < kMostRatio * a;
+    });
+  }
+  [[nodiscard]] bool is_flat(double squared_slope) const {
+    constexpr double kDoubt = 1e4;  // how much less the curvature may be than the units say
+    return goal_.met(kDoubt * squared_slope, ascent_.score);
+  }
+
+  // At x. The first is only where the ascent stands, and does not count as a pass.
+  bool evaluate() {
+    const bool first = gradient_.empty();
+    if (!first && ascent_.passes++ >= goal_.passes) {
+      ascent_.passes = goal_.passes;
+      return false;
+    }
+    coordinates_.set(x_, point_);
+    const Pass pass = likelihood_.evaluate(point_, Want::gradient, context_);
+    if (first) ascent_.failure = pass.failure;
+    if (pass.failure) return false;
+    ascent_.offer(point_, pass.score);
+    energy_ = -pass.score.objective();
+    gradient_ = coordinates_.pull_back(x_, pass.sums);
+    if (std::ranges::all_of(gradient_, [](double g) { return std::isfinite(g); })) return true;
+    if (first) ascent_.failure.emplace(FitFailure::Cause::invalid).values = point_;
+    return false;
+  }
+
   // No exception may pass through the library.
-  double energy(const double* y, std::span<double> slopes) noexcept {
-    std::ranges::fill(slopes, 0.0);
-    if (thrown_ || ascent_.passes >= goal_.passes) return kInfinity;
+  template <class Work>
+  bool guarded(Work work) noexcept {
     try {
-      for (std::size_t k = 0; k < x_.size(); ++k) x_[k] = origin_[k] + units_[k] * y[k];
-      coordinates_.set(x_, point_);
-      const Pass pass = likelihood_.evaluate(point_, Want::gradient, context_);
-      ++ascent_.passes;
-      if (pass.failure) return kInfinity;
-      std::vector<double> gradient = coordinates_.pull_back(x_, pass.sums);
-      if (!std::ranges::all_of(gradient, [](double g) { return std::isfinite(g); }))
-        return kInfinity;
-      for (std::size_t k = 0; k < x_.size(); ++k) slopes[k] = gradient[k] * units_[k];
-      if (ascent_.offer(point_, pass.score) || gradient_.empty()) gradient_ = std::move(gradient);
-      return -pass.score.objective();
+      return !thrown_ && work();
     } catch (...) {
       thrown_ = std::current_exception();
-      return kInfinity;
+      return false;
     }
   }
 
-  bool goes_on(double energy) {
-    constexpr std::size_t kPatience = 3;
-    recent_.push_back(energy);
-    if (recent_.size() <= kPatience) return true;
-    const double gain = (recent_.front() - energy) / kPatience;
-    recent_.pop_front();
-    context_.report("fitting", goal_.progress(gain, ascent_.score));
-    settled_ = goal_.met(gain, ascent_.score);
-    return !settled_;
+  double energy_at(const double* y, std::span<double> slopes) noexcept {
+    std::ranges::fill(slopes, 0.0);
+    for (std::size_t k = 0; k < x_.size(); ++k) x_[k] = origin_[k] + stretch_ * units_[k] * y[k];
+    if (std::exchange(has_begun_, true) && !guarded([&] { return evaluate(); })) return kInfinity;
+    for (std::size_t k = 0; k < x_.size(); ++k) slopes[k] = stretch_ * units_[k] * gradient_[k];
+    return energy_;
+  }
+
+  bool goes_on(double slope, int iteration) noexcept {
+    constexpr std::size_t kPatience = 4;
+    return guarded([&] {
+      recent_.push_back(energy_);
+      if (recent_.size() > kPatience + 1) recent_.pop_front();
+      const double gain =
+          recent_.size() > kPatience ? (recent_.front() - energy_) / kPatience : kInfinity;
+      context_.report("fitting", goal_.progress(gain, ascent_.score));
+      settled_ = goal_.met(gain, ascent_.score) || is_flat(std::pow(slope / stretch_, 2));
+      if (settled_ || iteration < next_check_) return !settled_;
+      next_check_ *= 2;
+      return units_suit();
+    });
   }
 
   const Likelihood& likelihood_;
@@ -98,56 +150,33 @@ class Round {
   std::vector<double> origin_;
   std::vector<double> x_;
   std::vector<double> units_;
+  double stretch_ = 1;
+  double energy_ = 0;  // and its gradient, at the last x that had them
   std::vector<double> gradient_;
   std::deque<double> recent_;
+  int next_check_ = 15;
+  bool has_begun_ = false;
   bool settled_ = false;
   std::exception_ptr thrown_;
 };
 
-// Where a spread has shrunk by orders of magnitude and still pulls, the likelihood has no maximum.
-std::optional<std::size_t> find_collapse(const Coordinates& coordinates,
-                                         std::span<const double> values,
-                                         std::span<const double> gradient) {
-  constexpr double kShrunk = -16;
-  constexpr double kPull = 0.2;
-  const std::vector<double> x = coordinates.of(values);
-  for (std::size_t k = 0; k < gradient.size(); ++k) {
-    if (x[k] < kShrunk && std::abs(gradient[k]) > kPull && coordinates.is_logarithm(k)) {
-      return parameter_at(coordinates.block_of(k), coordinates.place(k));
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
-// The units of a poor start are poor, so it works in rounds, each with new ones.
+// The units of a poor start are poor, so it begins again whenever they have ceased to suit.
 void ascend_by_lbfgs(const Likelihood& likelihood, const std::vector<bool>& chosen, Ascent& ascent,
                      Goal goal, const Context& context) {
   const Coordinates coordinates(likelihood.blocks(), chosen);
   ascent.converged = false;
-  int iterations = 30;
   do {
-    const Pass pass = likelihood.evaluate(ascent.values, Want::curvature, context);
-    if (pass.failure) {
-      ascent.failure = pass.failure;
-      return;
-    }
-    if (ascent.score.objective() == -kInfinity) {
-      ascent.offer(ascent.values,
-                   likelihood.evaluate(ascent.values, Want::gradient, context).score);
-    }
     const double before = ascent.score.objective();
+    const std::size_t passes = ascent.passes;
     Round round(likelihood, coordinates, ascent, goal, context);
-    const bool settled = round.run(coordinates.units(ascent.values, pass.sums), iterations);
-    iterations = std::min(3 * iterations, 1000);
-    if (ascent.passes >= goal.passes && !settled) return;
-    // A round that gained little had the right units.
-    const double gain = ascent.score.objective() - before;
-    constexpr double kLittle = 1e4;
-    ascent.converged = goal.met(settled ? gain / kLittle : gain, ascent.score);
-    if (const auto index = find_collapse(coordinates, ascent.values, round.gradient());
-        index && ascent.converged) {
+    const bool settled = round.run();
+    if (ascent.failure || (!settled && ascent.passes >= goal.passes)) return;
+    if (ascent.passes == passes && goal.tolerance == 0) ++ascent.passes;
+    ascent.converged = (settled && goal.tolerance > 0) ||
+                       goal.met(ascent.score.objective() - before, ascent.score);
+    if (const auto index = ascent.converged ? round.find_collapse() : std::nullopt) {
       ascent.failure.emplace(FitFailure::Cause::collapsed).index = *index;
       return;
     }

@@ -46,7 +46,7 @@ std::size_t usual_starts(const Likelihood& likelihood, const Starts& starts) {
   return static_cast<std::size_t>(std::clamp(affordable, work < kSmall ? 40.0 : 8.0, 120.0));
 }
 
-void race(const Likelihood& likelihood, bool numeric, std::vector<Ascent>& ascents, Goal goal,
+void race(const Likelihood& likelihood, FitMethod method, std::vector<Ascent>& ascents, Goal goal,
           const Context& context) {
   constexpr double kRoughly = 1e-8;
   const double each = kFirstRound / (likelihood.plan().work * static_cast<double>(ascents.size()));
@@ -66,10 +66,11 @@ void race(const Likelihood& likelihood, bool numeric, std::vector<Ascent>& ascen
     for (; live > 1; passes *= 2) {
       context.report("trying starts", 1 - std::log(live) / std::log(ascents.size()));
       const Goal round{std::min(passes, goal.passes),
-                       goal.tolerance > 0 ? std::max(goal.tolerance, kRoughly) : 0};
+                       goal.tolerance > 0 ? std::max(goal.tolerance, kRoughly) : 0,
+                       goal.least_gain};
       parallel_for(context, live, 1, [&](std::size_t k, std::size_t /*end*/) {
         Ascent& ascent = ascents[order[k]];
-        if (!ascent.converged && !ascent.failure) ascend(likelihood, numeric, ascent, round, quiet);
+        if (!ascent.converged && !ascent.failure) ascend(likelihood, method, ascent, round, quiet);
       });
       live = std::min(rank(ascents, order, live), (live + 2) / 3);
     }

@@ -11,7 +11,7 @@ std::size_t usual_starts(const Likelihood& likelihood, const Starts& starts);
 // Successive halving (Karnin, Koren and Somekh 2013): all ascents get a few passes, and then the
 // best third twice as many. Leaves them in order of promise, the earliest first among equals, also
 // after an exception.
-void race(const Likelihood& likelihood, bool numeric, std::vector<Ascent>& ascents, Goal goal,
+void race(const Likelihood& likelihood, FitMethod method, std::vector<Ascent>& ascents, Goal goal,
           const Context& context);
 
 }  // namespace sepset::learning

@@ -115,7 +115,7 @@ std::vector<double> Starts::from_clusters(std::size_t number, Random random,
   Ascent ascent{near_centre};
   try {
     const Likelihood likelihood(conditionals_, completed.cases(), {}, near_centre, context);
-    ascend(likelihood, false, ascent, {30, 1e-4}, context);
+    ascend(likelihood, FitMethod::automatic, ascent, {30, 1e-4}, context);
   } catch (const TooWide&) {
     return near_centre;  // blanks tie together what the latent arrays leave
   }

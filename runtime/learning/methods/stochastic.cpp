@@ -46,7 +46,8 @@ void ascend_stochastically(Likelihood& likelihood, Ascent& ascent, Goal goal,
     const Score here = likelihood.evaluate(values, Want::gradient, context).score;
     const Buffer<double> curvature = likelihood.evaluate(values, Want::curvature, context).sums;
     Ascent top{values};
-    ascend(likelihood, false, top, {40, 1e-4 / std::max(1.0, std::abs(here.objective()))}, quiet);
+    ascend(likelihood, FitMethod::automatic, top,
+           {40, 1e-4 / std::max(1.0, std::abs(here.objective()))}, quiet);
     ascent.failure = top.failure;
     if (top.failure) return;
 
