@@ -22,6 +22,10 @@ struct ParameterBlock {
   [[nodiscard]] std::size_t width() const {
     return space == Space::covariance ? order * order : order;
   }
+  // How many of those can vary apart.
+  [[nodiscard]] std::size_t freedom() const {
+    return space == Space::simplex ? order - 1 : order * (order + 1) / 2;
+  }
   [[nodiscard]] std::size_t size() const { return count * width(); }
   [[nodiscard]] std::size_t end() const { return first + size(); }
 };

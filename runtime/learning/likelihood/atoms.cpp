@@ -123,6 +123,7 @@ class Recognizer {
     const std::span<const Scalar> in = node.operands;
     const auto descend = [&](Scalar part, Scalar scale) { for_each_addend(part, scale, visit); };
     const bool product = node.op == Op::multiply || node.op == Op::scale;
+    if (node.op == Op::add && in[1].is(kInfinity)) return;  // outside a support
     if (node.op == Op::add || node.op == Op::noisy_add || node.op == Op::subtract) {
       descend(in[0], coefficient);
       descend(in[1], node.op == Op::subtract ? negated(coefficient) : coefficient);
@@ -225,6 +226,9 @@ class Recognizer {
 
   // coefficient * ln(x), or coefficient * ln(1 - x).
   void add_log(Scalar x, bool complement, Scalar coefficient) {
+    for (; x.is(Op::subtract) && x.node->operands[0].is(1.0); complement = !complement) {
+      x = x.node->operands[1];
+    }
     for (const Monomial& m : monomials_of(x)) {
       if (m.linear != nullptr) throw NoClosedForm();
       if (m.base == nullptr) continue;
@@ -242,10 +246,7 @@ class Recognizer {
     if (addend.op == Op::log1p && x.is(Op::negate)) {
       return add_log(x.node->operands[0], true, coefficient);
     }
-    if (addend.op == Op::log) {
-      const bool complement = x.is(Op::subtract) && x.node->operands[0].is(1.0);
-      return add_log(complement ? x.node->operands[1] : x, complement, coefficient);
-    }
+    if (addend.op == Op::log) return add_log(x, false, coefficient);
     for (const Monomial& m : monomials_of(Scalar(&addend))) {
       const Scalar weight = times(times(m.when, coefficient), m.coefficient);
       const bool scaled = m.base != nullptr && m.power != 0;

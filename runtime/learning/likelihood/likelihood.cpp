@@ -277,7 +277,6 @@ Likelihood::~Likelihood() = default;
 
 const Summation& Likelihood::summation(Want want, const Context& context) const {
   const std::scoped_lock lock(guard_);
-  if (want == Want::reach) want = Want::curvature;
   std::optional<Summation>& made = summations_[static_cast<std::size_t>(want)];
   if (!made) {
     Context alone = context;  // a thread that waits for others must not hold the lock

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
-#include "runtime/formula/derivatives.hpp"
 #include "runtime/formula/kernels.hpp"
+#include "runtime/formula/symbol.hpp"
 
 namespace sepset::learning {
 
 using formula::Adjoint, formula::Builder, formula::Node, formula::Op;
 
 namespace {
+
+constexpr auto kNever = [](const Node&) { return false; };
 
 Scalar shifted(Builder& builder, Scalar index, std::size_t by) {
   return builder.make(Op::add, {index, static_cast<double>(by)});
@@ -40,6 +42,24 @@ Summation::Summation(Want want, const std::deque<Form>& forms, std::size_t numbe
   }
 }
 
+// In a normalizer the curvature is the slope's variance. Elsewhere it is the second derivative, and
+// where that is too dear or has died away, slope^2 / energy is of its order.
+Scalar Summation::size_of(const Form& form, Adjoint slope, bool affordable,
+                          Builder& builder) const {
+  const formula::Symbol first(builder, slope.value);
+  const Factors& factors = form.factors();
+  if (want_ == Want::reach || factors.normalize ||
+      (factors.children == 0 && !factors.scope.empty()))
+    return (first * first).value;
+  const formula::Symbol rough = first * first / (of(Op::abs, first.with(form.energy())) + 1);
+  const Adjoint whole{slope.value, 1.0};
+  for (const Adjoint& second : adjoints(builder, {&whole, affordable ? 1U : 0U}, kNever)) {
+    if (second.node == slope.node)
+      return of(Op::maximum, of(Op::abs, first.with(second.value)), rough).value;
+  }
+  return rough.value;
+}
+
 Summation::Addends Summation::slopes_of(const Form& form, Builder& builder) {
   const bool hoists = want_ == Want::gradient && !form.is_shared();
   const auto stop = [&](const Node& node) {
@@ -48,10 +68,13 @@ Summation::Addends Summation::slopes_of(const Form& form, Builder& builder) {
   const Adjoint whole{form.energy(), 1.0};
   Addends addends;
   std::vector<Adjoint> seeds;
-  for (const auto& [node, value] : adjoints(builder, {&whole, 1}, stop)) {
+  const std::vector<Adjoint> slopes = adjoints(builder, {&whole, 1}, stop);
+  constexpr std::size_t kMostNodes = 100000;
+  const bool affordable = slopes.size() * formula::Order(form.energy()).nodes.size() < kMostNodes;
+  for (const auto& [node, value] : slopes) {
     if (node.is(Op::parameter)) {
       addends.push_back(
-          {want_ == Want::gradient ? value : builder.make(Op::multiply, {value, value}),
+          {want_ == Want::gradient ? value : size_of(form, {node, value}, affordable, builder),
            node.node->operands[0]});
       continue;
     }
@@ -62,7 +85,7 @@ Summation::Addends Summation::slopes_of(const Form& form, Builder& builder) {
   }
   if (seeds.empty()) return addends;
   Addends rest;
-  for (const auto& [node, value] : adjoints(builder, seeds, [](const Node&) { return false; })) {
+  for (const auto& [node, value] : adjoints(builder, seeds, kNever)) {
     rest.push_back({value, node.node->operands[0]});
   }
   hoisted_.emplace_back(&form, formula::Accumulator(rest, form.space_of({.count = 0}, {})));

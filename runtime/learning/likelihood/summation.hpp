@@ -3,6 +3,7 @@
 #include <deque>
 #include <vector>
 
+#include "runtime/formula/derivatives.hpp"
 #include "runtime/learning/likelihood/form.hpp"
 
 // From expected counts to what a step needs. Every such thing is a sum over the tables' entries.
@@ -11,8 +12,8 @@ namespace sepset::learning {
 enum class Want : std::uint8_t {
   gradient,    // of the energy, per number of the parameters
   statistics,  // the atoms' coefficients, per kind and number; then the squares' moments
-  curvature,   // the gradient's squared parts, summed: a rough size for the second derivatives
-  reach,       // the same if all hidden states were alike: 0 only where the data say nothing
+  curvature,   // a rough size for each number's second derivative
+  reach,       // squared slopes, as if all hidden states were alike: 0 where the data say nothing
 };
 
 // Where a square's moments are: for each cell, the sums of weight * v[a] * v[b] for b <= a. The
@@ -61,6 +62,8 @@ class Summation {
  private:
   using Addends = std::vector<formula::Addend>;
 
+  Scalar size_of(const Form& form, formula::Adjoint slope, bool affordable,
+                 formula::Builder& builder) const;
   Addends slopes_of(const Form& form, formula::Builder& builder);
   void add_moments(const Form& form, const Square& square, formula::Builder& builder,
                    Addends& addends, const Context& context);

@@ -11,6 +11,10 @@ namespace {
 
 constexpr double kLargestLogarithm = 690;
 
+double positive_from(double x) {
+  return std::exp(std::clamp(x, -kLargestLogarithm, kLargestLogarithm));
+}
+
 Matrix factor_from(const double* x, std::size_t order) {
   Matrix factor = matrix_at(x, order).triangularView<Eigen::Lower>();
   factor.diagonal() = factor.diagonal().array().min(kLargestLogarithm / 2).exp();
@@ -81,7 +85,7 @@ void Coordinates::set(std::span<const double> x, std::span<double> values) const
         values[i] = x[k];
         break;
       case Space::positive:
-        values[i] = std::exp(std::clamp(x[k], -kLargestLogarithm, kLargestLogarithm));
+        values[i] = positive_from(x[k]);
         break;
       case Space::probability:
         values[i] = std::sin(x[k]) * std::sin(x[k]);
@@ -108,7 +112,7 @@ std::vector<double> Coordinates::pull_back(std::span<const double> x,
         pulled[k] = gradient[i];
         break;
       case Space::positive:
-        pulled[k] = gradient[i] * std::exp(std::min(x[k], kLargestLogarithm));
+        pulled[k] = gradient[i] * positive_from(x[k]);
         break;
       case Space::probability:
         pulled[k] = gradient[i] * std::sin(2 * x[k]);
@@ -143,7 +147,7 @@ std::vector<double> Coordinates::units(std::span<const double> values,
     switch (block.space) {
       case Space::real:
         units[k] = *d;
-        break;
+        return;
       case Space::positive:
         units[k] = *d * *v * *v;
         break;
@@ -164,8 +168,12 @@ std::vector<double> Coordinates::units(std::span<const double> values,
           units[k + r * n + r] = 4 * d[r * n + r] * v[r * n + r] * v[r * n + r];
         }
     }
+    // Logarithms and angles have a natural scale.
+    for (std::size_t s = 0; s < block.width(); s += block.space == Space::covariance ? n + 1 : 1) {
+      units[k + s] += 1;
+    }
   });
-  for (double& unit : units) unit = std::isfinite(unit) && unit > 0 ? 1 / std::sqrt(unit + 1) : 1;
+  for (double& unit : units) unit = std::isfinite(unit) && unit > 0 ? 1 / std::sqrt(unit) : 1;
   return units;
 }
 

@@ -31,7 +31,7 @@ class Coordinates {
   // The gradient in x, from that in the values.
   [[nodiscard]] std::vector<double> pull_back(std::span<const double> x,
                                               std::span<const double> gradient) const;
-  // A step of about one standard error in each coordinate, and at most 1, from Want::curvature.
+  // A step of about one standard error in each coordinate, from Want::curvature.
   [[nodiscard]] std::vector<double> units(std::span<const double> values,
                                           std::span<const double> curvature) const;
 

@@ -12,7 +12,7 @@ std::vector<Doubt> find_uninformed(std::span<const ParameterBlock> blocks,
   constexpr double kNothing = 1e-60;  // forward-backward leaves traces of 1e-100
   std::vector<Doubt> doubts;
   for (const ParameterBlock& block : blocks) {
-    for (std::size_t i = block.first; i < block.end(); i += block.width()) {
+    for (std::size_t i = block.first; i < block.end() && block.freedom() > 0; i += block.width()) {
       if (std::ranges::all_of(reach.subspan(i, block.width()),
                               [](double x) { return x < kNothing; }))
         doubts.push_back({Doubt::Kind::uninformed, i});

@@ -18,13 +18,6 @@ namespace {
 
 using Normalizer = PlanSettings::Normalizer;
 
-std::size_t free_numbers(const ParameterBlock& block) {
-  const std::size_t n = block.order;
-  return block.count * (block.space == ParameterBlock::Space::simplex      ? n - 1
-                        : block.space == ParameterBlock::Space::covariance ? n * (n + 1) / 2
-                                                                           : 1);
-}
-
 class Fitter {
  public:
   Fitter(const Problem& problem, const Cases& cases, const FitSettings& settings,
@@ -40,6 +33,7 @@ class Fitter {
     plan();
     try {
       likelihood_->surrogate() != nullptr ? climb_stochastically() : climb();
+      round_to_edges();
       examine();
       round_to_edges();
     } catch (const NoAnswer& error) {
@@ -261,7 +255,7 @@ class Fitter {
     estimate.values = std::move(best().values);
     auto doubt = estimate.doubts.begin();
     for (const ParameterBlock& block : problem_.blocks) {
-      estimate.free_parameters += free_numbers(block);
+      estimate.free_parameters += block.count * block.freedom();
       for (; doubt != estimate.doubts.end() && doubt->kind == Doubt::Kind::uninformed &&
              doubt->index < block.end();
            ++doubt) {

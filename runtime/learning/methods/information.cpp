@@ -80,6 +80,7 @@ class Hessian {
     const Column scale = (size.array() > kFlat).select(size.array().rsqrt(), 0);
     second = scale.asDiagonal() * (second + second.transpose()).eval() * scale.asDiagonal() / 2;
     units_.array() *= scale.array();
+    slopes_on_the_flat_ = (scale.array() == 0 && gradient_.array().abs() > kClearly).any();
     gradient_.array() *= scale.array();
     if (!second.allFinite()) return false;
     eigen_.compute(second);
@@ -90,9 +91,15 @@ class Hessian {
     return true;
   }
 
-  [[nodiscard]] bool is_saddle() const { return eigen_.eigenvalues()[0] < -1e-2; }
+  // Whether a direction curves the wrong way, or slopes without curving.
+  [[nodiscard]] bool is_saddle() const {
+    const double slope = std::abs(eigen_.eigenvectors().col(0).dot(gradient_));
+    return eigen_.eigenvalues()[0] < -kClearly || (inverse_[0] == 0 && slope > kClearly);
+  }
   // What Newton's step should gain.
-  [[nodiscard]] double decrement() const { return -gradient_.dot(newton()) / 2; }
+  [[nodiscard]] double decrement() const {
+    return slopes_on_the_flat_ ? kInfinity : -gradient_.dot(newton()) / 2;
+  }
   // The values at a share of Newton's step, or of one down the saddle.
   [[nodiscard]] std::vector<double> stepped(double share) const {
     const Column step = is_saddle() ? Column(eigen_.eigenvectors().col(0)) : newton();
@@ -134,6 +141,8 @@ class Hessian {
   }
 
  private:
+  static constexpr double kClearly = 1e-2;
+
   // A simplex's largest number follows from the others, and a matrix is its lower triangle.
   [[nodiscard]] bool is_free(std::size_t k) const {
     const ParameterBlock& block = coordinates_.block_of(k);
@@ -192,6 +201,7 @@ class Hessian {
   std::vector<std::size_t> free_;
   Column units_;  // 0 where there is no curvature
   Column gradient_;
+  bool slopes_on_the_flat_ = false;
   Eigen::SelfAdjointEigenSolver<Matrix> eigen_;
   Column inverse_;  // of each eigenvalue that is above 0
 };

@@ -33,8 +33,10 @@ class Round {
     // The library's first step has length 1. This makes it Newton's, for a diagonal Hessian.
     double squares = 0;
     for (std::size_t k = 0; k < x_.size(); ++k) squares += std::pow(gradient_[k] * units_[k], 2);
-    stretch_ = std::sqrt(squares);
     if (squares == 0 || is_flat(squares)) return true;
+    is_steep_ = squares > static_cast<double>(x_.size()) / 4;
+    // Far from the top, a step must gain more than the rounding of a huge energy.
+    stretch_ = std::max(squares, is_steep_ ? 1e-9 * std::abs(energy_) : 0) / std::sqrt(squares);
 
     const int size = static_cast<int>((x_.size() + 15) / 16 * 16);  // for a vectorized library
     lbfgs_parameter_t settings;
@@ -59,14 +61,24 @@ class Round {
     return settled_ && units_suit();
   }
 
-  // Where a spread has shrunk by orders of magnitude and still pulls, there is no maximum.
-  [[nodiscard]] std::optional<std::size_t> find_collapse() const {
-    constexpr double kShrunk = -16;
+  [[nodiscard]] bool began_steep() const { return is_steep_; }
+
+  // There is no maximum where a spread has shrunk by orders of magnitude and still pulls, or has
+  // come down to the rounding of a centre.
+  [[nodiscard]] std::optional<std::size_t> find_collapse(bool ended) const {
     constexpr double kPull = 0.2;
-    for (std::size_t k = 0; k < gradient_.size(); ++k) {
-      if (x_[k] < kShrunk && std::abs(gradient_[k]) > kPull && coordinates_.is_logarithm(k)) {
+    constexpr double kRounding = 1e-13;
+    const std::vector<double> x = coordinates_.of(ascent_.values);
+    double pinned = 0;
+    for (std::size_t k = 0; k < x.size(); ++k) {
+      if (units_[k] < 10 * kRounding * std::abs(x[k]) && !coordinates_.is_logarithm(k))
+        pinned = std::max(pinned, std::abs(x[k]));
+    }
+    for (std::size_t k = 0; k < x.size(); ++k) {
+      const bool pulls = x[k] < (ended ? -16 : -100) && at_best_[k] > kPull;
+      if ((pulls || (pinned > 0 && std::exp(x[k]) < kRounding * pinned)) &&
+          coordinates_.is_logarithm(k))
         return parameter_at(coordinates_.block_of(k), coordinates_.place(k));
-      }
     }
     return std::nullopt;
   }
@@ -85,7 +97,7 @@ class Round {
   }
   [[nodiscard]] bool is_flat(double squared_slope) const {
     constexpr double kDoubt = 1e4;  // how much less the curvature may be than the units say
-    return goal_.met(kDoubt * squared_slope, ascent_.score);
+    return kDoubt * squared_slope < 1 && goal_.met(kDoubt * squared_slope, ascent_.score);
   }
 
   // At x. The first is only where the ascent stands, and does not count as a pass.
@@ -99,12 +111,14 @@ class Round {
     const Pass pass = likelihood_.evaluate(point_, Want::gradient, context_);
     if (first) ascent_.failure = pass.failure;
     if (pass.failure) return false;
-    ascent_.offer(point_, pass.score);
     energy_ = -pass.score.objective();
     gradient_ = coordinates_.pull_back(x_, pass.sums);
-    if (std::ranges::all_of(gradient_, [](double g) { return std::isfinite(g); })) return true;
-    if (first) ascent_.failure.emplace(FitFailure::Cause::invalid).values = point_;
-    return false;
+    if (!std::ranges::all_of(gradient_, [](double g) { return std::isfinite(g); })) {
+      if (first) ascent_.failure.emplace(FitFailure::Cause::invalid).values = point_;
+      return false;
+    }
+    if (ascent_.offer(point_, pass.score) || first) at_best_ = gradient_;
+    return true;
   }
 
   // No exception may pass through the library.
@@ -153,8 +167,10 @@ class Round {
   double stretch_ = 1;
   double energy_ = 0;  // and its gradient, at the last x that had them
   std::vector<double> gradient_;
+  std::vector<double> at_best_;
   std::deque<double> recent_;
   int next_check_ = 15;
+  bool is_steep_ = false;
   bool has_begun_ = false;
   bool settled_ = false;
   std::exception_ptr thrown_;
@@ -167,6 +183,7 @@ void ascend_by_lbfgs(const Likelihood& likelihood, const std::vector<bool>& chos
                      Goal goal, const Context& context) {
   const Coordinates coordinates(likelihood.blocks(), chosen);
   ascent.converged = false;
+  bool ended = false;
   do {
     const double before = ascent.score.objective();
     const std::size_t passes = ascent.passes;
@@ -174,13 +191,14 @@ void ascend_by_lbfgs(const Likelihood& likelihood, const std::vector<bool>& chos
     const bool settled = round.run();
     if (ascent.failure || (!settled && ascent.passes >= goal.passes)) return;
     if (ascent.passes == passes && goal.tolerance == 0) ++ascent.passes;
-    ascent.converged = (settled && goal.tolerance > 0) ||
-                       goal.met(ascent.score.objective() - before, ascent.score);
-    if (const auto index = ascent.converged ? round.find_collapse() : std::nullopt) {
+    const bool stalled = goal.met(ascent.score.objective() - before, ascent.score);
+    ended = stalled || (settled && goal.tolerance > 0);
+    ascent.converged = ended && !(stalled && round.began_steep());
+    if (const std::optional<std::size_t> index = round.find_collapse(ended)) {
       ascent.failure.emplace(FitFailure::Cause::collapsed).index = *index;
       return;
     }
-  } while (!ascent.converged && ascent.passes < goal.passes);
+  } while (!ended && ascent.passes < goal.passes);
 }
 
 }  // namespace sepset::learning

@@ -147,10 +147,10 @@ TEST_CASE("no step of EM lowers the likelihood, and it ends where the gradient v
 }
 
 TEST_CASE("threads, and pieces that wait in a file, change no digit") {
-  RandomProblem made(7, {.kind = GraphRecipe::Kind::mixed, .variables = 12, .least_states = 2});
+  RandomProblem made(7, {.kind = GraphRecipe::Kind::mixed, .variables = 16, .least_states = 2});
   Random random(1);
   std::vector<double> row(made.sample.columns.size());
-  for (int i = 0; i < 16000; ++i) {
+  for (int i = 0; i < 8000; ++i) {
     for (double& cell : row) cell = random.uniform() < 0.5 ? formula::kNaN : random.below(2);
     made.sample.add(row, 1);
   }
