@@ -142,6 +142,7 @@ class Hessian {
 
  private:
   static constexpr double kClearly = 1e-2;
+  static constexpr double kEdge = 1e-10;
 
   // A simplex's largest number follows from the others, and a matrix is its lower triangle.
   [[nodiscard]] bool is_free(std::size_t k) const {
@@ -155,7 +156,6 @@ class Hessian {
         std::max_element(own, own + block.order) == &values_[i]) {
       return false;
     }
-    constexpr double kEdge = 1e-10;
     return !block.holds_chances() || std::min(values_[i], 1 - values_[i]) > kEdge;
   }
 
@@ -165,7 +165,7 @@ class Hessian {
     const double room = block.holds_chances()          ? std::min(value, 1 - value)
                         : coordinates_.is_logarithm(k) ? value
                                                        : kInfinity;
-    return room > error / 100;
+    return room > error / 100 && (room > kEdge || !block.holds_chances());
   }
 
   void doubt(std::size_t k, Information& information) const {
