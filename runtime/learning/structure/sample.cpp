@@ -138,26 +138,27 @@ Sample merge_equal_rows(const Sample& sample) {
   return sample.select(order);
 }
 
-Labels label_rows(const Sample& sample, const Set& discrete) {
+Labels label_rows(const Sample& sample, const Set& discrete, const Set& filled) {
   constexpr double kFewCells = 4096;
   double count = 1;
   for (const Index v : discrete) count *= sample.columns[v].states + 1;
+  Labels labels;
   if (count > kFewCells + 4 * static_cast<double>(sample.rows())) {
-    return rank_rows(sample, discrete);
+    labels = rank_rows(sample, discrete);
+  } else {
+    labels = {std::vector<Index>(sample.rows()), static_cast<Index>(count)};
+    for (const Index v : discrete) append_digit(labels.of_row, sample.columns[v]);
   }
-  Labels labels{std::vector<Index>(sample.rows()), static_cast<Index>(count)};
-  for (const Index v : discrete) append_digit(labels.of_row, sample.columns[v]);
+  for (const Index v : filled) {
+    const Column& column = sample.columns[v];
+    for (std::size_t row = 0; Index & label : labels.of_row) {
+      label = column.blank(row++) ? labels.count : label;
+    }
+  }
   return labels;
 }
 
-Cells::Cells(const Sample& sample, const Set& discrete, const Set& filled)
-    : rows_(sample.rows()), starts_{0} {
-  Labels labels = label_rows(sample, discrete);
-  for (const Index v : filled) {
-    for (std::size_t row = 0; row < rows_.size(); ++row) {
-      if (sample.columns[v].blank(row)) labels.of_row[row] = labels.count;
-    }
-  }
+Cells::Cells(const Labels& labels) : rows_(labels.of_row.size()), starts_{0} {
   std::vector<Index> next(labels.count + 1);
   for (const Index label : labels.of_row) ++next[label];
   for (Index label = 0; label < labels.count; ++label) {
@@ -165,7 +166,7 @@ Cells::Cells(const Sample& sample, const Set& discrete, const Set& filled)
     if (count > 0) starts_.push_back(starts_.back() + count);
   }
   next.back() = starts_.back();
-  for (Index row = 0; row < rows_.size(); ++row) rows_[next[labels.of_row[row]]++] = row;
+  for (Index row = 0; const Index label : labels.of_row) rows_[next[label]++] = row++;
 }
 
 }  // namespace sepset::structure

@@ -64,14 +64,15 @@ struct Labels {
   std::vector<Index> of_row;
   Index count = 1;  // above every label, and not far above the number of rows
 };
-// A blank counts as a state.
-Labels label_rows(const Sample& sample, const Set& discrete);
+// The rows that have a blank in any of `filled` get the label `count`. Any other blank is a state.
+Labels label_rows(const Sample& sample, const Set& discrete, const Set& filled = {});
 
 // The rows of each occupied cell.
 class Cells {
  public:
-  // Leaves out the rows that have a blank in any of `filled`.
-  Cells(const Sample& sample, const Set& discrete, const Set& filled = {});
+  // Leaves out the rows whose label is `count`.
+  explicit Cells(const Labels& labels);
+  Cells(const Sample& sample, const Set& discrete) : Cells(label_rows(sample, discrete)) {}
 
   [[nodiscard]] std::size_t size() const { return starts_.size() - 1; }
   [[nodiscard]] std::span<const Index> operator[](std::size_t cell) const {

@@ -4,6 +4,7 @@
 #include <boost/math/special_functions/gamma.hpp>
 #include <cmath>
 #include <iterator>
+#include <numeric>
 
 namespace sepset::structure {
 namespace {
@@ -43,9 +44,8 @@ class TwoWayTable {
   TwoWayTable(std::size_t height, std::size_t width)
       : counts_(height * width), of_row_(height), of_column_(width) {}
 
-  void add(std::size_t i, std::size_t j, double weight) {
-    counts_[j * of_row_.size() + i] += weight;
-  }
+  // The row of a cell runs fastest.
+  void add(std::size_t cell, double weight) { counts_[cell] += weight; }
 
   // Adds the table to the sums, and empties it.
   void finish_stratum() {
@@ -58,6 +58,7 @@ class TwoWayTable {
       }
       total += of_column_[j];
     }
+    if (total == 0) return;
     const auto occupied = [](const std::vector<double>& margin) {
       return static_cast<double>(std::ranges::count_if(margin, [](double n) { return n > 0; }));
     };
@@ -126,13 +127,35 @@ TestResult Tests::test(Index x, const Set& y, const Set& given) const {
 }
 
 TestResult Tests::g_squared(Index x, const Set& y, const Set& given) const {
-  const Cells strata(sample_, given, with_blanks(x, y, given));
+  const Labels strata = label_rows(sample_, given, with_blanks(x, y, given));
   const Column& column = sample_.columns[x];
   const Labels labels = label_rows(sample_, y);
-  TwoWayTable table(column.states, labels.count);
-  for (std::size_t stratum = 0; stratum < strata.size(); ++stratum) {
-    for (const Index row : strata[stratum]) {
-      table.add(column.codes[row], labels.of_row[row], sample_.weights[row] * sample_.unit);
+  const std::size_t height = column.states + 1;
+  const std::size_t area = height * labels.count;
+  TwoWayTable table(height, labels.count);
+  if (area * strata.count > sample_.rows()) {
+    const Cells cells(strata);
+    for (std::size_t stratum = 0; stratum < cells.size(); ++stratum) {
+      for (const Index row : cells[stratum]) {
+        table.add(labels.of_row[row] * height + column.codes[row],
+                  sample_.weights[row] * sample_.unit);
+      }
+      table.finish_stratum();
+    }
+    return table.result();
+  }
+  // All strata at once. Rows in turn add to different copies, so as not to wait for each other.
+  constexpr std::size_t kCopies = 4;
+  std::vector<double> counts((strata.count + 1) * area * kCopies);
+  for (std::size_t row = 0, rows = sample_.rows(); row < rows; ++row) {
+    const std::size_t cell =
+        strata.of_row[row] * area + labels.of_row[row] * height + column.codes[row];
+    counts[cell * kCopies + row % kCopies] += sample_.weights[row];
+  }
+  for (std::size_t stratum = 0; stratum < strata.count; ++stratum) {
+    for (std::size_t cell = 0; cell < area; ++cell) {
+      const double* copies = &counts[(stratum * area + cell) * kCopies];
+      table.add(cell, std::accumulate(copies, copies + kCopies, 0.0) * sample_.unit);
     }
     table.finish_stratum();
   }
@@ -154,7 +177,7 @@ Tests::Residual Tests::regress(Index response, const Set& on, const Set& filled)
     add(moments_.select(columns));
     return sum;
   }
-  const Cells cells(sample_, sample_.discrete_in(on), filled);
+  const Cells cells(label_rows(sample_, sample_.discrete_in(on), filled));
   for (std::size_t cell = 0; cell < cells.size(); ++cell) add({sample_, cells[cell], columns});
   return sum;
 }
