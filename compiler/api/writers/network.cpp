@@ -24,6 +24,7 @@ std::string network_json(const LearnedNetwork& network) {
   json.key("method").string(kStructureMethodNames[static_cast<int>(network.settings.method)]);
   json.key("score_name").string(kStructureScoreNames[static_cast<int>(network.settings.score)]);
   json.key("score").number(network.score).key("free_parameters").number(network.free_parameters);
+  json.key("exact").boolean(network.blanks == 0);
   json.key("cases").number(network.cases).key("blanks").number(network.blanks);
   json.key("stopped").boolean(network.stopped).key("variables").begin_array(kLines);
   for (const auto& [name, domain] : network.nodes) {

@@ -37,8 +37,8 @@ constexpr std::array kAdders{add_bytes<16>, add_bytes<32>, add_bytes<48>,  add_b
 }  // namespace
 
 double CellSums::Term::compute(double weight) const {
+  if (weight <= least) return 0;
   const double n = weight * unit;
-  if (n <= 0) return 0;  // also what rounding leaves of a difference
   int sign = 0;
   return prior == 0 ? n * std::log(n) : lgamma_r(n + prior, &sign) - lgamma_r(prior, &sign);
 }
@@ -52,7 +52,10 @@ inline double CellSums::Term::operator()(double weight) const {
 }
 
 CellSums::CellSums(const Sample& sample, StructureScore score, const Context& context)
-    : sample_(sample), score_(score), context_(context) {
+    : sample_(sample),
+      score_(score),
+      context_(context),
+      least_(std::ranges::min(sample.weights) / 2) {
   for (const double weight : sample.weights) {
     const bool fits = weight <= UINT8_MAX && weight == std::floor(weight);
     light_.push_back(fits ? static_cast<std::uint8_t>(weight) : 0);
@@ -157,7 +160,7 @@ void CellSums::sum_panel(const Panel& panel, const Cells& cells, std::span<const
 
 const CellSums::Term& CellSums::term_for(double cells) {
   const double prior = score_ == StructureScore::bic ? 0 : 1 / cells;
-  const auto [place, fresh] = terms_.try_emplace(prior, Term{sample_.unit, prior});
+  const auto [place, fresh] = terms_.try_emplace(prior, Term{sample_.unit, least_, prior});
   Term& term = place->second;
   for (std::size_t n = 0; fresh && n < kTabulated; ++n) {
     term.table.push_back(term.compute(static_cast<double>(n)));

@@ -35,6 +35,7 @@ class CellSums {
     [[nodiscard]] double compute(double weight) const;
 
     double unit;
+    double least;  // less than any row weighs: what rounding leaves of an empty cell
     double prior;  // 0 for BIC
     std::vector<double> table;
   };
@@ -57,6 +58,7 @@ class CellSums {
   const Context& context_;
   std::vector<std::uint8_t> light_;  // per row: its weight, or 0 if that does not fit a byte
   double total_ = 0;
+  double least_;
   std::vector<Panel> panels_;
   std::size_t row_bytes_ = 0;
   std::map<double, Term> terms_;

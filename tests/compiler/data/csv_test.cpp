@@ -50,6 +50,23 @@ std::string matrix(const std::string& text, std::optional<bool> header = {}) try
   return error.what();
 }
 
+// Lines that end in a lone CR take the general grammar, and most others a shorter way.
+TEST_CASE("a row is split alike whatever its line end") {
+  const std::array cells{"a",        " b c ",     "",     " ",       "7",    "1.5",
+                         "\"q\"",    " \" 2 \" ", "\"\"", "\"x,y\"", "5\"",  "\"a\"\"b\"",
+                         "\"a\"b\"", "\tt",       "é",    "inf",     "\",\""};
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    std::string text = "sep=,\nu,v,w\n";
+    for (int i = 1; i <= 6; ++i) {
+      text += std::string(cells[random() % cells.size()]) + (i % 3 == 0 ? "\n" : ",");
+    }
+    std::string returns = text;
+    std::ranges::replace(returns, '\n', '\r');
+    CHECK(records(text, EmptyRows::drop, true) == records(returns, EmptyRows::drop, true));
+  }
+}
+
 TEST_CASE("records are the same however they were saved") {
   for (const char* text : {
            "a,b\n1.5,x y\n-2,\n",

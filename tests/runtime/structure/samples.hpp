@@ -12,6 +12,7 @@
 namespace sepset::test {
 
 using namespace structure;
+using structure::contains;
 
 inline double draw_normal(Random& random) {
   const double radius = std::sqrt(-2 * std::log(1 - random.uniform()));
