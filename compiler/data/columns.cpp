@@ -213,12 +213,33 @@ class ColumnSurvey::Judge {
     for (const auto& [key, members] : states_) {
       assign(members, column_.domain.find_text(*name++).value());
     }
-    constexpr std::size_t kRare = 100;
+    warn_of_slips(names);
     if (all_.words > 0 && all_.words * kRare < all_.numbers) {
       column_.warnings.push_back(warning_at(
           Location{file_, all_.line},
           fmt::format("column '{}' holds numbers, but here it has '{}', which becomes a state",
                       column_.name, all_.word)));
+    }
+  }
+
+  // A rare state that nearly spells a common one. Those with digits, as s1 and s2, are meant so.
+  void warn_of_slips(const std::vector<std::string>& names) {
+    std::vector<std::size_t> rows;
+    for (const auto& [key, members] : states_) {
+      rows.push_back(0);
+      for (const std::size_t i : members) rows.back() += survey_.tallies_[i].rows;
+    }
+    for (std::size_t s = 0; const auto& [key, members] : states_) {
+      const bool wordy =
+          names[s].size() > 2 && key.find_first_of("0123456789") == std::string::npos;
+      for (std::size_t other = 0; wordy && other < names.size(); ++other) {
+        if (rows[s] * kRare > rows[other] || spelling_hint(names[s], {&names[other], 1}).empty())
+          continue;
+        warn(members[0], fmt::format("'{}' is a state of its own, though it may be a slip for '{}'",
+                                     names[s], names[other]));
+        break;
+      }
+      ++s;
     }
   }
 
@@ -252,6 +273,7 @@ class ColumnSurvey::Judge {
   }
 
   static constexpr double kSmall = 10;
+  static constexpr std::size_t kRare = 100;  // times fewer rows
 
   const ColumnSurvey& survey_;
   const std::string& file_;

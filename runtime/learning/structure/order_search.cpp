@@ -65,7 +65,7 @@ class OrderSearch {
     // It ends after many stirs without a better graph, or sooner where they take much counting.
     constexpr double kStirsPerColumn = 15;
     constexpr double kLittleWork = 2e10;
-    const double patience = effort * kStirsPerColumn * (width_ + 20);
+    const double patience = effort * kStirsPerColumn * (width_ + 10);
     Ordering best = now_;
     double idle = 0;
     double work = scores_.work();
@@ -107,9 +107,8 @@ class OrderSearch {
 
   // Two parents may tell much together and nothing alone. As far as it is cheap, try them all.
   void explore_small_families(double effort) {
-    const double before = scores_.work();
     families_.explore_all(0);
-    double cost = scores_.work() - before;
+    double cost = scores_.work();
     std::size_t size = 0;
     constexpr double kCostOfCandidate = 2e3;
     constexpr double kCheap = 2e9;

@@ -143,7 +143,7 @@ Labels label_rows(const Sample& sample, const Set& discrete, const Set& filled) 
   double count = 1;
   for (const Index v : discrete) count *= sample.columns[v].states + 1;
   Labels labels;
-  if (count > kFewCells + 4 * static_cast<double>(sample.rows())) {
+  if (count > kFewCells + static_cast<double>(sample.rows())) {
     labels = rank_rows(sample, discrete);
   } else {
     labels = {std::vector<Index>(sample.rows()), static_cast<Index>(count)};
@@ -158,15 +158,34 @@ Labels label_rows(const Sample& sample, const Set& discrete, const Set& filled) 
   return labels;
 }
 
+// A counting sort. Neighbouring rows mostly share their label and would wait for its counter, so
+// the parts of the rows take turns, each with counters of its own.
 Cells::Cells(const Labels& labels) : rows_(labels.of_row.size()), starts_{0} {
-  std::vector<Index> next(labels.count + 1);
-  for (const Index label : labels.of_row) ++next[label];
-  for (Index label = 0; label < labels.count; ++label) {
-    const Index count = std::exchange(next[label], starts_.back());
-    if (count > 0) starts_.push_back(starts_.back() + count);
+  constexpr std::size_t kParts = 4;
+  std::vector<Index> next((labels.count + std::size_t{1}) * kParts);
+  const auto for_each_row = [&](auto visit) {
+    const std::size_t rows = rows_.size();
+    const std::size_t length = rows / kParts;
+    const Index* label = labels.of_row.data();
+    for (std::size_t i = 0; i < length; ++i) {
+      for (std::size_t part = 0; part < kParts; ++part) {
+        visit(part * length + i, next[label[part * length + i] * kParts + part]);
+      }
+    }
+    for (std::size_t row = kParts * length; row < rows; ++row) {
+      visit(row, next[label[row] * kParts + kParts - 1]);
+    }
+  };
+  for_each_row([](std::size_t /*row*/, Index& count) { ++count; });
+  Index end = 0;
+  for (std::size_t label = 0; label <= labels.count; ++label) {
+    for (std::size_t part = 0; part < kParts; ++part) {
+      const Index count = std::exchange(next[label * kParts + part], end);
+      end += count;
+    }
+    if (label < labels.count && end > starts_.back()) starts_.push_back(end);
   }
-  next.back() = starts_.back();
-  for (Index row = 0; const Index label : labels.of_row) rows_[next[label]++] = row++;
+  for_each_row([&](std::size_t row, Index& place) { rows_[place++] = row; });
 }
 
 }  // namespace sepset::structure

@@ -61,6 +61,10 @@ TEST_CASE("spellings of a state are merged, and marks are blanks") {
   CHECK(infer({"+", "-"}).domain.size() == 2);
   CHECK(domain_of({"1", "-", "2"}) == "1..2");
   CHECK(infer({"", "?"}).empty);
+  Texts slip(200, "present");
+  slip.insert(slip.end(), {"absent", "presnet"});
+  REQUIRE(infer(slip).warnings.size() == 1);
+  CHECK(contains(infer(slip).warnings[0].message, "'presnet' is a state of its own"));
 }
 
 TEST_CASE("measurements and identifiers are not states") {
