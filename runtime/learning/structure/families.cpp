@@ -1,7 +1,11 @@
 #include "runtime/learning/structure/families.hpp"
 
+#include <utility>
+
 namespace sepset::structure {
 namespace {
+
+constexpr std::size_t kFirstRoom = 4;  // for parents besides the required
 
 double rounding_of(double score) { return 1e-7 + 1e-12 * std::abs(score); }
 
@@ -27,7 +31,16 @@ Families::Families(Scores& scores, const Constraints& constraints, const Context
   for (Index child = 0; child < lists_.size(); ++child) {
     lists_[child].by_parent.resize(lists_.size());
     add(child, constraints.required[child]);
+    lists_[child].room = constraints.required[child].size() + kFirstRoom;
   }
+}
+
+bool Families::make_room(Index child, const Family& kept) {
+  Lists& lists = lists_[child];
+  if (kept.parents.size() < lists.room) return false;
+  lists.room = kept.parents.size() + 1;
+  for (Family* family : std::exchange(lists.cramped, {})) family->explored = false;
+  return true;
 }
 
 bool Families::obeys(Index child, const Set& parents) const {
@@ -70,8 +83,10 @@ void Families::explore(Index child, Family& family) {
   const double entries = sample.configurations(with(parents, child));
   // A table's log likelihood is at most 0, so its penalty alone can rule a parent out.
   const double penalty = sample.columns[child].discrete() ? scores_.penalty(child, parents) : 0;
+  const std::size_t room = std::min(lists_[child].room, constraints_.max_parents);
+  if (parents.size() >= lists_[child].room) lists_[child].cramped.push_back(&family);
   Set candidates;
-  for (Index v = 0; v < lists_.size() && parents.size() < constraints_.max_parents; ++v) {
+  for (Index v = 0; v < lists_.size() && parents.size() < room; ++v) {
     const double states = sample.columns[v].states;
     if (v == child || states == 1 || contains(parents, v) || !constraints_.allows(v, child) ||
         entries * states > kLargestTable || (penalty > 0 && -penalty * states <= family.score)) {
@@ -88,7 +103,8 @@ void Families::explore(Index child, Family& family) {
     const Set others = without(parents, parent);
     add(child, others);
     // The same table with this arc reversed.
-    if (obeys(parent, with(others, child))) add(parent, with(others, child));
+    if (parents.size() <= lists_[parent].room && obeys(parent, with(others, child)))
+      add(parent, with(others, child));
   }
 }
 
@@ -108,6 +124,8 @@ void Families::explore_supersets(Index child, const Set& parents, Index from, st
 
 void Families::explore_all(std::size_t size) {
   for (Index child = 0; child < lists_.size(); ++child) {
+    lists_[child].room =
+        std::max(lists_[child].room, constraints_.required[child].size() + size + 1);
     explore_supersets(child, constraints_.required[child], 0, size);
   }
 }

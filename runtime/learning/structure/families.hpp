@@ -33,6 +33,10 @@ class Families {
   const Family* best_with(Index child, const Family* current, Index newcomer,
                           std::span<const Index> positions, Index limit);
 
+  // A poor order calls for large families, which would swamp the lists. So a column's families
+  // grow only one parent past the largest that was worth keeping. Returns whether that has changed.
+  bool make_room(Index child, const Family& kept);
+
   // While set, only what is known is used.
   bool frozen = false;
 
@@ -49,6 +53,8 @@ class Families {
   struct Lists {
     std::unordered_map<Set, Family, SetHash> known;
     Ranking all;
+    std::size_t room = 0;          // for parents
+    std::vector<Family*> cramped;  // explored without room to grow
     std::vector<Ranking> by_parent;
   };
 

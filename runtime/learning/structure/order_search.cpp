@@ -61,6 +61,7 @@ class OrderSearch {
     adopt(parents_first(all, [&](Index v) -> const Set& { return start[v]; }));
     for (const Index v : all) wake(v);
     descend();
+    grow();
 
     // It ends after many stirs without a better graph, or sooner where they take much counting.
     constexpr double kStirsPerColumn = 15;
@@ -74,6 +75,7 @@ class OrderSearch {
       try_elsewhere();
       ++idle;
       if (now_.score() > best.score() + tolerance_) {
+        grow();
         best = now_;
         idle = 0;
         work = scores_.work();
@@ -86,6 +88,20 @@ class OrderSearch {
   }
 
  private:
+  // Goes on from an optimum until no family of it is held back by its size.
+  void grow() {
+    for (bool cramped = true; cramped;) {
+      cramped = false;
+      for (Index v = 0; v < width_; ++v) {
+        if (!families_.make_room(v, *now_.families[v])) continue;
+        wake(v);
+        cramped = true;
+      }
+      adopt(now_.order);
+      descend();
+    }
+  }
+
   // Most stirs lead nowhere, so counting waits until one comes close without it.
   void try_elsewhere() {
     constexpr double kClose = 20;
