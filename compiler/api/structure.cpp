@@ -242,7 +242,8 @@ std::string LearnedNetwork::sketch() const {
 }
 
 LearnedNetwork learn_network(const LearnOptions& options, const Context& context) {
-  if (!(options.settings.alpha > 0 && options.settings.alpha < 1)) {
+  const double alpha = options.settings.alpha;
+  if (std::isnan(alpha) || alpha <= 0 || alpha >= 1) {
     throw InputError("the level of a test is above 0 and below 1");
   }
   const MemoryAccount account;

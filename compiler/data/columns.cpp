@@ -205,6 +205,7 @@ class ColumnSurvey::Judge {
       return;
     }
     std::vector<std::string> names;
+    names.reserve(states_.size());
     for (const auto& [key, members] : states_) names.push_back(choose_name(key, members));
     std::vector<std::string> sorted = names;
     data::sort_states(sorted);
@@ -313,6 +314,7 @@ std::vector<InferredColumn> infer_columns(RecordReader& reader, const Context& c
     if (++rows % kRowsBetweenChecks == 0) context.throw_if_stopped();
   }
   std::vector<InferredColumn> columns;
+  columns.reserve(surveys.size());
   for (std::size_t c = 0; c < surveys.size(); ++c) {
     columns.push_back(surveys[c].finish(reader.name(), reader.header()[c]));
   }

@@ -240,6 +240,7 @@ std::string independencies_report(const Program& program, std::size_t limit, Out
   std::vector<CaseTest> tests;
   if (against_cases) {
     std::vector<IndependenceClaim> claims;
+    claims.reserve(implied.statements.size());
     for (const auto& [variable, others, given] : implied.statements) {
       claims.push_back({{{variable, 1}}, others, given});
     }

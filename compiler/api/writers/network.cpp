@@ -29,8 +29,8 @@ std::string network_json(const LearnedNetwork& network) {
   json.key("stopped").boolean(network.stopped).key("variables").begin_array(kLines);
   for (const auto& [name, domain] : network.nodes) {
     json.begin_object().key("name").string(name);
-    std::vector<std::string> states;
-    for (State state = 0; state < domain.size(); ++state) states.push_back(domain.text(state));
+    std::vector<std::string> states(domain.size());
+    for (State state = 0; state < domain.size(); ++state) states[state] = domain.text(state);
     (domain.finite() ? json.key("states").strings(states) : json.key("states").null()).end();
   }
   json.end().key("ignored").strings(network.ignored);

@@ -77,6 +77,12 @@ Dag Pdag::extension() const {
     for (const Index a : left[v]) {
       if (directed(v, a)) return SIZE_MAX;
       if (directed(a, v)) continue;
+      // No family is so large; but PC, if it is stopped early, leaves a graph that is nearly full.
+      constexpr std::size_t kCrowd = 64;
+      if (left[v].size() > kCrowd) {
+        colliders += left[v].size();
+        continue;
+      }
       for (const Index b : left[v]) colliders += b != a && !adjacent(a, b) ? 1 : 0;
     }
     return colliders;

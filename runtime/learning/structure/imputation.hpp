@@ -21,7 +21,7 @@ class Imputation {
  private:
   class Network;
 
-  void fill_from_margins(Index column);
+  void fill_from_margins(Index v);
 
   const Context& context_;
   Sample filled_;

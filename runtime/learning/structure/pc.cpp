@@ -132,6 +132,7 @@ class PcRun {
       }
     }
     std::vector<std::pair<Arc, Separator>> pairs;
+    pairs.reserve(middles.size());
     for (const auto& [pair, between] : middles) pairs.emplace_back(pair, Separator{});
     parallel_for(context_, pairs.size(), kPairsPerTask, [&](std::size_t i, std::size_t end) {
       for (; i < end; ++i) pairs[i].second = best_separator(pairs[i].first);

@@ -47,6 +47,7 @@ class Branching {
       chosen_[cycle.groups[entry.arc.second]] = entry;
     }
     std::vector<Index> parents;
+    parents.reserve(chosen_.size());
     for (const Link& link : chosen_) parents.push_back(link.arc.first);
     return parents;
   }
