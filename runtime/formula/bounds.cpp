@@ -40,6 +40,7 @@ Bounds Enclosure::operator()(Scalar scalar) const {
 }
 
 Bounds Enclosure::enclose(const Node& node) const {
+  constexpr std::size_t kLargestArray = 1U << 18;  // that is worth reading for its bounds
   const std::span<const Scalar> in = node.operands;
   const Bounds a = (*this)(in[0]);
   const Bounds b = in.size() > 1 ? (*this)(in[1]) : a;
@@ -64,6 +65,7 @@ Bounds Enclosure::enclose(const Node& node) const {
     case Op::normal_cdf:
       return {at(a.low), at(a.high)};
     case Op::gather:
+      if (node.array().values.size() > kLargestArray) return {};
       for (std::size_t k = 0; k < node.array().values.size(); ++k) {
         if (!std::isnan(node.array().values[k])) all = hull(all, (*this)(node.array()[k]));
       }

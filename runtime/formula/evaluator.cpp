@@ -25,9 +25,7 @@ class Mender {
   Run result(const double* rough, const Block& block, std::size_t size, const Context& context) {
     const std::size_t count = block.points();
     const std::size_t point = block.instance * size + block.entry;
-    if (program_.quick || lanes_within(rough, count, -kInfinity, kInfinity)) {
-      return {point, {rough, count}};
-    }
+    if (lanes_within(rough, count, -kInfinity, kInfinity)) return {point, {rough, count}};
     context.throw_if_stopped();
     mended_.values.clear();
     mended_.rests.clear();
@@ -93,10 +91,6 @@ Buffer<double> room_for(const Space& space, const Context& context) {
 
 Evaluator::Evaluator(Scalar formula, const Space& space, Need need)
     : program_(std::make_shared<const StraightLine>(formula, space.entries() == 1, need)) {}
-
-Evaluator::Evaluator(Scalar formula, const Space& space, Quick /*tag*/)
-    : program_(
-          std::make_shared<const StraightLine>(formula, space.entries() == 1, Need::rough, true)) {}
 
 double Evaluator::operations(const Space& space) const {
   if (space.count == 0) return 0;

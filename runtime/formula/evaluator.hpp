@@ -26,10 +26,6 @@ struct Run {
 };
 using Sink = FunctionRef<void(const Run&)>;
 
-// For the inner loops of fitting: plain doubles throughout, and vector forms of exp and log that
-// may be off in the last digit.
-struct Quick {};
-
 class StraightLine;
 
 // A formula, compiled once for any instances, inputs and parameters. It borrows the nodes, and may
@@ -38,7 +34,6 @@ class Evaluator {
  public:
   // Every space that it runs on has the axes of this one.
   Evaluator(Scalar formula, const Space& space, Need need);
-  Evaluator(Scalar formula, const Space& space, Quick tag);
 
   [[nodiscard]] double operations(const Space& space) const;
   // Hands the values to `take` in runs, from several threads. What depends only on the instance, or

@@ -4,8 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "runtime/formula/kernels.hpp"
-
 namespace sepset::formula {
 namespace {
 
@@ -13,13 +11,8 @@ constexpr std::size_t kMostLanes = 512;          // so that a few registers fit 
 constexpr std::size_t kRegisterFile = 1U << 18;  // doubles, above which registers get shorter
 
 void read_input(const Space::Input& input, const Block& block, double* out) {
-  const IndexColumn& column = input.column;
-  if (input.values != nullptr && column.kind == IndexColumn::Kind::affine && column.step == 1) {
-    std::copy_n(input.values + (column[block.instance] - input.base), block.instances, out);
-    return;
-  }
   std::array<VarId, kMostLanes> at;
-  column.read(block.instance, {at.data(), block.instances});
+  input.column.read(block.instance, {at.data(), block.instances});
   if (input.values != nullptr) {
     for (std::size_t i = 0; i < block.instances; ++i) out[i] = input.values[at[i] - input.base];
   } else {
@@ -46,8 +39,8 @@ void compute_quickly(const Node& node, Need need, const std::array<Lanes, 3>& x,
 
 Tiling::Tiling(const StraightLine& program, const Space& space)
     : size(static_cast<std::size_t>(space.entries())),
-      most(std::clamp(kRegisterFile / program.registers, kWidestVector, kMostLanes)),
-      entries(std::min(size, most)),
+      most(std::clamp(kRegisterFile / std::max(program.registers, 1U), kWidestVector, kMostLanes)),
+      entries(program.by_entry() ? 1 : std::min(size, most)),
       instances(std::min(space.count, most / entries)),
       blocks((space.count + instances - 1) / instances),
       stretches((size + entries - 1) / entries) {}
@@ -58,7 +51,9 @@ Machine::Machine(const StraightLine& program, const Space& space, const Tiling& 
       tiling_(tiling),
       pitch_((tiling.instances * tiling.entries + 2 * kWidestVector - 1) / kWidestVector *
              kWidestVector),
-      file_(program.registers * pitch_, 0.0) {}
+      file_(program.registers * pitch_, 0.0),
+      contents_(program.registers),
+      singles_(program.singles * kWidestVector) {}
 
 void Machine::run(std::size_t begin, std::size_t end, Adder add,
                   FunctionRef<void(const Block&)> finish) {
@@ -73,7 +68,9 @@ void Machine::run(std::size_t begin, std::size_t end, Adder add,
     Block block{unit % tiling_.blocks * tiling_.instances, tiling_.instances,
                 unit / tiling_.blocks * tiling_.entries, tiling_.entries};
     block.entries = std::min(block.entries, tiling_.size - block.entry);
-    if (unit == begin || block.instance == 0) run_phase(per_table, block);
+    if (unit == begin || block.instance == 0) {
+      run_phase(per_table, program_.by_entry() ? Block{0, kWidestVector, block.entry, 1} : block);
+    }
     block.instances = std::min(block.instances, space_.count - block.instance);
     run_phase(per_instance, block);
     run_phase(per_point, block);
@@ -83,7 +80,8 @@ void Machine::run(std::size_t begin, std::size_t end, Adder add,
 
 Lanes Machine::lanes(StraightLine::Operand operand) const {
   if (operand.constant) return {&program_.constant_lanes[operand.index * kWidestVector], 0};
-  return {&file_[operand.index * pitch_], ~std::size_t{0}};
+  if (operand.single) return {&singles_[operand.index * kWidestVector], 0};
+  return {contents_[operand.index], ~std::size_t{0}};
 }
 
 void Machine::execute(const StraightLine::Instruction& instruction, const Block& block,
@@ -98,7 +96,14 @@ void Machine::execute(const StraightLine::Instruction& instruction, const Block&
   } else if (node == nullptr) {
     repeat_lanes(operand(0).data, block.instances, block.entries, out);
   } else if (node->op == Op::input) {
-    read_input(space_.inputs[node->slot], block, out);
+    const Space::Input& input = space_.inputs[node->slot];
+    const bool in_a_row = input.values != nullptr && input.column.step == 1 &&
+                          input.column.kind == IndexColumn::Kind::affine;
+    if (in_a_row && block.instances % kWidestVector == 0) {
+      contents_[instruction.target] = input.values + (input.column[block.instance] - input.base);
+    } else {
+      read_input(input, block, out);
+    }
   } else if (node->op == Op::parameter) {
     gather_lanes(space_.parameters, operand(0), count, out);
   } else if (node->op == Op::axis) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/formula/operations.hpp"
+#include "runtime/formula/kernels.hpp"
 #include "runtime/formula/straight_line.hpp"
 
 namespace sepset::formula {
@@ -39,7 +39,10 @@ class Machine {
   void run(std::size_t begin, std::size_t end, Adder add, FunctionRef<void(const Block&)> finish);
 
   double* target_of(const StraightLine::Instruction& instruction) {
-    return &file_[instruction.target * pitch_];
+    if (program_.is_single(instruction)) return &singles_[instruction.target * kWidestVector];
+    double* const own = &file_[instruction.target * pitch_];
+    contents_[instruction.target] = own;
+    return own;
   }
   [[nodiscard]] Lanes lanes(StraightLine::Operand operand) const;
 
@@ -52,6 +55,8 @@ class Machine {
   Tiling tiling_;
   std::size_t pitch_;
   Buffer<double> file_;
+  std::vector<const double*> contents_;  // per register: in the file, or an input where it lies
+  Buffer<double> singles_;
 };
 
 }  // namespace sepset::formula

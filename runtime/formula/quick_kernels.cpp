@@ -27,6 +27,12 @@ HWY_INLINE auto first(std::size_t count) {
   return hn::FirstN(Tag(), std::min(count, hn::Lanes(Tag())));
 }
 
+HWY_INLINE Vector weighed(const double* weights, Lanes value, std::size_t i, std::size_t count) {
+  Vector weight = hn::LoadU(Tag(), weights + i);
+  if (i + hn::Lanes(Tag()) > count) weight = hn::IfThenElseZero(first(count - i), weight);
+  return hn::IfThenZeroElse(hn::Eq(weight, all(0)), hn::Mul(weight, load(value, i)));
+}
+
 // `function` holds for [low, high]. A vector with anything else is done lane by lane.
 template <class Function>
 void run_within(double low, double high, const Node& node, Lanes a, std::size_t count, double* out,
@@ -137,13 +143,37 @@ void scatter_kernel(const double* values, Lanes index, std::size_t count, std::s
 
 void weigh_kernel(const double* weights, Lanes value, std::size_t count, bool onto, double* out) {
   const Tag d;
-  const auto step = [&](std::size_t i, Vector weight) HWY_ATTR {
-    const Vector part = hn::IfThenZeroElse(hn::Eq(weight, all(0)), hn::Mul(weight, load(value, i)));
+  for (std::size_t i = 0; i < count; i += hn::Lanes(d)) {
+    const Vector part = weighed(weights, value, i, count);
     hn::StoreU(onto ? hn::Add(part, hn::LoadU(d, out + i)) : part, d, out + i);
+  }
+}
+
+// The plain sum comes first: it is NaN only if some value is not finite.
+double dot_kernel(const double* weights, Lanes value, std::size_t count) {
+  const Tag d;
+  const std::size_t lanes = hn::Lanes(d);
+  Vector a = all(0);
+  Vector b = a;
+  Vector c = a;
+  Vector e = a;
+  const auto add = [&](std::size_t i, Vector sum) HWY_ATTR {
+    return hn::MulAdd(hn::LoadU(d, weights + i), load(value, i), sum);
   };
   std::size_t i = 0;
-  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) step(i, hn::LoadU(d, weights + i));
-  if (i < count) step(i, hn::IfThenElseZero(first(count - i), hn::LoadU(d, weights + i)));
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    a = add(i, a);
+    b = add(i + lanes, b);
+    c = add(i + 2 * lanes, c);
+    e = add(i + 3 * lanes, e);
+  }
+  a = hn::Add(hn::Add(a, b), hn::Add(c, e));
+  if (!hn::AllTrue(d, hn::Eq(a, a))) {
+    a = all(0);
+    i = 0;
+  }
+  for (; i < count; i += lanes) a = hn::Add(a, weighed(weights, value, i, count));
+  return hn::GetLane(hn::SumOfLanes(d, a));
 }
 
 }  // namespace sepset::formula::HWY_NAMESPACE
@@ -153,6 +183,7 @@ HWY_AFTER_NAMESPACE();
 namespace sepset::formula {
 
 HWY_EXPORT(approximate_kernel);
+HWY_EXPORT(dot_kernel);
 HWY_EXPORT(gather_kernel);
 HWY_EXPORT(scatter_kernel);
 HWY_EXPORT(weigh_kernel);
@@ -169,6 +200,10 @@ void gather_lanes(std::span<const double> array, Lanes index, std::size_t count,
 
 void weigh_lanes(const double* weights, Lanes value, std::size_t count, bool onto, double* out) {
   HWY_DYNAMIC_DISPATCH(weigh_kernel)(weights, value, count, onto, out);
+}
+
+double dot_lanes(const double* weights, Lanes value, std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(dot_kernel)(weights, value, count);
 }
 
 void scatter_lanes(const double* values, Lanes index, std::size_t count, std::span<double> sums) {

@@ -44,7 +44,7 @@ StraightLine::StraightLine(std::span<const Scalar> pairs, bool one_entry)
     Instruction& instruction = code[emit(nullptr, per_point, in).index];
     instruction.need = need;
     instruction.sum = true;
-    instruction.partial = (pairs[k].depends() & kInstance) == 0;
+    instruction.partial = !one_entry && pairs[k].depends() == kState;
   });
   pass_needs_down();
   allocate_registers();
@@ -153,20 +153,25 @@ void StraightLine::allocate_registers() {
       readers[operand.index] += outlives ? 2 : 1;
     }
   }
-  std::vector<std::uint32_t> free;
+  const auto assign = [&](Operand& operand) {
+    operand.single = is_single(code[operand.index]);
+    return std::exchange(operand.index, code[operand.index].target);
+  };
+  std::array<std::vector<std::uint32_t>, 2> free;  // registers, and singles
   for (const std::vector<std::uint32_t>& phase : phases) {
     for (const std::uint32_t i : phase) {
-      if (free.empty() || code[i].partial) free.push_back(registers++);
-      code[i].target = free.back();
-      if (!code[i].sum || code[i].partial) free.pop_back();
+      std::vector<std::uint32_t>& own = free[is_single(code[i]) ? 1 : 0];
+      if (own.empty() || code[i].partial)
+        own.push_back(is_single(code[i]) ? singles++ : registers++);
+      code[i].target = own.back();
+      if (!code[i].sum || code[i].partial) own.pop_back();
       for (Operand& operand : operands_of(i)) {
-        if (operand.constant) continue;
-        const std::uint32_t source = std::exchange(operand.index, code[operand.index].target);
-        if (--readers[source] == 0) free.push_back(operand.index);
+        if (operand.constant || --readers[assign(operand)] > 0) continue;
+        free[operand.single ? 1 : 0].push_back(operand.index);
       }
     }
   }
-  if (!result.constant) result.index = code[result.index].target;
+  if (!result.constant) assign(result);
 }
 
 }  // namespace sepset::formula

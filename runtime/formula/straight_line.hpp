@@ -21,6 +21,7 @@ class StraightLine {
     std::uint32_t index = 0;  // of a constant; else of an instruction, and later of its register
     bool constant = true;
     bool narrow = false;  // one lane per instance, read by an instruction with one per point
+    bool single = false;  // its register is one vector, of equal numbers
   };
   struct Instruction {
     const Node* node;  // null: repeat the operand for each entry
@@ -30,8 +31,8 @@ class StraightLine {
     std::uint32_t target = 0;
     Need need = Need::validation;
     bool if_in_doubt = false;  // exact only in a block where Need::size is not met
-    // It adds its first operand at the index that is its second. If that is the same for all
-    // instances, `target` is a register of partial sums.
+    // It adds its first operand at the index that is its second. If that differs only between
+    // a block's entries, `target` is a register of partial sums.
     bool sum = false;
     bool partial = false;
   };
@@ -40,6 +41,11 @@ class StraightLine {
   // Quick code with a sum for each value and index in `pairs`, and no result.
   StraightLine(std::span<const Scalar> pairs, bool one_entry);
 
+  // Whether a block has one entry, however many the table has. What is per table is then single.
+  [[nodiscard]] bool by_entry() const { return quick && one_entry_; }
+  [[nodiscard]] bool is_single(const Instruction& instruction) const {
+    return by_entry() && instruction.phase == per_table;
+  }
   [[nodiscard]] std::span<const Operand> operands_of(const Instruction& instruction) const {
     return {operands.data() + instruction.first_operand, instruction.operand_count};
   }
@@ -53,6 +59,7 @@ class StraightLine {
   Buffer<double> constant_lanes;   // one widest vector for each; NaN where a double will not do
   Operand result;
   std::uint32_t registers = 0;
+  std::uint32_t singles = 0;
 
  private:
   // Calls done(k, operand) for each root, as soon as it is there.

@@ -68,6 +68,7 @@ void Chain::add_part(const Problem& problem, const Factors& factors, const Selec
     }
   }
   part.offset = std::exchange(entries_, entries_ + part.tables * form.entries());
+  require_offsets(entries_);
   factors_ += kept.size();
   parts_.push_back(std::move(part));
 
@@ -126,10 +127,10 @@ bool Chain::fill(std::span<const double> values, const Context& context) {
   return true;
 }
 
-void Chain::count(std::span<const State> states, double weight, Buffer<double>& counts) const {
+void Chain::count(std::span<const State> states, Buffer<double>& counts) const {
   constexpr std::size_t kBatch = 1024;
   std::array<VarId, kBatch> variables;
-  std::array<std::size_t, kBatch> entries;
+  std::array<Index, kBatch> entries;
   for (std::size_t p = 0; p < parts_.size(); ++p) {
     const Part& part = parts_[p];
     const FactorGroup& group = graph_.groups[p];
@@ -144,7 +145,15 @@ void Chain::count(std::span<const State> states, double weight, Buffer<double>& 
           entries[i] = entries[i] * group.shape[c] + states[variables[i]];
         }
       }
-      for (std::size_t i = 0; i < size; ++i) counts[part.offset + entries[i]] += weight;
+      // Few counters would each wait for their own last addition.
+      constexpr std::size_t kFew = 32;
+      const std::size_t cells = part.tables * plan_.forms[part.form].entries();
+      for (Index cell = 0; cell < cells && cells <= kFew; ++cell) {
+        Index seen = 0;
+        for (std::size_t i = 0; i < size; ++i) seen += entries[i] == cell ? 1 : 0;
+        counts[part.offset + cell] += seen;
+      }
+      for (std::size_t i = 0; i < size && cells > kFew; ++i) ++counts[part.offset + entries[i]];
     }
   }
 }
@@ -175,9 +184,9 @@ bool Chain::run(std::span<const double> values, std::size_t draws, std::size_t s
   const auto take = [&](std::span<const State> states) {
     const bool single = (done + 1) * singles / draws > done * singles / draws;
     ++done;
-    if (!single) return count(states, 1, total);
+    if (!single) return count(states, total);
     std::ranges::fill(counts_, 0.0);
-    count(states, 1, counts_);
+    count(states, counts_);
     for (std::size_t at = 0; at < entries_; ++at) total[at] += counts_[at];
     visit();
   };

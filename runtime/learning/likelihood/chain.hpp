@@ -39,7 +39,7 @@ class Chain {
                 std::span<const double> values, Plan& plan, const Context& context);
   void place_variables(const Problem& problem, std::span<const double> values);
   bool fill(std::span<const double> values, const Context& context);
-  void count(std::span<const State> states, double weight, Buffer<double>& counts) const;
+  void count(std::span<const State> states, Buffer<double>& counts) const;
 
   const Plan& plan_;
   std::vector<Part> parts_;

@@ -13,7 +13,7 @@ class CliquePlan {
  public:
   CliquePlan(const Scopes& scopes, const exact::Buckets& buckets);
 
-  // As Shape::expect.
+  // As Shape::expect, for one component.
   double expect(const Offset* offsets, double weight, TableMemory memory, Buffer<double>& scratch,
                 const Context& context) const;
 

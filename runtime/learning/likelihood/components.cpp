@@ -18,7 +18,7 @@ class PieceMaker {
   [[nodiscard]] bool is_full() const {
     constexpr std::size_t kEntries = 1U << 15;
     constexpr double kWork = 1e6;
-    return piece_.entries >= kEntries || piece_.work >= kWork;
+    return (piece_.entries >= kEntries || piece_.work >= kWork) && piece_.work >= 10 * setup_;
   }
 
   void add(std::span<const Index> words, double weight, Index line) {
@@ -37,6 +37,7 @@ class PieceMaker {
         Index& place = places_[f][entry / size];
         if (place == kNone) {
           place = static_cast<Index>(taken_[f].size());
+          if (place == 0) setup_ += form.setup();
           taken_[f].push_back(entry / size);
           piece_.entries += size;
           piece_.work += form.work();
@@ -69,6 +70,7 @@ class PieceMaker {
     }
     for (std::size_t k = 0; k < forms_.size(); ++k) piece_.arrays.offsets[k] += starts_[forms_[k]];
     forms_.clear();
+    piece_.work += std::exchange(setup_, 0);
     numbers.shrink_to_fit();
     piece_.arrays.offsets.shrink_to_fit();
     piece_.arrays.lines.shrink_to_fit();
@@ -79,6 +81,7 @@ class PieceMaker {
   const Plan& plan_;
   const std::vector<DistinctLists<double>>& rows_;
   Piece piece_;
+  double setup_ = 0;
   Buffer<Index> forms_;                // per offset
   std::vector<Buffer<Index>> places_;  // per form and row: in this piece
   std::vector<Buffer<Index>> taken_;   // per form: its rows in this piece
@@ -235,6 +238,8 @@ void ComponentPacker::end_component(double weight, Index line) {
   signature_.clear();
   words_.resize(1);
   waits_ = false;
+  constexpr Index kMostWaiting = 1U << 15;  // so that they are merged in the cache
+  if (waiting_.size() >= kMostWaiting) pack();
 }
 
 void ComponentPacker::tally(std::span<const Index> words, double weight, Index line) {

@@ -1,11 +1,10 @@
 #include "runtime/learning/likelihood/form.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
 #include "runtime/distributions/vectors.hpp"
-#include "runtime/formula/kernels.hpp"
+#include "runtime/formula/evaluator.hpp"
 #include "runtime/formula/logarithm.hpp"
 #include "runtime/learning/likelihood/tree_kernel.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -120,10 +119,10 @@ Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axe
   for (const Node* node : Order(indices, formula::kInstance).nodes) {
     if (node->op == Op::input) keyed_.push_back(node->slot);
   }
-  constexpr std::size_t kMany = 1000;
-  const formula::Space space{.count = is_shared() ? 1 : kMany, .axes = axes_};
-  evaluator_.emplace(energy_, space, formula::Quick());
-  work_ += evaluator_->operations(space) / static_cast<double>(space.count);
+  const formula::Space space{.axes = axes_};
+  filler_.emplace(energy_, space);
+  work_ += 2 * filler_->work(space);  // and as much again for the sums
+  setup_ = filler_->setup(space);
 }
 
 // A column that is no axis becomes an input, after the group's own.
@@ -217,18 +216,14 @@ formula::Space Form::space_of(Rows rows, std::span<const double> parameters) con
 
 bool Form::fill(Rows rows, std::span<const double> parameters, TableMemory memory,
                 const Context& context) const {
-  std::atomic<bool> sound = true;
+  bool sound = true;
   double* const energies = memory.energies;
   const std::size_t total = rows.count * entries_;
   if (const std::optional<Tables>& tables = factors_->tables) {
     for (std::size_t at = 0; at < total; ++at)
       energies[at] = tables->energy(at / entries_, at % entries_);
-  } else if (evaluator_) {
-    evaluator_->run(space_of(rows, parameters), context, [&](const formula::Run& run) {
-      if (!formula::lanes_within(run.values.data(), run.values.size(), -kLargestNumber, kInfinity))
-        sound = false;
-      std::ranges::copy(run.values, energies + run.point);
-    });
+  } else if (filler_) {
+    sound = filler_->run(space_of(rows, parameters), energies, context);
   }
   for (std::size_t at = 0; at < total && factors_->normalize && sound; at += axes_.back().size) {
     const std::span<double> row(energies + at, axes_.back().size);
@@ -276,9 +271,9 @@ Buffer<double> Form::by_cell(Scalar index, const Context& context) const {
       features[keyed_[k] * count + key] = keys_[key][k];
   }
   const formula::Space space = space_of({count, features.data()}, {});
-  return formula::Evaluator(index, space, formula::Quick())
-      .table(space, context, [](const formula::Run&) {})
-      .values;
+  Buffer<double> indices(cells());
+  formula::Filler(index, space).run(space, indices.data(), context);
+  return indices;
 }
 
 }  // namespace sepset::learning

@@ -3,8 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/formula/accumulator.hpp"
-#include "runtime/formula/evaluator.hpp"
+#include "runtime/formula/quick.hpp"
 #include "runtime/learning/likelihood/atoms.hpp"
 #include "runtime/learning/likelihood/scopes.hpp"
 #include "runtime/support/distinct.hpp"
@@ -40,7 +39,8 @@ class Form {
   [[nodiscard]] bool is_shared() const { return features_.empty(); }
   [[nodiscard]] std::size_t shared_tables() const;
   [[nodiscard]] std::size_t width() const { return features_.size() + (keyed_.empty() ? 0 : 1); }
-  [[nodiscard]] double work() const { return work_; }  // of a table, roughly in nanoseconds
+  [[nodiscard]] double work() const { return work_; }    // of a table, roughly in nanoseconds
+  [[nodiscard]] double setup() const { return setup_; }  // the same, of each call of fill()
   [[nodiscard]] Scalar energy() const { return energy_; }
   [[nodiscard]] const Atoms& atoms() const { return atoms_; }
 
@@ -71,8 +71,9 @@ class Form {
   std::size_t entries_ = 1;
   std::vector<Scalar> features_;  // of the group's inputs, and then of the items' values
   Scalar energy_;                 // of the features
-  std::optional<formula::Evaluator> evaluator_;
+  std::optional<formula::Filler> filler_;
   double work_ = 0;
+  double setup_ = 0;
   Atoms atoms_;
   std::vector<std::uint32_t> keyed_;  // the features that the squares' indices depend on
   DistinctLists<double> keys_;        // their values; a row's last feature is its key's number

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 #include <set>
 
@@ -56,6 +57,8 @@ void add_pseudocounts(const ParameterBlock& block, std::span<const double> value
 struct Likelihood::Stripe {
   TableRoom room;
   Buffer<double> scratch;
+  Buffer<double> sizes;  // of the weights
+  Buffer<double> log_z;
   Piece::Arrays arrays;
   Pass pass;
 };
@@ -223,26 +226,38 @@ class Likelihood::Sweep {
   // Counts, and returns the weighted sum of ln Z.
   double expect(const Piece& piece, const Piece::Arrays& arrays, Stripe& stripe) const {
     const TableMemory memory = stripe.room.memory();
-    const bool signs = want_ == Want::gradient || want_ == Want::statistics;
+    std::span<const double> weights(arrays.numbers.data(), arrays.lines.size());
+    if (want_ == Want::curvature || want_ == Want::reach) {
+      stripe.sizes.resize(weights.size());
+      std::ranges::transform(weights, stripe.sizes.begin(), [](double w) { return std::abs(w); });
+      weights = stripe.sizes;
+    }
+    Buffer<double>& log_z = stripe.log_z;
+    log_z.resize(weights.size());
     const Offset* offsets = arrays.offsets.data();
-    double total = 0;
     std::size_t c = 0;
     for (const auto [index, count] : piece.batches) {
-      const Shape* shape = index == kNone ? nullptr : &plan_.shapes[index];
-      const Index factors = shape != nullptr ? shape->factors() : 1;
-      for (const std::size_t end = c + count; c < end; ++c, offsets += factors) {
-        const double weight = signs ? arrays.numbers[c] : std::abs(arrays.numbers[c]);
-        if (shape == nullptr) memory.counts[*offsets] += weight;
-        const double log_z = shape == nullptr
-                                 ? -memory.energies[*offsets]
-                                 : shape->expect(offsets, weight, memory, stripe.scratch, context_);
-        total += weight * log_z;
-        if (log_z > -kInfinity) continue;
+      if (index != kNone) {
+        const Shape& shape = plan_.shapes[index];
+        shape.expect(offsets, weights.subspan(c, count), memory, &log_z[c], stripe.scratch,
+                     context_);
+        offsets += std::size_t{count} * shape.factors();
+        c += count;
+        continue;
+      }
+      for (const std::size_t end = c + count; c < end; ++c, ++offsets) {
+        memory.counts[*offsets] += weights[c];
+        log_z[c] = -memory.energies[*offsets];
+        if (log_z[c] > -kInfinity) continue;
         const auto after =
             std::ranges::upper_bound(piece.slices, *offsets, {}, &Piece::Slice::offset);
-        fail(FitFailure::Cause::impossible, shape == nullptr ? (after - 1)->form : kNone,
-             arrays.lines[c], stripe.pass);
+        fail(FitFailure::Cause::impossible, (after - 1)->form, arrays.lines[c], stripe.pass);
       }
+    }
+    const double total = std::transform_reduce(weights.begin(), weights.end(), log_z.begin(), 0.0);
+    for (c = 0; c < log_z.size() && !std::isfinite(total); ++c) {
+      if (log_z[c] == -kInfinity)
+        fail(FitFailure::Cause::impossible, kNone, arrays.lines[c], stripe.pass);
     }
     return total;
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/elimination/ordering/search.hpp"
+#include "runtime/learning/likelihood/lone.hpp"
 
 namespace sepset::learning {
 namespace {
@@ -49,7 +50,6 @@ std::optional<Tree> as_tree(const Scopes& scopes, const exact::Buckets& buckets)
 
 Shape::Shape(Scopes scopes, double most_entries, const Context& context)
     : scopes_(std::move(scopes)) {
-  constexpr double kPerNode = 30;
   constexpr double kEntriesPerVariable = 4096;  // a long model is not a wide one
   const double limit = most_entries + kEntriesPerVariable * scopes_.graph.size();
   exact::OrderSearch search(scopes_.graph, limit, context);
@@ -58,22 +58,26 @@ Shape::Shape(Scopes scopes, double most_entries, const Context& context)
   if (!buckets.cost.complete || buckets.cost.entries > limit) throw TooWide{buckets.cost.entries};
   order_ = buckets.order;
   tree_ = as_tree(scopes_, buckets);
-  work_ =
-      (kPerNode * buckets.size() + 4.0 * factors() + buckets.cost.entries / 2) * (tree_ ? 1 : 5);
+  work_ = ((buckets.size() == 1 ? 5.0 : 30.0) * buckets.size() + 2.0 * factors() +
+           buckets.cost.entries / 2) *
+          (tree_ ? 1 : 5);
 }
 
-double Shape::expect(const Offset* offsets, double weight, TableMemory memory,
-                     Buffer<double>& scratch, const Context& context) const {
-  if (tree_) {
-    if (scratch.size() < tree_->room()) scratch = Buffer<double>(tree_->room());
-    const double log_z = expect_on_tree(*tree_, offsets, weight, memory, scratch.data());
-    if (!std::isnan(log_z)) return log_z;
+void Shape::expect(const Offset* offsets, std::span<const double> weights, TableMemory memory,
+                   double* log_z, Buffer<double>& scratch, const Context& context) const {
+  if (tree_ && is_lone(*tree_)) return expect_lone(*tree_, offsets, weights, memory, log_z);
+  for (std::size_t c = 0; c < weights.size(); ++c, offsets += factors()) {
+    if (tree_) {
+      if (scratch.size() < tree_->room()) scratch = Buffer<double>(tree_->room());
+      log_z[c] = expect_on_tree(*tree_, offsets, weights[c], memory, scratch.data());
+      if (!std::isnan(log_z[c])) continue;
+    }
+    std::call_once(joining_, [&] {
+      cliques_ = std::make_unique<const CliquePlan>(
+          scopes_, exact::make_buckets(scopes_.graph, order_, kInfinity));
+    });
+    log_z[c] = cliques_->expect(offsets, weights[c], memory, scratch, context);
   }
-  std::call_once(joining_, [&] {
-    cliques_ = std::make_unique<const CliquePlan>(
-        scopes_, exact::make_buckets(scopes_.graph, order_, kInfinity));
-  });
-  return cliques_->expect(offsets, weight, memory, scratch, context);
 }
 
 }  // namespace sepset::learning

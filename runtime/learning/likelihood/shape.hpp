@@ -27,10 +27,10 @@ class Shape {
   // Of one component, roughly in nanoseconds.
   [[nodiscard]] double work() const { return work_; }
 
-  // Returns ln Z of the tables at `offsets`, and adds `weight` times each factor's marginal to its
-  // counts, unless Z is 0.
-  double expect(const Offset* offsets, double weight, TableMemory memory, Buffer<double>& scratch,
-                const Context& context) const;
+  // For a component per weight, whose offsets follow each other: finds ln Z, and unless Z is 0 adds
+  // the weight times each factor's marginal to its counts.
+  void expect(const Offset* offsets, std::span<const double> weights, TableMemory memory,
+              double* log_z, Buffer<double>& scratch, const Context& context) const;
 
  private:
   Scopes scopes_;

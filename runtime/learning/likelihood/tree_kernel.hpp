@@ -37,7 +37,8 @@ struct Tree {
 // Forward-backward (Baum et al. 1970; Pearl 1982):
 //   m(parent) = sum over x of  b(x) P(x, parent),  b = the unary factors times the children's m
 //   P(x, parent | all) = b(x) P(x, parent) P(parent | all) / m(parent)
-// As Shape::expect. Returns NaN, with nothing counted, where doubles may not hold the answer.
+// As Shape::expect, for one component. Returns NaN, with nothing counted, where doubles may not
+// hold the answer.
 double expect_on_tree(const Tree& tree, const Offset* offsets, double weight, TableMemory memory,
                       double* scratch);
 

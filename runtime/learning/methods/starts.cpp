@@ -66,7 +66,7 @@ std::vector<double> scatter(const Problem& problem, double spread, Random random
 }
 
 Problem conditionals_of(const Problem& problem, Random random) {
-  constexpr double kInstances = 8192;
+  constexpr double kInstances = 3000;
   Problem part = problem;
   part.given.assign(part.given.size(), false);
   std::erase_if(part.factors, [](const Factors& factors) {

@@ -1,4 +1,4 @@
-#include "runtime/formula/accumulator.hpp"
+#include "runtime/formula/quick.hpp"
 
 #include <cmath>
 
@@ -17,6 +17,12 @@ Buffer<double> values_of(const Evaluator& evaluator, const Space& space) {
   return evaluator.table(space, {}, [](const Run&) {}).values;
 }
 
+Buffer<double> quickly(Scalar formula, const Space& space) {
+  Buffer<double> values(space.count * static_cast<std::size_t>(space.entries()));
+  Filler(formula, space).run(space, values.data(), {});
+  return values;
+}
+
 }  // namespace
 
 TEST_CASE(
@@ -31,7 +37,7 @@ TEST_CASE(
     for (const Op op : {Op::exp, Op::log, Op::log1p, Op::sigmoid, Op::softplus}) {
       Builder builder;
       const Scalar formula = builder.make(op, {builder.leaf(Op::input, 0)});
-      const Buffer<double> got = values_of(Evaluator(formula, space, Quick()), space);
+      const Buffer<double> got = quickly(formula, space);
       const Buffer<double> wanted = values_of(Evaluator(formula, space, Need::rough), space);
       for (std::size_t i = 0; i < numbers.size(); ++i) {
         INFO(target << ": operation " << static_cast<int>(op) << " of " << numbers[i]);
@@ -47,7 +53,7 @@ TEST_CASE("quick comparisons keep their decimals") {
   Builder builder;
   const Space space{.axes = {{0, 4}}};
   const Scalar formula = of(Op::equal, Symbol(builder, builder.leaf(Op::axis, 0)) * 0.1, 0.3).value;
-  CHECK(values_of(Evaluator(formula, space, Quick()), space) == Buffer<double>{0, 0, 0, 1});
+  CHECK(quickly(formula, space) == Buffer<double>{0, 0, 0, 1});
 }
 
 TEST_CASE("an accumulator gives the sums of a plain loop, whatever its indices depend on") {
@@ -65,7 +71,12 @@ TEST_CASE("an accumulator gives the sums of a plain loop, whatever its indices d
   Builder builder;
   const Symbol x(builder, builder.leaf(Op::input, 0));
   const Symbol state = x.with(builder.leaf(Op::axis, 0));
-  const Symbol infinite_at_0 = (state + 1) / x;
+  Symbol infinite_at_0 = (state + 1) / x;
+  // A long formula runs an entry at a time.
+  const int length = GENERATE(0, 60);
+  for (int k = 0; k < length; ++k) infinite_at_0 = infinite_at_0 + x / (state + k + 1);
+  CHECK(quickly(infinite_at_0.value, space) ==
+        values_of(Evaluator(infinite_at_0.value, space, Need::rough), space));
   for (int at = 0; at < count * entries; ++at) weights[at] *= data[at / entries] == 0 ? 0 : 1;
   std::vector<Addend> addends;
   for (const Symbol& index : {Symbol(3), state, x, x + state}) {
