@@ -86,7 +86,7 @@ struct IcmOptions {
 struct AnnealOptions {
   static constexpr std::string_view kName = "anneal";
   std::size_t sweeps = 1000;
-  std::optional<double> temperature;  // C in C / ln(1 + sweep)
+  std::optional<double> temperature;  // C in C / ln(1 + sweep); else the cooling is geometric
   bool polish = true;                 // finish with ICM
   bool operator==(const AnnealOptions&) const = default;
 };
@@ -107,10 +107,16 @@ struct TrwsOptions {
   std::optional<std::size_t> iterations;
   bool operator==(const TrwsOptions&) const = default;
 };
+struct SearchOptions {
+  static constexpr std::string_view kName = "search";
+  double effort = 1;  // as a multiple of the default work
+  bool operator==(const SearchOptions&) const = default;
+};
 
 // Each has a row in runtime/dispatch/engines.cpp.
-using Engine = std::variant<AutoOptions, EnumerateOptions, VeOptions, JtOptions, BpOptions,
-                            MeanFieldOptions, GibbsOptions, IcmOptions, AnnealOptions,
-                            GraphCutOptions, ExpansionOptions, SwapOptions, TrwsOptions>;
+using Engine =
+    std::variant<AutoOptions, EnumerateOptions, VeOptions, JtOptions, BpOptions, MeanFieldOptions,
+                 GibbsOptions, IcmOptions, AnnealOptions, GraphCutOptions, ExpansionOptions,
+                 SwapOptions, TrwsOptions, SearchOptions>;
 
 }  // namespace sepset

@@ -113,8 +113,9 @@ struct Row {
       for (Solution& solution : solutions) solution.summary.sampled |= family == Family::sampler;
       return solutions;
     };
-    info = {Options::kName,         Options{},   family, std::move(answers),
-            hints == Hints::advise, kSharesWork, help,   run};
+    const bool shares = kSharesWork && family != Family::optimizer;
+    info = {Options::kName,         Options{}, family, std::move(answers),
+            hints == Hints::advise, shares,    help,   run};
     (add(options), ...);
   }
 
@@ -181,7 +182,10 @@ std::vector<EngineInfo> make_table() {
           "alpha-beta swap moves, for pairwise semimetric terms"),
       Row(solve_trws, Family::optimizer, {map}, Hints::omit,
           "tree-reweighted message passing on pairwise terms, with a lower bound",
-          whole("iterations", &TrwsOptions::iterations, 1)));
+          whole("iterations", &TrwsOptions::iterations, 1)),
+      Row(solve_search, Family::optimizer, {map}, Hints::omit,
+          "branch and bound and large neighbourhoods, with a lower bound",
+          effort<SearchOptions>()));
 }
 
 }  // namespace

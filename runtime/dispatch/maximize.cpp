@@ -2,15 +2,12 @@
 
 #include "runtime/dispatch/optimizers.hpp"
 #include "runtime/engines/exact/exact.hpp"
+#include "runtime/engines/search/search.hpp"
+#include "runtime/graph/prune.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset {
 namespace {
-
-constexpr double kAscentWork = 2e9;     // in clique entries
-constexpr double kWorkPerFactor = 500;  // what planning one costs, in the same unit
-constexpr double kWorkPerEntry = 4;     // and reading an entry of its table
-constexpr double kLeastGain = 1e-9;  // in ratio: less may be rounding, on which ascent could cycle
 
 // The free variables that are not targets.
 struct NonTargets {
@@ -61,6 +58,48 @@ double summed_energy(const FactorGraph& clamped, Context context) {
   return -solve_jt(clamped, {&task, 1}, {}, context).front().log_z;
 }
 
+bool leaves_sums(const FactorGraph& graph, const VarRanges& targets) {
+  const NonTargets left = find_non_targets(graph, targets);
+  return left.declared + left.noisy > 0;
+}
+
+// The best state of every variable, by `minimize`, is only the start if some are to be summed out.
+template <class Minimize>
+Solution maximize(const FactorGraph& whole, const Task& task, double effort, const Context& context,
+                  Minimize minimize) {
+  const FactorGraph graph = prune_barren(whole, task.targets);
+  if (!leaves_sums(graph, task.targets)) {
+    return project_map(graph, task.targets, minimize(graph, effort), context);
+  }
+  Solution start = minimize(graph, effort / 2);
+  try {
+    start = project_map(graph, task.targets, std::move(start), context);
+  } catch (const NoAnswer& error) {
+    if (error.reason() != NoAnswer::Reason::too_large) throw;
+    throw NoAnswer(error.reason(),
+                   "summing out the variables that are not targets is past the memory limit; ask "
+                   "for map() over all of them, or for mpm, which bp can answer");
+  }
+  start.summary = {.engine = with_search(start.summary.engine)};
+  return search_marginal_map(graph, task.targets, std::move(start), effort, context);
+}
+
+// No value if it would take more than the search's work, or gives up.
+std::optional<Solution> try_elimination(const FactorGraph& graph, const Task& task, double effort,
+                                        const Context& context) {
+  try {
+    const Elimination elimination(graph, {&task, 1}, context);
+    if (!elimination.cost().fits || elimination.cost().entries > effort * kSearchWork)
+      return std::nullopt;
+    Solution solution = std::move(elimination.solve(context).front());
+    solution.summary.engine = SearchOptions::kName;
+    return solution;
+  } catch (const NoAnswer& error) {
+    if (error.reason() == NoAnswer::Reason::impossible) throw;
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 std::size_t count_to_sum_out(const FactorGraph& graph, const VarRanges& targets) {
@@ -87,43 +126,43 @@ Solution project_map(const FactorGraph& graph, const VarRanges& targets, Solutio
   return full;
 }
 
-Solution improve_marginal_map(const FactorGraph& graph, const VarRanges& targets, Solution start,
-                              const Context& context) {
-  start.summary.stopped = context.should_stop();
-  if (start.summary.stopped) return start;
-  FactorGraph clamped = with_clamps(graph, targets, start.states);
-  const Task log_z{.kind = Task::Kind::log_z};
-  double step_work = price_exact(clamped, {&log_z, 1}, context).entries +
-                     kWorkPerFactor * static_cast<double>(graph.factor_count());
-  for (const FactorGroup& group : graph.groups) {
-    step_work += kWorkPerEntry * static_cast<double>(group.tables.values->size());
+std::vector<Solution> solve_search(const FactorGraph& graph, std::span<const Task> tasks,
+                                   const SearchOptions& options, const Context& context) {
+  const auto minimize = [&](const FactorGraph& pruned, double effort) {
+    return search_from(pruned, {}, effort, context);
+  };
+  std::vector<Solution> solutions;
+  for (const Task& task : tasks) {
+    std::optional<Solution> solution;
+    if (leaves_sums(prune_barren(graph, task.targets), task.targets))
+      solution = try_elimination(graph, task, options.effort, context);
+    solutions.push_back(solution ? std::move(*solution)
+                                 : maximize(graph, task, options.effort, context, minimize));
   }
-  double work = 0;
-  for (bool changed = true; changed;) {
-    changed = false;
-    std::size_t next = 0;
-    for_each_variable(targets, [&](VarId v) {
-      State& state = start.states[next++];
-      if (graph.clamp_of(v) != kFree || work > kAscentWork) return;
-      work += step_work * graph.block_of(v).cardinality;
-      clamped.clamp(v, kFree);
-      try {
-        const Task task{.targets = {{v, 1}}};
-        const Buffer<double> p = solve_jt(clamped, {&task, 1}, {}, context).front().probabilities;
-        const auto best = std::ranges::max_element(p);
-        if (*best > p[state] * (1 + kLeastGain)) {
-          state = static_cast<State>(best - p.begin());
-          changed = true;
-        }
-      } catch (const NoAnswer& error) {
-        start.summary.stopped |= error.reason() == NoAnswer::Reason::stopped;
-        work = kInfinity;
-      }
-      clamped.clamp(v, state);
-    });
+  return solutions;
+}
+
+Solution optimize(const FactorGraph& whole, const Task& task, double effort,
+                  const Context& context) {
+  return maximize(whole, task, effort, context, [&](const FactorGraph& pruned, double share) {
+    return minimize_energy(pruned, share, context);
+  });
+}
+
+std::optional<Solution> optimize_briefly(const FactorGraph& whole, const Task& task,
+                                         const ExactCost& elimination, const Context& context) {
+  constexpr double kCostly = 4e9;  // clique entries: a few seconds
+  constexpr double kShare = 0.25;
+  if (task.kind != Task::Kind::map || elimination.entries < kCostly ||
+      leaves_sums(prune_barren(whole, task.targets), task.targets))
+    return std::nullopt;
+  try {
+    return optimize(whole, task, std::min(kShare * elimination.entries / kSearchWork, 0.5),
+                    context);
+  } catch (const NoAnswer& error) {
+    if (error.reason() == NoAnswer::Reason::impossible) throw;
+    return std::nullopt;
   }
-  start.energy = summed_energy(clamped, context);
-  return start;
 }
 
 }  // namespace sepset

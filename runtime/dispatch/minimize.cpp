@@ -10,11 +10,13 @@
 #include "runtime/engines/graph_cuts/moves.hpp"
 #include "runtime/engines/local_search/anneal.hpp"
 #include "runtime/engines/local_search/icm.hpp"
+#include "runtime/engines/search/search.hpp"
 #include "runtime/engines/trws/trws.hpp"
 #include "runtime/pairwise/model.hpp"
 #include "runtime/pairwise/offsets.hpp"
 #include "runtime/pairwise/relaxation.hpp"
 #include "runtime/pairwise/solution.hpp"
+#include "runtime/support/memory.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset {
@@ -38,6 +40,37 @@ constexpr std::size_t kBriefCycles = 2;  // of moves; the first ones make most o
 // Gaps between energy and bound, as parts of Scale::excess.
 constexpr double kCloseGap = 1e-3;  // counts as converged
 constexpr double kWideGap = 2e-2;   // the relaxation misleads, so other engines get a turn
+
+// What the engines before `search` may spend.
+struct Allowance {
+  double effort;
+  bool search_follows;  // on a model that is small enough for it to do most of the job
+
+  [[nodiscard]] double messages() const {
+    return effort * kMostMessageWork / (search_follows ? 3 : 1);
+  }
+  [[nodiscard]] double annealing() const { return effort * kMostAnnealingWork; }
+};
+
+// Whether the search could pass over the tables often enough to be of use.
+bool within_reach_of_search(const FactorGraph& graph, double effort) {
+  constexpr double kFewestPasses = 80;
+  constexpr double kWorkPerFactor = 100;
+  double work = 0;
+  for (const FactorGroup& group : graph.groups)
+    work += static_cast<double>(group.count) *
+            (static_cast<double>(group.tables.size) + kWorkPerFactor);
+  return kFewestPasses * work <= std::max(effort, 1.0) * kSearchWork;
+}
+
+// In a larger model the search's many short runs are no match for one long one.
+bool suits_search(const FactorGraph& graph, double effort) {
+  constexpr double kMostVariables = 20000;
+  const auto free =
+      graph.clamped.empty() ? graph.variable_count() : std::ranges::count(graph.clamped, kFree);
+  return static_cast<double>(free) <= std::max(effort, 1.0) * kMostVariables &&
+         within_reach_of_search(graph, effort);
+}
 
 std::size_t affordable(double work, double each, std::size_t least, std::size_t most) {
   return static_cast<std::size_t>(std::clamp<double>(work / std::max(each, 1.0), least, most));
@@ -72,8 +105,9 @@ std::optional<std::invoke_result_t<Work>> attempt(const Work& engine) {
 // Where the gap stays wide the relaxation misleads, and annealing gets a turn.
 class PairwiseMix {
  public:
-  PairwiseMix(const FactorGraph& graph, const Model& model, const Context& context)
-      : graph_(graph), model_(model), context_(context) {}
+  PairwiseMix(const FactorGraph& graph, const Model& model, Allowance allowance,
+              const Context& context)
+      : graph_(graph), model_(model), allowance_(allowance), context_(context) {}
 
   Solution run() {
     pass_messages();
@@ -81,9 +115,11 @@ class PairwiseMix {
     const bool small = cycle_work(model_) <= kSmallWork;
     if (unfinished() && (small || !summary_.iterations)) {
       improve(MoveKind::expansion,
-              affordable(kMostMessageWork, cycle_work(model_), kBriefCycles, kMostCycles));
+              affordable(allowance_.messages(), cycle_work(model_), kBriefCycles, kMostCycles));
     }
-    if (unfinished() && summary_.iterations && (small || !within(kWideGap))) anneal();
+    if (unfinished() && summary_.iterations && !allowance_.search_follows &&
+        (small || !within(kWideGap)))
+      anneal();
     if (unfinished() && small) improve(MoveKind::swap, kMostCycles);
     summary_.converged = within(kCloseGap);
     return to_solution(graph_, model_, std::move(best_), summary_, context_);
@@ -112,7 +148,7 @@ class PairwiseMix {
       return;
     }
     const double work = trws->work_per_iteration();
-    const std::size_t limit = affordable(kMostMessageWork, work, kFirstStage, kMostIterations);
+    const std::size_t limit = affordable(allowance_.messages(), work, kFirstStage, kMostIterations);
     const std::size_t cheap = affordable(kSmallWork, work, 0, kMostIterations);
     const auto wants_more = [&] {
       return unfinished() && (trws->iterations() < cheap || !within(kCloseGap));
@@ -149,10 +185,12 @@ class PairwiseMix {
 
   void anneal() {
     constexpr std::size_t kFewestSweeps = 100;  // a quicker cooling is no match for the moves
-    const std::size_t sweeps = affordable(kMostAnnealingWork, sweep_work(graph_), 0, kMostSweeps);
+    const std::size_t sweeps =
+        affordable(allowance_.annealing(), sweep_work(graph_), 0, kMostSweeps);
     if (sweeps < kFewestSweeps) return;
-    const std::optional<Solution> annealed = attempt(
-        [&] { return anneal_within(graph_, {.sweeps = sweeps}, kMostAnnealingWork, context_); });
+    const std::optional<Solution> annealed = attempt([&] {
+      return anneal_within(graph_, {.sweeps = sweeps}, allowance_.annealing(), context_);
+    });
     best_.stopped = context_.should_stop();
     if (!annealed) return;
     Incumbent other{labels_of(model_, annealed->states)};
@@ -166,20 +204,23 @@ class PairwiseMix {
 
   const FactorGraph& graph_;
   const Model& model_;
+  Allowance allowance_;
   const Context& context_;
   Incumbent best_;
   Summary summary_{.engine = TrwsOptions::kName};
   bool renamed_ = false;  // after the first other engine that has had a part in the answer
 };
 
-Solution minimize_pairwise(const FactorGraph& graph, const Model& model, const Context& context) {
-  if (!is_cut(model)) return PairwiseMix(graph, model, context).run();
+Solution minimize_pairwise(const FactorGraph& graph, const Model& model, Allowance allowance,
+                           const Context& context) {
+  if (!is_cut(model)) return PairwiseMix(graph, model, allowance, context).run();
   return to_solution(graph, model, minimum_cut(model, context), {.engine = GraphCutOptions::kName},
                      context);
 }
 
 // The better of max-product BP and annealing, each finished by ICM.
-Solution minimize_higher_order(const FactorGraph& graph, const Context& context) {
+Solution minimize_higher_order(const FactorGraph& graph, Allowance allowance,
+                               const Context& context) {
   // However large the model: with fewer, the result is little better than its start.
   constexpr std::size_t kFewestBpIterations = 10;
   constexpr std::size_t kFewestSweeps = 20;
@@ -190,7 +231,7 @@ Solution minimize_higher_order(const FactorGraph& graph, const Context& context)
   }
   BpOptions bp;
   bp.iterations =
-      affordable(kMostMessageWork, message_work, kFewestBpIterations, kMostBpIterations);
+      affordable(allowance.messages(), message_work, kFewestBpIterations, kMostBpIterations);
   const std::optional<Solution> passed = attempt([&] {
     Solution found = solve_bp(graph, {Task::Kind::map, {{0, graph.variable_count()}}}, bp, context);
     polish(graph, found.states, context);
@@ -200,8 +241,10 @@ Solution minimize_higher_order(const FactorGraph& graph, const Context& context)
   if (passed && (passed->summary.exact || passed->summary.stopped)) return *passed;
 
   const AnnealOptions anneal{
-      .sweeps = affordable(kMostAnnealingWork, sweep_work(graph), kFewestSweeps, kMostSweeps)};
-  const auto run_anneal = [&] { return anneal_within(graph, anneal, kMostAnnealingWork, context); };
+      .sweeps = affordable(allowance.annealing(), sweep_work(graph), kFewestSweeps, kMostSweeps)};
+  const auto run_anneal = [&] {
+    return anneal_within(graph, anneal, allowance.annealing(), context);
+  };
   if (!passed) return run_anneal();
   const std::optional<Solution> annealed = attempt(run_anneal);
   Solution best = annealed && annealed->energy < passed->energy ? *annealed : *passed;
@@ -212,8 +255,12 @@ Solution minimize_higher_order(const FactorGraph& graph, const Context& context)
 // Chooses the mix that suits a graph, and runs it. Its members refer to each other: it never moves.
 class Minimizer {
  public:
-  Minimizer(const FactorGraph& whole, const Context& context)
-      : whole_(whole), context_(context), model_(pairwise_model(whole, context)), wide_(!model_) {
+  Minimizer(const FactorGraph& whole, double effort, const Context& context)
+      : whole_(whole),
+        context_(context),
+        allowance_{effort, suits_search(whole, effort)},
+        model_(pairwise_model(whole, context)),
+        wide_(!model_) {
     if (!wide_) return;
     // Energies are compared without their constants, which could round a difference away.
     graph_ = without_offsets(whole, context).value_or(whole);
@@ -223,29 +270,61 @@ class Minimizer {
   }
 
   [[nodiscard]] std::string_view first_engine() const {
-    if (!model_) return BpOptions::kName;
+    if (!model_) return allowance_.search_follows ? SearchOptions::kName : BpOptions::kName;
     return is_cut(*model_) ? GraphCutOptions::kName : TrwsOptions::kName;
   }
 
   Solution run() {
-    if (!wide_) return minimize_pairwise(whole_, *model_, context_);
+    const double effort = allowance_.effort;
+    if (!model_ && allowance_.search_follows) return search_from(whole_, {}, effort, context_);
+    const bool image = model_ && lattice_of(*model_) != nullptr;
+    Solution first = run_first();
+    if (first.summary.exact || first.summary.stopped) return first;
+    // What is left of a close gap on an image does not show, and is not worth the wait.
+    const bool close = first.lower_bound && first.summary.converged.value_or(false);
+    const bool worthwhile = allowance_.search_follows
+                                ? !(image && close) || effort > 1
+                                : !image && !close && within_reach_of_search(whole_, effort);
+    if (!worthwhile) return first;
+    model_.reset();
+    return search_further(std::move(first), allowance_.search_follows ? effort : effort / 2);
+  }
+
+ private:
+  Solution search_further(Solution first, double effort) const {
+    std::optional<Solution> found = attempt([&] {
+      return within_limit(context_,
+                          [&] { return search_from(whole_, first.states, effort, context_); });
+    });
+    if (!found) {
+      first.summary.stopped = context_.should_stop();
+      return first;
+    }
+    found->summary.engine = with_search(first.summary.engine);
+    if (!found->summary.exact && first.lower_bound > found->lower_bound)
+      found->lower_bound = std::min(*first.lower_bound, found->energy);
+    return std::move(*found);
+  }
+
+  Solution run_first() {
+    if (!wide_) return minimize_pairwise(whole_, *model_, allowance_, context_);
     std::optional<Solution> relaxed =
         model_ ? attempt([&] { return run_relaxed(); }) : std::nullopt;
     model_.reset();
     parts_.reset();
-    Solution best = relaxed ? std::move(*relaxed) : minimize_higher_order(graph_, context_);
+    Solution best =
+        relaxed ? std::move(*relaxed) : minimize_higher_order(graph_, allowance_, context_);
     const double energy = energy_of(whole_, best.states);
     if (best.lower_bound) best.lower_bound = bound_below(energy, best.energy - *best.lower_bound);
     best.energy = energy;
     return best;
   }
 
- private:
   // Minimizes the pairwise part, which bounds the whole. If the other terms are then at their
   // least, nothing is lost. If not, local moves mend the state, and where the gap stays wide the
   // general engines get a turn.
   Solution run_relaxed() {
-    relaxed_ = minimize_pairwise(parts_->pairwise, *model_, context_);
+    relaxed_ = minimize_pairwise(parts_->pairwise, *model_, allowance_, context_);
     Solution best = relaxed_;
     if (!complete(best.states)) {
       best.summary.exact = false;
@@ -257,7 +336,9 @@ class Minimizer {
       best.energy = energy_of(graph_, best.states);
       const double excess = estimate_scale(*model_, labels_of(*model_, best.states)).excess;
       const bool small = cycle_work(*model_) <= kSmallWork;
-      if (!best.summary.stopped && (small || gap_of(best) > kWideGap * excess)) try_general(best);
+      if (!best.summary.stopped && !allowance_.search_follows &&
+          (small || gap_of(best) > kWideGap * excess))
+        try_general(best);
       best.summary.converged = best.summary.exact || gap_of(best) <= kCloseGap * excess;
     }
     best.energy = energy_of(graph_, best.states);
@@ -285,7 +366,7 @@ class Minimizer {
 
   void try_general(Solution& best) const {
     const std::optional<Solution> other =
-        attempt([&] { return minimize_higher_order(graph_, context_); });
+        attempt([&] { return minimize_higher_order(graph_, allowance_, context_); });
     if (other && (other->summary.exact || other->energy < best.energy)) best = *other;
     best.summary.stopped = !best.summary.exact && context_.should_stop();
   }
@@ -302,6 +383,7 @@ class Minimizer {
 
   const FactorGraph& whole_;
   const Context& context_;
+  Allowance allowance_;
   std::optional<Model> model_;  // of the whole graph, or else of its pairwise part
   bool wide_;                   // some terms are not pairwise; the rest is only for that case
   FactorGraph graph_;
@@ -312,12 +394,21 @@ class Minimizer {
 }  // namespace
 }  // namespace pairwise
 
-Solution minimize_energy(const FactorGraph& graph, const Context& context) {
-  return pairwise::Minimizer(graph, context).run();
+Solution minimize_energy(const FactorGraph& graph, double effort, const Context& context) {
+  return pairwise::Minimizer(graph, effort, context).run();
 }
 
-std::string_view choose_minimizer(const FactorGraph& graph, const Context& context) {
-  return pairwise::Minimizer(graph, context).first_engine();
+std::string_view choose_minimizer(const FactorGraph& graph, double effort, const Context& context) {
+  return pairwise::Minimizer(graph, effort, context).first_engine();
+}
+
+std::string_view with_search(std::string_view engine) {
+  const std::string_view first = engine.substr(0, engine.find('+'));
+  for (const std::string_view name :
+       {"trws+search", "graph_cut+search", "expansion+search", "bp+search", "anneal+search"}) {
+    if (name.starts_with(first)) return name;
+  }
+  return SearchOptions::kName;
 }
 
 }  // namespace sepset

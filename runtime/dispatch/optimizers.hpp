@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/graph/factor_graph.hpp"
+#include "runtime/options.hpp"
 #include "runtime/support/context.hpp"
 #include "runtime/task.hpp"
 
@@ -16,14 +17,24 @@ std::size_t count_to_sum_out(const FactorGraph& graph, const VarRanges& targets)
 Solution project_map(const FactorGraph& graph, const VarRanges& targets, Solution full,
                      const Context& context);
 
-// Coordinate ascent on the targets, the others summed out exactly (Park and Darwiche 2004), within
-// a fixed amount of work. `start` comes from project_map.
-Solution improve_marginal_map(const FactorGraph& graph, const VarRanges& targets, Solution start,
-                              const Context& context);
+// The engine `search`, which also sums out what is not a target.
+std::vector<Solution> solve_search(const FactorGraph& graph, std::span<const Task> tasks,
+                                   const SearchOptions& options, const Context& context);
 
-// The best mix of optimizers for any model that is too wide for exact elimination.
-Solution minimize_energy(const FactorGraph& graph, const Context& context);
+// What `auto` does for a map that is too wide for exact elimination.
+Solution optimize(const FactorGraph& whole, const Task& task, double effort,
+                  const Context& context);
+
+// Before a costly elimination, the optimizers get a fraction of its work, and often find a proof.
+// No value if the map is not of that kind.
+std::optional<Solution> optimize_briefly(const FactorGraph& whole, const Task& task,
+                                         const ExactCost& elimination, const Context& context);
+
+// The best mix of optimizers for a state of every variable.
+Solution minimize_energy(const FactorGraph& graph, double effort, const Context& context);
 // The name of the engine that minimize_energy would lead with.
-std::string_view choose_minimizer(const FactorGraph& graph, const Context& context);
+std::string_view choose_minimizer(const FactorGraph& graph, double effort, const Context& context);
+// The name of an answer that `engine` began and `search` took further.
+std::string_view with_search(std::string_view engine);
 
 }  // namespace sepset

@@ -105,21 +105,16 @@ Solution run_in_turn(std::span<const Engine> engines, const FactorGraph& graph, 
   return best;
 }
 
-Solution run_optimizers(const FactorGraph& whole, const Task& task, const Context& context) {
-  const FactorGraph graph = prune_barren(whole, task.targets);
-  Solution full = minimize_energy(graph, context);
-  if (count_to_sum_out(graph, task.targets) == 0) {
-    return project_map(graph, task.targets, std::move(full), context);
-  }
+Solution run_elimination(const Elimination& planned, const FactorGraph& graph, const Task& task,
+                         const Context& context) {
+  std::optional<Solution> found = optimize_briefly(graph, task, planned.cost(), context);
+  if (found && found->summary.exact) return std::move(*found);
   try {
-    Solution start = project_map(graph, task.targets, std::move(full), context);
-    start.summary = {.engine = IcmOptions::kName, .stopped = start.summary.stopped};
-    return improve_marginal_map(graph, task.targets, std::move(start), context);
+    return std::move(planned.solve(context).front());
   } catch (const NoAnswer& error) {
-    if (error.reason() != NoAnswer::Reason::too_large) throw;
-    throw NoAnswer(error.reason(),
-                   "summing out the variables that are not targets is past the memory limit; ask "
-                   "for map() over all of them, or for mpm, which bp can answer");
+    if (!found || error.reason() != NoAnswer::Reason::stopped) throw;
+    found->summary.stopped = true;
+    return std::move(*found);
   }
 }
 
@@ -137,10 +132,10 @@ std::vector<Solution> run_method(Method method, const FactorGraph& graph, const 
   const Overloaded run{
       // Moved out, so that its memory is free for what follows.
       [&](Elimination& planned) {
-        return std::move(Elimination(std::move(planned)).solve(context).front());
+        return run_elimination(Elimination(std::move(planned)), graph, task, context);
       },
       [&](Plan::MinimumCut) { return run_engine(GraphCutOptions{}, graph, task, context); },
-      [&](Plan::Minimization) { return run_optimizers(graph, task, context); },
+      [&](Plan::Minimization mix) { return optimize(graph, task, mix.effort, context); },
       [&](Plan::Approximation& tries) {
         Task asked = task;
         asked.kind = tries.kind;
@@ -170,8 +165,8 @@ Summary describe_method(const Method& method, const FactorGraph& graph, const Ta
         return Summary{JtOptions::kName, !planned.cost().searches};
       },
       [](Plan::MinimumCut) { return Summary{GraphCutOptions::kName, true}; },
-      [&](Plan::Minimization) {
-        return Summary{choose_minimizer(prune_barren(graph, task.targets), context)};
+      [&](Plan::Minimization mix) {
+        return Summary{choose_minimizer(prune_barren(graph, task.targets), mix.effort, context)};
       },
       [](const Plan::Approximation& tries) {
         const EngineInfo& first = about(tries.engines.front());

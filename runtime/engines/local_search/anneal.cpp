@@ -10,45 +10,39 @@ namespace {
 
 constexpr double kColdest = 1e100;
 
-// A C for which the last sweeps seldom take the typical cheapest step up from the local optimum x,
-// and the first ones often do.
-double choose_temperature(const ReducedGraph& graph, const Moves& moves, std::span<State> x) {
-  constexpr double kShareOfStep = 0.7;  // sweep t then takes the step with odds of t^-1.4
-  constexpr std::size_t kLookedAt = 4096;
-  std::vector<double> steps;
-  Moves::Scratch scratch;
-  const auto note_step = [&](VarId v) {
-    double step = kInfinity;
-    for (const double energy : scratch.energies) {
-      const double rise = energy - scratch.energies[x[v]];
-      if (rise > 0) step = std::min(step, rise);
-    }
-    if (step < kInfinity) steps.push_back(step);
-  };
-  for (std::size_t i = 0; i < moves.sites().size(); i += 1 + moves.sites().size() / kLookedAt) {
-    const VarId v = moves.sites()[i];
-    scratch.energies.resize(graph.states(v));
-    site_energies(graph, v, graph.states(v), x.data(), scratch.energies.data());
-    note_step(v);
+// The temperature of each sweep.
+class Cooling {
+ public:
+  Cooling(const AnnealOptions& options, std::span<const double> steps, std::size_t variables)
+      : options_(options),
+        hot_(steps[steps.size() / 2]),
+        cold_(steps[steps.size() / 4] / 10),
+        brief_(std::max<std::size_t>(1000, 20 * variables)),
+        first_half_(options.sweeps / 2 / brief_ * brief_) {}
+
+  // 1 / T, for sweeps from 1. `used` is the part of the allowed work that is spent.
+  [[nodiscard]] double coldness(std::size_t sweep, double used) const {
+    const auto share = [](std::size_t part, std::size_t whole) {
+      return static_cast<double>(part) / static_cast<double>(whole);
+    };
+    const double done = sweep <= first_half_
+                            ? share((sweep - 1) % brief_ + 1, brief_)
+                            : share(sweep - first_half_, options_.sweeps - first_half_);
+    const double coldness = options_.temperature
+                                ? std::log1p(static_cast<double>(sweep)) / *options_.temperature
+                                : std::pow(hot_ / cold_, std::max(done, used)) / hot_;
+    return std::clamp(coldness, 1 / kColdest, kColdest);
   }
-  for (std::size_t i = 0; i < moves.roots().size(); i += 1 + moves.roots().size() / kLookedAt) {
-    moves.weigh_root(moves.roots()[i], x, scratch);
-    note_step(moves.roots()[i]);
-  }
-  if (steps.empty()) {  // zeros allow no single step
-    for (const double energy : graph.unary) {
-      if (energy > 0 && energy < kInfinity) steps.push_back(energy);
-    }
-    for (std::uint32_t f = 0; f < graph.factor_count(); ++f) {
-      const double range = graph.factors[f].multiplier * graph.table_of(f).highest;
-      if (range > 0) steps.push_back(range);
-    }
-  }
-  if (steps.empty()) return 1;
-  const auto middle = steps.begin() + steps.size() / 2;
-  std::nth_element(steps.begin(), middle, steps.end());
-  return kShareOfStep * *middle;
-}
+
+ private:
+  AnnealOptions options_;
+  double hot_;   // forgets the start
+  double cold_;  // seldom takes even a cheap step up
+  // A dense model freezes at once into whichever valley it is near, however slow the cooling. So
+  // where there are sweeps to spare, half go to coolings of this length.
+  std::size_t brief_;
+  std::size_t first_half_;
+};
 
 class Annealer {
  public:
@@ -69,8 +63,8 @@ class Annealer {
     std::vector<State> x = best_;
     std::vector<State> greedy = x;
     descend(graph_, moves_, greedy, context_);
-    const double temperature =
-        options.temperature ? *options.temperature : choose_temperature(graph_, moves_, greedy);
+    const Cooling cooling(options, cheapest_steps(graph_, moves_, greedy),
+                          moves_.sites().size() + moves_.roots().size());
 
     Moves::Scratch scratch;
     std::size_t sweep = 0;
@@ -78,7 +72,7 @@ class Annealer {
            !context_.should_stop()) {
       const Random random = Random(context_.seed).keyed(++sweep);
       const auto number = static_cast<double>(sweep);
-      const double coldness = std::clamp(std::log1p(number) / temperature, 1 / kColdest, kColdest);
+      const double coldness = cooling.coldness(sweep, (scratch.work + block_work_) / most_work);
       if (sweep % kBlocksEvery == 1) move_blocks(x, random, coldness);
       moves_.resample(x, random.keyed(0), coldness, scratch, context_);
       if (sweep % look_every == 0) consider(x);
@@ -129,6 +123,44 @@ class Annealer {
 };
 
 }  // namespace
+
+std::vector<double> cheapest_steps(const ReducedGraph& graph, const Moves& moves,
+                                   std::span<State> x) {
+  constexpr std::size_t kLookedAt = 4096;
+  std::vector<double> steps;
+  Moves::Scratch scratch;
+  const auto note_step = [&](VarId v) {
+    double step = kInfinity;
+    for (const double energy : scratch.energies) {
+      const double rise = energy - scratch.energies[x[v]];
+      if (rise > 0) step = std::min(step, rise);
+    }
+    if (step < kInfinity) steps.push_back(step);
+  };
+  for (std::size_t i = 0; i < moves.sites().size(); i += 1 + moves.sites().size() / kLookedAt) {
+    const VarId v = moves.sites()[i];
+    scratch.energies.resize(graph.states(v));
+    site_energies(graph, v, graph.states(v), x.data(), scratch.energies.data());
+    note_step(v);
+  }
+  for (std::size_t i = 0; i < moves.roots().size(); i += 1 + moves.roots().size() / kLookedAt) {
+    moves.weigh_root(moves.roots()[i], x, scratch);
+    note_step(moves.roots()[i]);
+  }
+  if (steps.empty()) {  // zeros allow no single step
+    for (const double energy : graph.unary) {
+      if (energy > 0 && energy < kInfinity) steps.push_back(energy);
+    }
+    for (std::uint32_t f = 0; f < graph.factor_count(); ++f) {
+      const double range = graph.factors[f].multiplier * graph.table_of(f).highest;
+      if (range > 0) steps.push_back(range);
+    }
+  }
+  if (steps.empty()) steps.push_back(1);
+  std::ranges::sort(steps);
+  return steps;
+}
+
 }  // namespace reduced
 
 Solution solve_anneal(const FactorGraph& graph, const Task& /*task*/, const AnnealOptions& options,

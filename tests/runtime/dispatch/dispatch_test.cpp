@@ -94,23 +94,6 @@ TEST_CASE("a maximizer gives the true energy of a partial map, or refuses it") {
   REQUIRE((answered > 50 && refused > 50));
 }
 
-TEST_CASE("ascent on a marginal map ends where no one target can do better") {
-  for (std::uint64_t seed = 0; seed < 60; ++seed) {
-    const FactorGraph graph = random_graph(seed, {.variables = 6});
-    const BruteForce truth(graph);
-    const VarRanges targets{{0, 3}};
-    const Solution start = project_map(graph, targets, {.states = std::vector<State>(6)}, {});
-    const Solution end = improve_marginal_map(graph, targets, start, {});
-    REQUIRE(end.energy == Approx(truth.energy(targets, end.states)).margin(1e-9));
-    for (VarId v = 0; v < 3; ++v) {
-      std::vector<State> other = end.states;
-      for (other[v] = 0; other[v] < graph.block_of(v).cardinality; ++other[v]) {
-        REQUIRE(truth.energy(targets, other) >= end.energy - 1e-8);
-      }
-    }
-  }
-}
-
 TEST_CASE("a hub's exact answers do not drift with the number of its leaves") {
   // The two halves cancel, so the hub keeps its prior.
   constexpr VarId kHalf = 50'000;

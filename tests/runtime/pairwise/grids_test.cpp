@@ -164,8 +164,8 @@ TEST_CASE("whole-number energies let the bound prove the optimum") {
     group.tables.values = share(std::move(values));
   }
   REQUIRE(is_vectorized(graph));
-  const Solution grid = minimize_energy(graph, {});
-  const Solution general = minimize_energy(as_list(graph), {});
+  const Solution grid = minimize_energy(graph, 1, {});
+  const Solution general = minimize_energy(as_list(graph), 1, {});
   CHECK(grid.summary.exact);
   CHECK(general.summary.exact);
   CHECK(grid.energy == general.energy);
@@ -174,15 +174,15 @@ TEST_CASE("whole-number energies let the bound prove the optimum") {
 TEST_CASE("a wide term that the optimum does not pay leaves a grid's answer as it was") {
   for (const State labels : {2, 5}) {
     FactorGraph graph = random_lattice({.grid = {40, 40}, .labels = labels}, 1);
-    const Solution plain = minimize_energy(graph, {});
+    const Solution plain = minimize_energy(graph, 1, {});
     Buffer<double> table(labels * labels * labels, 0);
     table[plain.states[1] == 0 ? table.size() - 1 : 0] = 2;
     graph.add_factor(std::array<VarId, 3>{1, 2, 41}, Tables::Scale::energy, table);
-    const Solution found = minimize_energy(graph, {});
+    const Solution found = minimize_energy(graph, 1, {});
     CHECK(found.states == plain.states);
     CHECK(found.summary.exact == plain.summary.exact);
     CHECK(found.lower_bound.value_or(0) == Approx(*plain.lower_bound));
-    CHECK(found.summary.engine.starts_with(choose_minimizer(graph, {})));
+    CHECK(found.summary.engine.starts_with(choose_minimizer(graph, 1, {})));
   }
 }
 

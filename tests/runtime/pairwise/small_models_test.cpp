@@ -28,7 +28,10 @@ constexpr Solver kGraphCut = with_defaults<solve_graph_cut>;
 constexpr Solver kExpansion = with_defaults<solve_expansion>;
 constexpr Solver kSwap = with_defaults<solve_swap>;
 constexpr Solver kTrws = with_defaults<solve_trws>;
-constexpr std::array<Solver, 4> kPairwiseSolvers{kExpansion, kSwap, kTrws, minimize_energy};
+constexpr Solver kMix = [](const FactorGraph& graph, const Context& context) {
+  return minimize_energy(graph, 1, context);
+};
+constexpr std::array<Solver, 4> kPairwiseSolvers{kExpansion, kSwap, kTrws, kMix};
 
 std::optional<Reason> refusal(Solver solve, const FactorGraph& graph, const Context& context = {}) {
   try {
@@ -129,10 +132,10 @@ TEST_CASE("a cut is the minimum of any submodular model, or proves that there is
       CHECK(refusal(kGraphCut, graph) == Reason::impossible);
       continue;
     }
-    for (const Solver solve : {kGraphCut, kExpansion, kSwap, &minimize_energy}) {
+    for (const Solver solve : {kGraphCut, kExpansion, kSwap, kMix}) {
       CHECK(check_honest(solve, graph, minimum));
     }
-    CHECK(choose_minimizer(graph, {}) == "graph_cut");
+    CHECK(choose_minimizer(graph, 1, {}) == "graph_cut");
   }
   CHECK(impossible > 0);
 }
@@ -219,7 +222,7 @@ TEST_CASE("wider terms are refused by name, and minimize_energy takes them") {
   for (std::uint64_t seed = 0; seed < 30; ++seed) {
     CAPTURE(seed);
     const FactorGraph graph = random_graph(seed, varied_recipe(seed));
-    check_honest(minimize_energy, graph, minimum_of(graph));
+    check_honest(kMix, graph, minimum_of(graph));
   }
   FactorGraph graph;
   graph.add_block(3, 2);
@@ -228,7 +231,7 @@ TEST_CASE("wider terms are refused by name, and minimize_energy takes them") {
     CHECK(refusal(solve, graph) == Reason::unsupported);
     CHECK(contains(message_of<NoAnswer>([&] { solve(graph, {}); }), "anneal"));
   }
-  CHECK(minimize_energy(graph, {}).states == std::vector<State>{1, 0, 1});
+  CHECK(minimize_energy(graph, 1, {}).states == std::vector<State>{1, 0, 1});
 }
 
 TEST_CASE("graph_cut refuses what is not a cut, and judges repeated pairs by their sum") {
@@ -291,10 +294,10 @@ TEST_CASE("a huge reward changes nothing that a large one does not") {
     const double minimum = minimum_of(plain);
     for (const Solver solve : kPairwiseSolvers) {
       const Solution found = solve(rewarded(1e16), {});
-      if (found.summary.exact || solve == minimize_energy) {
+      if (found.summary.exact || solve == kMix) {
         CHECK(energy_of(plain, found.states) == Approx(minimum).margin(1e-9));
       }
-      if (solve == minimize_energy) CHECK(found.summary.exact == solve(plain, {}).summary.exact);
+      if (solve == kMix) CHECK(found.summary.exact == solve(plain, {}).summary.exact);
     }
   }
 }
@@ -334,10 +337,10 @@ TEST_CASE("a few wide terms leave a true bound, and often a proof") {
       graph.add_factor(scope, kEnergy, table);
     }
     const double minimum = minimum_of(graph);
-    proven += check_honest(minimize_energy, graph, minimum) ? 1 : 0;
+    proven += check_honest(kMix, graph, minimum) ? 1 : 0;
     if (minimum == kInfinity) continue;
-    const Solution found = minimize_energy(graph, {});
-    mended += found.lower_bound < minimum - 1e-3 ? 1 : 0;
+    const Solution found = minimize_energy(graph, 1, {});
+    mended += found.summary.engine.ends_with("+search") ? 1 : 0;
     CHECK(found.energy == Approx(minimum).margin(1e-9));
   }
   CHECK((proven > 20 && mended > 10));
