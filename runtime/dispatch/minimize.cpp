@@ -275,22 +275,47 @@ class Minimizer {
   }
 
   Solution run() {
-    const double effort = allowance_.effort;
-    if (!model_ && allowance_.search_follows) return search_from(whole_, {}, effort, context_);
-    const bool image = model_ && lattice_of(*model_) != nullptr;
-    Solution first = run_first();
-    if (first.summary.exact || first.summary.stopped) return first;
-    // What is left of a close gap on an image does not show, and is not worth the wait.
-    const bool close = first.lower_bound && first.summary.converged.value_or(false);
-    const bool worthwhile = allowance_.search_follows
-                                ? !(image && close) || effort > 1
-                                : !image && !close && within_reach_of_search(whole_, effort);
-    if (!worthwhile) return first;
+    if (!model_ && allowance_.search_follows)
+      return search_from(whole_, {}, allowance_.effort, context_);
+    std::optional<Solution> first;
+    if (!wide_) {
+      first = minimize_pairwise(whole_, *model_, allowance_, context_);
+    } else if (model_) {
+      first = attempt([&] { return run_relaxed(); });
+    }
+    const double effort = effort_of_search(first);
     model_.reset();
-    return search_further(std::move(first), allowance_.search_follows ? effort : effort / 2);
+    parts_.reset();
+    if (!first) first = minimize_higher_order(graph_, allowance_, context_);
+    if (wide_) {
+      const double energy = energy_of(whole_, first->states);
+      if (first->lower_bound)
+        first->lower_bound = bound_below(energy, first->energy - *first->lower_bound);
+      first->energy = energy;
+    }
+    if (effort == 0 || first->summary.exact || first->summary.stopped) return std::move(*first);
+    return search_further(std::move(*first), effort);
   }
 
  private:
+  // After the answer of the pairwise engines, if they have one. 0 for no search.
+  [[nodiscard]] double effort_of_search(const std::optional<Solution>& first) const {
+    const double effort = allowance_.effort;
+    if (first && (first->summary.exact || first->summary.stopped)) return 0;
+    const bool image = model_ && lattice_of(*model_) != nullptr;
+    if (!allowance_.search_follows) {
+      const bool close = first && first->summary.converged.value_or(false);
+      return !image && !close && within_reach_of_search(whole_, effort) ? effort / 2 : 0;
+    }
+    if (!image || effort > 1 || !first || !first->lower_bound) return effort;
+    const double excess = estimate_scale(*model_, labels_of(*model_, first->states)).excess;
+    if (first->energy - *first->lower_bound > kWideGap * excess) return effort;
+    // What is left to gain hardly shows in a picture, and is worth no more than annealing it would
+    // be.
+    if (cycle_work(*model_) > kSmallWork) return 0;
+    return effort * std::min(kMostAnnealingWork, kMostSweeps * sweep_work(whole_)) / kSearchWork;
+  }
+
   Solution search_further(Solution first, double effort) const {
     std::optional<Solution> found = attempt([&] {
       return within_limit(context_,
@@ -304,20 +329,6 @@ class Minimizer {
     if (!found->summary.exact && first.lower_bound > found->lower_bound)
       found->lower_bound = std::min(*first.lower_bound, found->energy);
     return std::move(*found);
-  }
-
-  Solution run_first() {
-    if (!wide_) return minimize_pairwise(whole_, *model_, allowance_, context_);
-    std::optional<Solution> relaxed =
-        model_ ? attempt([&] { return run_relaxed(); }) : std::nullopt;
-    model_.reset();
-    parts_.reset();
-    Solution best =
-        relaxed ? std::move(*relaxed) : minimize_higher_order(graph_, allowance_, context_);
-    const double energy = energy_of(whole_, best.states);
-    if (best.lower_bound) best.lower_bound = bound_below(energy, best.energy - *best.lower_bound);
-    best.energy = energy;
-    return best;
   }
 
   // Minimizes the pairwise part, which bounds the whole. If the other terms are then at their

@@ -6,7 +6,8 @@ from collections import Counter
 
 from harness import CommandTest
 
-QUERIES = ["marginals()", "log_z()", "map()", "joint(x0[0, 0], x0[0, 1])", "sample(x0, count = 2)"]
+MAP = "map() using auto(effort = 0.01)"
+QUERIES = ["marginals()", "log_z()", MAP, "joint(x0[0, 0], x0[0, 1])", "sample(x0, count = 2)"]
 
 
 def random_model(rng: random.Random) -> str:
@@ -51,7 +52,7 @@ class Plans(CommandTest):
             rng = random.Random(seed)
             with self.subTest(seed=seed):
                 model = self.write("m.sep", random_model(rng))
-                seen.update(self.engines(model, "map()"))
+                seen.update(self.engines(model, MAP))
                 seen.update(self.engines(model, *rng.sample(QUERIES, 2)))
         for engine in ["jt", "bp", "gibbs", "graph_cut", "trws"]:
             self.assertIn(engine, seen)

@@ -17,7 +17,7 @@ class Cooling {
       : options_(options),
         hot_(steps[steps.size() / 2]),
         cold_(steps[steps.size() / 4] / 10),
-        brief_(std::max<std::size_t>(1000, 20 * variables)),
+        brief_(std::max<std::size_t>(200, 5 * variables)),
         first_half_(options.sweeps / 2 / brief_ * brief_) {}
 
   // 1 / T, for sweeps from 1. `used` is the part of the allowed work that is spent.

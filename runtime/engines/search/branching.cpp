@@ -137,7 +137,8 @@ void BranchAndBound::dive(Node node, double limit) {
   };
   std::vector<Fork> forks;
   bool open = true;
-  for (std::size_t backtracks = 0; !meter_.past(limit);) {
+  const Index first = node.last;  // it is never put back as it is, which would be no progress
+  for (std::size_t backtracks = 0; (open && node.last == first) || !meter_.past(limit);) {
     if (open) {
       node.bound = std::max(node.bound, dual_.bound());
       if (const std::optional<Choice> choice = choose()) {

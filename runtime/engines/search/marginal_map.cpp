@@ -45,7 +45,7 @@ class MarginalSearch {
     const double step =
         4 * (planning_ + estimate_exact(clamped_, {&sum, 1}, meter_.context).entries);
     const auto count = static_cast<double>(targets_.size());
-    const double patience = effort_ * 20 * count;
+    const double patience = (10 + 30 * effort_) * count;
     double size = 4;
     double covered = 0;  // targets that were free since the last gain
     for (double idle = 0; idle < patience && !best_.summary.exact && !meter_.past(limit);) {
@@ -54,7 +54,7 @@ class MarginalSearch {
       const double before = energy_;
       if (settled) {
         return_to_best();
-        shake(choose(shape, std::max(size, count * random_.uniform() / 2)), step);
+        shake(choose(shape, std::max(size, 1.5 * count * random_.uniform())), step);
       }
       const bool solved = improve(free, step);
       size = std::clamp(solved ? size * 1.2 : size / 1.4, 1.0, count);

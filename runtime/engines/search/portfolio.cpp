@@ -278,6 +278,7 @@ double minimize(const ReducedGraph& graph, States& x, const Request& request, Me
   const ReducedGraph* current = &graph;
   const auto take = [&](std::optional<Subproblem> part) {
     if (!part) return false;
+    steps.reserve(steps.size() + 1);  // so that nothing can fail once x has changed
     steps.emplace_back(std::move(part->lift), std::exchange(x, std::move(part->states)));
     smallest = std::move(part->graph);
     current = &smallest;

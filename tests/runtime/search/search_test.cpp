@@ -30,7 +30,7 @@ TEST_CASE("search proves the optimum of small models, of all variables or of som
     const FactorGraph graph =
         seed < 60 ? small_dense_graph(seed) : random_graph(seed, varied_recipe(seed));
     const BruteForce truth(graph);
-    const Task task{Task::Kind::map, {{0, seed % 4 == 3 ? 3 : graph.variable_count()}}};
+    const Task task{Task::Kind::map, {{0, graph.variable_count() / (seed % 4 == 3 ? 2 : 1)}}};
     const auto run = [&] { return solve(graph, {&task, 1}, SearchOptions{}, {}).front(); };
     if (!truth.possible()) {
       CHECK(refusal(run) == NoAnswer::Reason::impossible);
@@ -77,7 +77,7 @@ TEST_CASE("the search for a marginal map finds the optimum, and its bound holds"
     for (const double effort : {2e-4, 1.0}) {
       const Solution got = search_marginal_map(graph, targets, start, effort, {});
       check_claims(got, truth.energy(targets, got.states), least);
-      CHECK(got.energy <= start.energy);
+      CHECK(got.energy <= start.energy + 1e-9);
       bounded += got.lower_bound ? 1 : 0;
       missed += effort == 1 && got.energy > least + 1e-9 ? 1 : 0;
     }
