@@ -44,32 +44,33 @@ constexpr double kWideGap = 2e-2;   // the relaxation misleads, so other engines
 // What the engines before `search` may spend.
 struct Allowance {
   double effort;
-  bool search_follows;  // on a model that is small enough for it to do most of the job
+  bool search_leads;  // the model is small enough for it to do most of the job
 
   [[nodiscard]] double messages() const {
-    return effort * kMostMessageWork / (search_follows ? 3 : 1);
+    return effort * kMostMessageWork / (search_leads ? 3 : 1);
   }
   [[nodiscard]] double annealing() const { return effort * kMostAnnealingWork; }
 };
 
-// Whether the search could pass over the tables often enough to be of use.
-bool within_reach_of_search(const FactorGraph& graph, double effort) {
-  constexpr double kFewestPasses = 80;
+// Whether the search could pass over the tables this many times.
+bool affords_passes(const FactorGraph& graph, double passes, double effort) {
   constexpr double kWorkPerFactor = 100;
   double work = 0;
-  for (const FactorGroup& group : graph.groups)
+  for (const FactorGroup& group : graph.groups) {
     work += static_cast<double>(group.count) *
             (static_cast<double>(group.tables.size) + kWorkPerFactor);
-  return kFewestPasses * work <= std::max(effort, 1.0) * kSearchWork;
+  }
+  return passes * work <= std::max(effort, 1.0) * kSearchWork;
 }
 
 // In a larger model the search's many short runs are no match for one long one.
 bool suits_search(const FactorGraph& graph, double effort) {
-  constexpr double kMostVariables = 20000;
+  constexpr double kMostVariables = 10000;
+  constexpr double kManyPasses = 800;
   const auto free =
       graph.clamped.empty() ? graph.variable_count() : std::ranges::count(graph.clamped, kFree);
   return static_cast<double>(free) <= std::max(effort, 1.0) * kMostVariables &&
-         within_reach_of_search(graph, effort);
+         affords_passes(graph, kManyPasses, effort);
 }
 
 std::size_t affordable(double work, double each, std::size_t least, std::size_t most) {
@@ -117,7 +118,7 @@ class PairwiseMix {
       improve(MoveKind::expansion,
               affordable(allowance_.messages(), cycle_work(model_), kBriefCycles, kMostCycles));
     }
-    if (unfinished() && summary_.iterations && !allowance_.search_follows &&
+    if (unfinished() && summary_.iterations && !allowance_.search_leads &&
         (small || !within(kWideGap)))
       anneal();
     if (unfinished() && small) improve(MoveKind::swap, kMostCycles);
@@ -270,12 +271,12 @@ class Minimizer {
   }
 
   [[nodiscard]] std::string_view first_engine() const {
-    if (!model_) return allowance_.search_follows ? SearchOptions::kName : BpOptions::kName;
+    if (!model_) return allowance_.search_leads ? SearchOptions::kName : BpOptions::kName;
     return is_cut(*model_) ? GraphCutOptions::kName : TrwsOptions::kName;
   }
 
   Solution run() {
-    if (!model_ && allowance_.search_follows)
+    if (!model_ && allowance_.search_leads)
       return search_from(whole_, {}, allowance_.effort, context_);
     std::optional<Solution> first;
     if (!wide_) {
@@ -302,32 +303,27 @@ class Minimizer {
   [[nodiscard]] double effort_of_search(const std::optional<Solution>& first) const {
     const double effort = allowance_.effort;
     if (first && (first->summary.exact || first->summary.stopped)) return 0;
-    const bool image = model_ && lattice_of(*model_) != nullptr;
-    if (!allowance_.search_follows) {
-      const bool close = first && first->summary.converged.value_or(false);
-      return !image && !close && within_reach_of_search(whole_, effort) ? effort / 2 : 0;
-    }
-    if (!image || effort > 1 || !first || !first->lower_bound) return effort;
+    constexpr double kFewestPasses = 40;
+    if (!affords_passes(whole_, kFewestPasses, effort)) return 0;
+    const double full = allowance_.search_leads ? effort : effort / 2;
+    if (!first || !first->lower_bound || effort > 1 || lattice_of(*model_) == nullptr) return full;
     const double excess = estimate_scale(*model_, labels_of(*model_, first->states)).excess;
-    if (first->energy - *first->lower_bound > kWideGap * excess) return effort;
-    // What is left to gain hardly shows in a picture, and is worth no more than annealing it would
-    // be.
-    if (cycle_work(*model_) > kSmallWork) return 0;
+    if (first->energy - *first->lower_bound > kWideGap * excess) return full;
+    // What is left to gain hardly shows in a picture. It is worth no more than annealing a small
+    // one.
+    if (!allowance_.search_leads || cycle_work(*model_) > kSmallWork) return 0;
     return effort * std::min(kMostAnnealingWork, kMostSweeps * sweep_work(whole_)) / kSearchWork;
   }
 
   Solution search_further(Solution first, double effort) const {
     std::optional<Solution> found = attempt([&] {
-      return within_limit(context_,
-                          [&] { return search_from(whole_, first.states, effort, context_); });
+      return within_limit(context_, [&] { return search_from(whole_, first, effort, context_); });
     });
     if (!found) {
       first.summary.stopped = context_.should_stop();
       return first;
     }
     found->summary.engine = with_search(first.summary.engine);
-    if (!found->summary.exact && first.lower_bound > found->lower_bound)
-      found->lower_bound = std::min(*first.lower_bound, found->energy);
     return std::move(*found);
   }
 
@@ -347,7 +343,7 @@ class Minimizer {
       best.energy = energy_of(graph_, best.states);
       const double excess = estimate_scale(*model_, labels_of(*model_, best.states)).excess;
       const bool small = cycle_work(*model_) <= kSmallWork;
-      if (!best.summary.stopped && !allowance_.search_follows &&
+      if (!best.summary.stopped && !allowance_.search_leads &&
           (small || gap_of(best) > kWideGap * excess))
         try_general(best);
       best.summary.converged = best.summary.exact || gap_of(best) <= kCloseGap * excess;

@@ -5,11 +5,25 @@
 namespace sepset::search {
 namespace {
 
-// Calls visit(k, cell) for each cell of a table, with its state k on an axis that has `inner` cells
-// after it.
+double soft_weight(double gap, double temperature) {
+  constexpr double kNegligible = 12;
+  return gap < kNegligible * temperature ? std::exp(static_cast<float>(-gap / temperature)) : 0;
+}
+
+}  // namespace
+
+// Calls visit(k, cell) for each cell, where k is the place of its state among the axis's live ones.
 template <class Visit>
-void along_axis(std::span<double> cells, std::size_t states, std::size_t inner, Visit visit) {
-  for (double* cell = cells.data(); cell != cells.data() + cells.size();) {
+void Dual::along_axis(std::size_t axis, Visit visit) {
+  if (listed_) {
+    for (std::size_t i = 0; i < cells_.size(); ++i)
+      visit(offsets_[i * axes_.size() + axis], cells_[i]);
+    return;
+  }
+  const std::size_t states = axes_[axis].count;
+  std::size_t inner = 1;
+  for (const Axis& later : std::span(axes_).subspan(axis + 1)) inner *= later.count;
+  for (double* cell = cells_.data(); cell != cells_.data() + cells_.size();) {
     if (inner == 1) {
       for (std::size_t k = 0; k < states; ++k) visit(k, cell[k]);
       cell += states;
@@ -20,13 +34,6 @@ void along_axis(std::span<double> cells, std::size_t states, std::size_t inner, 
     }
   }
 }
-
-double soft_weight(double gap, double temperature) {
-  constexpr double kNegligible = 12;
-  return gap < kNegligible * temperature ? std::exp(static_cast<float>(-gap / temperature)) : 0;
-}
-
-}  // namespace
 
 template <class Visit>
 void Dual::for_each_variable(Index term, Visit visit) const {
@@ -163,6 +170,9 @@ void Dual::gather(std::uint32_t f) {
   }
   std::size_t size = 1;
   for (const Axis& axis : axes_) size *= axis.count;
+  meter_.spent += 30 + 1.5 * static_cast<double>(shifts - term_at_[f]);
+  listed_ = graph_.table_of(f).sparse && 2 * std::size_t{graph_.table_of(f).allowed} < size;
+  if (listed_) return gather_tuples(f);
   cells_.resize(size);
   offsets_.resize(size);
   size = 1;
@@ -178,22 +188,43 @@ void Dual::gather(std::uint32_t f) {
   const double* energies = graph_.energies_of(f);
   const double multiplier = graph_.factors[f].multiplier;
   for (std::size_t i = 0; i < size; ++i) cells_[i] += multiplier * energies[offsets_[i]];
-  meter_.spent += 30 + 1.5 * static_cast<double>(size + shifts - term_at_[f]);
+  meter_.spent += 1.5 * static_cast<double>(size);
+}
+
+void Dual::gather_tuples(std::uint32_t f) {
+  const reduced::Table& table = graph_.table_of(f);
+  const std::span<const Edge> scope = graph_.scope(f);
+  // Per state of the scope, like the shifts: its place among the live ones.
+  places_.resize(term_at_[f + 1] - term_at_[f]);
+  for (const Axis& axis : axes_) {
+    for (Index k = 0; k < axis.count; ++k)
+      places_[axis.shifts - term_at_[f] + live_[axis.first + k]] = k;
+  }
+  cells_.clear();
+  offsets_.clear();
+  const std::uint32_t* tuple = &graph_.tuples[table.first_tuple];
+  for (std::uint32_t t = 0; t < table.allowed; ++t, tuple += scope.size() + 1) {
+    double cell = graph_.factors[f].multiplier * graph_.energies_of(f)[tuple[scope.size()]];
+    for (std::size_t c = 0, at = 1; c < scope.size(); at += scope[c++].states) {
+      cell += costs(scope[c].variable)[tuple[c]] - values_[term_at_[f] + at + tuple[c]];
+      if (size(scope[c].variable) > 1) offsets_.push_back(places_[at + tuple[c]]);
+    }
+    if (cell < kInfinity) cells_.push_back(cell);
+    offsets_.resize(cells_.size() * axes_.size());
+  }
+  meter_.spent += 5.0 * table.allowed * static_cast<double>(scope.size());
 }
 
 // Moves a share of each state's least cell from the cells to taken_, or removes the state if that
 // cell is `most` or more.
 void Dual::take_share(std::size_t axis, double share, double temperature, double most) {
   const std::size_t states = axes_[axis].count;
-  std::size_t inner = 1;
-  for (const Axis& later : std::span(axes_).subspan(axis + 1)) inner *= later.count;
   least_.assign(states, kInfinity);
   double* const least = least_.data();
-  along_axis(cells_, states, inner,
-             [least](std::size_t k, double cell) { least[k] = std::min(least[k], cell); });
+  along_axis(axis, [least](std::size_t k, double cell) { least[k] = std::min(least[k], cell); });
   if (temperature > 0) {
     sums_.assign(states, 0.0);
-    along_axis(cells_, states, inner, [&](std::size_t k, double cell) {
+    along_axis(axis, [&](std::size_t k, double cell) {
       sums_[k] += soft_weight(cell - least[k], temperature);
     });
     meter_.spent += 3.0 * static_cast<double>(cells_.size() + 3 * states);
@@ -204,7 +235,7 @@ void Dual::take_share(std::size_t axis, double share, double temperature, double
     taken_[axes_[axis].first + k] += removed ? kInfinity : share * least[k];
     least[k] = removed ? kInfinity : -share * least[k];
   }
-  along_axis(cells_, states, inner, [least](std::size_t k, double& cell) { cell += least[k]; });
+  along_axis(axis, [least](std::size_t k, double& cell) { cell += least[k]; });
   meter_.spent += 20 + static_cast<double>(cells_.size() + 2 * states);
 }
 

@@ -63,6 +63,9 @@ class Dual {
   bool step(Index turn, double temperature);
   bool step_factor(std::uint32_t f, double temperature);
   void gather(std::uint32_t f);
+  void gather_tuples(std::uint32_t f);
+  template <class Visit>
+  void along_axis(std::size_t axis, Visit visit);
   void take_share(std::size_t axis, double share, double temperature, double most);
   void share_out(double temperature);
   bool step_clique(Index clique, double temperature);
@@ -99,7 +102,9 @@ class Dual {
   std::vector<Axis> axes_;
   States live_;
   std::vector<double> cells_;
-  std::vector<std::size_t> offsets_;
+  bool listed_ = false;               // the cells are only its allowed tuples
+  std::vector<std::size_t> offsets_;  // per cell: its entry, or if listed its place on each axis
+  std::vector<Index> places_;
   std::vector<double> taken_;  // per entry of live_
   std::vector<double> least_;
   std::vector<double> sums_;

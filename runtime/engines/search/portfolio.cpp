@@ -42,7 +42,7 @@ class Portfolio {
         meter_(meter),
         best_{{graph, x}, request.unit},
         start_(meter.spent),
-        entries_(count_entries(graph)),
+        entries_(graph.sweep_work() / 2),
         explorer_(graph, best_, request, meter),
         core_(graph, best_, request, meter) {
     const bool all = request.methods == Request::Methods::all;

@@ -48,33 +48,41 @@ double find_unit(const ReducedGraph& graph) {
 }  // namespace
 }  // namespace search
 
-Solution search_from(const FactorGraph& graph, std::span<const State> start, double effort,
+Solution search_from(const FactorGraph& graph, const Solution& start, double effort,
                      const Context& context) {
   const reduced::ReducedGraph model = reduced::reduce(graph, context);
-  Solution solution{.summary = {.engine = SearchOptions::kName},
-                    .states = search::States(start.begin(), start.end())};
-  if (start.empty()) solution.states = model.unary_minimum();
   context.require_memory(40.0 * model.variable_count(), "the search");
+  Solution solution{.summary = {.engine = SearchOptions::kName},
+                    .states = start.states.empty() ? model.unary_minimum() : start.states};
   reduced::make_feasible(model, solution.states, context, {.effort = std::max(1.0, 3 * effort)});
   reduced::descend(model, reduced::Moves(model, {}), solution.states, context);
   const double unit = search::find_unit(model);
-  search::Meter meter{context};
-  double gap = search::minimize(model, solution.states,
-                                {.limit = effort * kSearchWork,
-                                 .unit = unit,
-                                 .effort = effort,
-                                 .random = Random(context.seed)},
-                                meter);
 
-  // Huge terms that no state escapes blur the others.
-  const double blur = search::kTie * pairwise::excess_of(graph, solution.states);
-  const bool sharp = blur <= pairwise::kLargestGap || blur < unit / 4;
-  if (gap > 0 && unit > 0 && sharp) gap = unit * std::floor((gap + blur) / unit + 1e-3);
-  solution.summary.exact = gap == 0 && sharp;
-  solution.summary.stopped = gap > 0 && context.should_stop();
-  solution.energy = energy_of(graph, solution.states);
-  solution.lower_bound =
-      pairwise::bound_below(solution.energy, solution.summary.exact ? 0 : gap + blur);
+  // Fills in the claims, if the state is at most `gap` from the best.
+  const auto conclude = [&](double gap) {
+    solution.energy = energy_of(graph, solution.states);
+    if (start.lower_bound) {
+      // The energy includes any constant, however large, and its rounding.
+      const double rounding = search::kTie * std::abs(solution.energy);
+      gap = std::min(gap, std::max(solution.energy - *start.lower_bound, 0.0) + rounding);
+    }
+    // Huge terms that no state escapes blur the others.
+    const double blur = search::kTie * pairwise::excess_of(graph, solution.states);
+    const bool sharp = blur <= pairwise::kLargestGap || blur < unit / 4;
+    if (gap > 0 && unit > 0 && sharp) gap = unit * std::floor((gap + blur) / unit + 1e-3);
+    solution.summary.exact = gap == 0 && sharp;
+    solution.summary.stopped = gap > 0 && context.should_stop();
+    solution.lower_bound =
+        pairwise::bound_below(solution.energy, solution.summary.exact ? 0 : gap + blur);
+  };
+  if (start.lower_bound) conclude(kInfinity);
+  if (solution.summary.exact) return solution;
+  search::Meter meter{context};
+  const search::Request request{.limit = effort * kSearchWork,
+                                .unit = unit,
+                                .effort = effort,
+                                .random = Random(context.seed)};
+  conclude(search::minimize(model, solution.states, request, meter));
   return solution;
 }
 

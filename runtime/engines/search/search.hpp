@@ -13,8 +13,8 @@ inline constexpr double kSearchWork = 8e9;
 // The least of energy(x), between two sides that close in on it. From below come soft local
 // consistency and branch and bound. From above come annealing, large neighbourhoods that are solved
 // exactly, and the recombination of their results. Gives a state of every variable, a lower bound,
-// and a proof if the two meet. `start` may be empty, or have weight 0.
-Solution search_from(const FactorGraph& graph, std::span<const State> start, double effort,
+// and a proof if the two meet. `start` may have another engine's states and bound.
+Solution search_from(const FactorGraph& graph, const Solution& start, double effort,
                      const Context& context);
 
 // Marginal MAP: the least of  -ln sum_y weight(x, y)  over the targets x, from `start`, which has

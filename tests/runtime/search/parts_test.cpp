@@ -28,7 +28,15 @@ void for_each_model(std::uint64_t count, Make make, Check check) {
   }
 }
 
+// Four bits are counted by running totals, whose tables are lists of tuples.
+FactorGraph counted_graph(std::uint64_t seed) {
+  FactorGraph graph = dense_graph(6 * seed, 4, 2);
+  add_energies(graph, {add_total(graph, 4)}, {9, 2, 0, 1, kInfinity});
+  return graph;
+}
+
 FactorGraph mixed_graph(std::uint64_t seed) {
+  if (seed % 20 == 19) return counted_graph(seed);
   return seed % 7 < 3 ? random_graph(seed, varied_recipe(seed)) : small_dense_graph(seed);
 }
 
