@@ -38,7 +38,12 @@ Diagnostic doubt_warning(const Fit& fit, Doubt::Kind kind, const DoubtGroup& gro
   if (kind == Doubt::Kind::uninformed) {
     return warning_at(span,
                       "the data say nothing about " + subject + ", so the fit keeps the start",
-                      "give it a prior, or data that depend on it");
+                      "give it a prior, data that depend on it, or a start nearer the data");
+  }
+  if (kind == Doubt::Kind::narrow) {
+    return warning_at(span,
+                      subject + " rests on a handful of points, which may lie close by chance",
+                      "try fewer components, one spread for all, or a prior that keeps it from 0");
   }
   if (kind == Doubt::Kind::unidentified) {
     return warning_at(
@@ -125,7 +130,8 @@ void explain_failure(const FitFailure& failure, const FailedFit& about, const Co
     case FitFailure::Cause::impossible:
       throw NoAnswer(NoAnswer::Reason::impossible,
                      fmt::format("{} has probability 0 at every value tried for the parameters{}",
-                                 which, term == nullptr ? "" : ": " + blamed + " rules it out"));
+                                 which, term == nullptr ? "" : ": " + blamed + " rules it out") +
+                         "; if other values allow it, give them as starts");
     case FitFailure::Cause::invalid:
       explain_invalid_start(failure, about, term, context);
     case FitFailure::Cause::unobserved: {
@@ -134,7 +140,10 @@ void explain_failure(const FitFailure& failure, const FailedFit& about, const Co
           in_case ? Location{about.cases->name(), *failure.line} : locate(declared),
           fmt::format("'{}' has no value{}, but {} depends on it",
                       about.model.name_of(failure.variable), in_case ? " here" : "", blamed),
-          "a fit sums over hidden states, not numbers: give the value, or a finite domain"));
+          about.model.variable_of(failure.variable).domain.finite()
+              ? fmt::format("leave it out of {}, so that it gets a distribution, or drop the row",
+                            vocabulary().given)
+              : "a fit sums over hidden states, not numbers: give the value, or a finite domain"));
     }
     case FitFailure::Cause::integral:
       throw InputError(error_at(

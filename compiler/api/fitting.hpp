@@ -19,8 +19,8 @@ namespace sepset {
 // In the order of FitMethod, and of Doubt::Kind.
 inline constexpr std::array<std::string_view, 5> kFitMethodNames{"auto", "em", "lbfgs",
                                                                  "pseudolikelihood", "stochastic"};
-inline constexpr std::array<std::string_view, 3> kDoubtNames{"uninformed", "unidentified",
-                                                             "unbounded"};
+inline constexpr std::array<std::string_view, 4> kDoubtNames{"uninformed", "unidentified",
+                                                             "unbounded", "narrow"};
 
 struct FitOptions {
   // Independent cases, a row each. Without them, the program's evidence is the one case.

@@ -25,6 +25,7 @@ struct Doubt {
     uninformed,    // no case and no prior depends on it, so it keeps its start
     unidentified,  // others can make up for a change in it
     unbounded,     // the likelihood goes on rising with its size, as under separation
+    narrow,        // a spread rests on a handful of points that may lie together by chance
   };
 
   Kind kind;

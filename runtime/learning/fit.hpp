@@ -12,7 +12,8 @@ struct FitFailure : NoAnswer {
   enum class Cause : std::uint8_t {
     impossible,  // a case has probability 0 from every start
     invalid,     // a factor has no value at any start; `values` are the first start's
-    unobserved,  // a factor depends on `variable`, a number that a case leaves out
+    unobserved,  // a factor depends on `variable`, which a case leaves out: a number, or a
+                 // predictor
     integral,    // the normalizer would be an integral over `variable`
     collapsed,   // from every start, the spread at `index` shrinks onto single points
   };

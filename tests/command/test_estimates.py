@@ -26,6 +26,15 @@ var y : bool
 y ~ Bernoulli(sigmoid(a + b * x + c * w))
 """
 
+ISING = """\
+data seen = array("x.csv", header = false)
+const G = grid(shape(seen))
+param J : real
+var x[G] : 0..1
+plate (p, q) in edges(G) { energy J * (x[p] != x[q]) }
+observe x = seen
+"""
+
 
 def draw(rng, chances):
     return rng.choices(range(len(chances)), chances)[0]
@@ -116,6 +125,29 @@ class KnownAnswers(FitTest):
                 self.assert_close(fit["parameters"]["p"], wanted, 1e-9)
                 self.assertEqual(fit["method"], "em")
 
+    def test_a_predictor_far_from_0_is_no_doubt(self):
+        rng = random.Random(17)
+        x = [1.7e9 + rng.uniform(0, 86400) for _ in range(60)]
+        y = [1e-4 * (v - 1.7e9) + rng.gauss(0, 1) for v in x]
+        fit = self.fit_rows("var x, y\nx -> y", "x,y", zip(x, y, strict=True), "--given", "x")
+        error = fit["parameters"]["sd(y)"] / statistics.pstdev(x) / math.sqrt(60)
+        self.assertEqual(fit["doubts"], {})
+        self.assert_close(fit["standard_errors"]["slope(y on x)"], error, 0.01 * error)
+
+    def test_the_lasso_is_a_soft_threshold(self):
+        seen = [3, -0.2, 0.9, -1.5, 0.4, 1.01]
+        fit = self.fit(
+            f"""param b[6] : real\nvar y[6] : real\nobserve y = {seen}
+            plate i in 0..5 {{ y[i] ~ Normal(b[i], 1); b[i] ~ Laplace(0, 1) }}"""
+        )
+        self.assertTrue(fit["converged"])
+        self.assert_close(fit["parameters"]["b"], [2, 0, 0, -0.5, 0, 0.01], 1e-4)
+
+    def test_unused_numbers_and_structural_zeros_are_not_free(self):
+        text = """param w[3] : real\nparam p : simplex(3) = [0.5, 0.5, 0]\nvar y : real\nvar k : 0..2
+            y ~ Normal(w[1], 1)\nk ~ p"""
+        self.assertEqual(self.fit_rows(text, "y,k", [(0.5, 0), (1.5, 1)])["free_parameters"], 2)
+
     def test_a_covariance_with_blanks(self):
         """Where only the second column has blanks, the estimate is a regression on the first."""
         rng = random.Random(3)
@@ -199,6 +231,37 @@ class PlantedParameters(FitTest):
         got = self.fit_rows(text, "x,y", rows, "--starts", 1)["parameters"]
         self.assert_close([abs(got["a"]), abs(got["b"])], [3, 0.7], 0.1)
 
+    def test_a_curve_far_from_0(self):
+        rng = random.Random(18)
+        rows = [(x, rng.gauss(100 / (1 + math.exp((1990 - x) / 5)), 2)) for x in range(1950, 2020)]
+        text = """param top, width, s : positive\nparam middle : real\nvar x, y : real
+            y ~ Normal(top * sigmoid((x - middle) / width), s)"""
+        fit = self.fit_rows(text, "x,y", rows, "--given", "x")
+        for name, truth in (("top", 100), ("width", 5), ("middle", 1990)):
+            self.assert_planted(fit, name, truth)
+
+    def test_cut_points_need_no_start(self):
+        text = """param c[6] : real\nvar y : 0..6
+            fn below(k) = if k < 0 then 0 else if k > 5 then 1 else sigmoid(c[k])
+            y ~ [below(k) - below(k - 1) for k in 0..6]"""
+        got = self.fit_rows(text, "y", [[k] for k in range(7)])["parameters"]["c"]
+        self.assert_close(got, [math.log(k / (7 - k)) for k in range(1, 7)], 1e-5)
+
+    def test_starts_at_an_edge_or_far_from_the_data_do_no_harm(self):
+        rng = random.Random(19)
+        rows = [[rng.gauss(rng.choice((100, 300)), 20)] for _ in range(100)]
+        text = """param p : probability = 0\nparam m[2] : real = [0, 1]\nparam s[2] : positive = 1
+            var z : 0..1\nvar y : real\nz ~ Bernoulli(p)\ny ~ Normal(m[z], s[z])"""
+        self.assert_close(self.fit_rows(text, "y", rows)["parameters"]["m"], [100, 300], 12)
+
+    def test_chains_are_not_misled_by_a_smooth_picture(self):
+        """Each site agrees with most of its neighbours, so the pseudolikelihood has no maximum."""
+        self.table("", [[r // 4 % 2] * 12 for r in range(12)], "x.csv")
+        exact, drawn = self.fit(ISING), self.fit(ISING, "--method", "stochastic")
+        self.assertTrue(exact["exact"] and drawn["converged"])
+        error = exact["standard_errors"]["J"]
+        self.assert_close(drawn["parameters"]["J"], exact["parameters"]["J"], 0.5 * error)
+
     def test_logistic_regression_on_raw_units(self):
         rng = random.Random(10)
         rows = []
@@ -279,6 +342,26 @@ class NoEstimate(FitTest):
         rows = [[round(rng.gauss(rng.choice((0, 6)), 1), 1)] for _ in range(60)] + [[9.0]] * 2
         fit = self.fit_rows(MIXTURE, "y", rows, "--set", "K=2")
         self.assert_close(fit["parameters"]["spread"], [1, 1], 0.5)
+
+    def test_a_spike_is_named(self):
+        rng = random.Random(20)
+        rows = [[rng.gauss(0, 1)] for _ in range(100)] + [[5], [5.01], [5.02]]
+        fit = self.fit_rows(MIXTURE, "y", rows, "--set", "K=2")
+        spike = fit["parameters"]["centre"].index(max(fit["parameters"]["centre"]))
+        self.assertEqual(fit["doubts"], {"narrow": [f"spread[{spike}]"]})
+
+    def test_chains_name_a_coupling_that_has_no_best_value(self):
+        self.table("", [[(r + c) % 2 for c in range(8)] for r in range(8)], "x.csv")
+        fit = self.fit(ISING, "--method", "stochastic")
+        self.assertEqual((fit["converged"], fit["doubts"]), (False, {"unbounded": ["J"]}))
+
+    def test_a_blank_predictor_is_not_taken_for_a_coin(self):
+        model = self.write(
+            "m.sep", "param b : real\nvar g : 0..1\nvar y : real\ny ~ Normal(b * g, 1)"
+        )
+        cases = self.table("g,y", [(1, 5.5), (None, 0.5)])
+        message = self.refusal("fit", model, "--cases", cases, "--given", "g")
+        self.assertIn("cases.csv:3: error: 'g' has no value here", message)
 
     def test_a_row_of_probability_0_is_named(self):
         text = """param p : probability\nvar a, h, b : bool\na ~ Bernoulli(p)\nh := a

@@ -10,7 +10,7 @@
 namespace sepset::learning {
 
 Chain::Chain(const Problem& problem, bool of_normalizer, Plan& plan, const Context& context)
-    : plan_(plan) {
+    : plan_(plan), states_(of_normalizer ? 2 : 1) {
   const Unrolled unrolled(problem, context);
   const Buffer<double> values = evidence_of(problem, of_normalizer);
   Relevance relevance(problem, unrolled);
@@ -27,6 +27,17 @@ Chain::Chain(const Problem& problem, bool of_normalizer, Plan& plan, const Conte
   place_variables(problem, values);
   room_.reserve(0, entries_, context);
   counts_.assign(entries_, 0.0);
+  even_counts_ = counts_;
+  for (std::size_t p = 0; p < parts_.size(); ++p) {
+    const std::size_t size = plan.forms[parts_[p].form].entries();
+    for (std::size_t i = 0; i < graph_.groups[p].count; ++i) {
+      even_counts_[parts_[p].offset + (parts_[p].rows.empty() ? 0 : parts_[p].rows[i] * size)] += 1;
+    }
+    for (std::size_t table = 0; table < parts_[p].tables; ++table) {
+      double* const own = &even_counts_[parts_[p].offset + table * size];
+      std::fill_n(own, size, *own / static_cast<double>(size));
+    }
+  }
 }
 
 // A column that is partly observed stays an axis, so that a grid stays whole.
@@ -96,11 +107,11 @@ void Chain::place_variables(const Problem& problem, std::span<const double> valu
     for (VarId i = 0, v = array.range.first; i < own.size(); ++i, ++v) {
       own[i] = first + i;
       if (!std::isnan(values[v])) graph_.clamp(own[i], static_cast<State>(values[v]));
-      states_.push_back(std::isnan(problem.evidence[v]) ? kFree
-                                                        : static_cast<State>(problem.evidence[v]));
+      states_[0].push_back(
+          std::isnan(problem.evidence[v]) ? kFree : static_cast<State>(problem.evidence[v]));
     }
   }
-  if (std::ranges::find(states_, kFree) != states_.end()) states_.clear();
+  if (std::ranges::count(states_[0], kFree) > 0) states_[0].clear();
   for (FactorGroup& group : graph_.groups) {
     for (IndexColumn& column : group.scope) {
       if (on_edges(column)) {
@@ -190,7 +201,10 @@ bool Chain::run(std::span<const double> values, std::size_t draws, std::size_t s
     for (std::size_t at = 0; at < entries_; ++at) total[at] += counts_[at];
     visit();
   };
-  continue_gibbs(graph, states_, draws / 4, draws, take, context);
+  for (std::size_t c = 0; c < states_.size(); ++c) {
+    const std::size_t own = draws / states_.size();
+    continue_gibbs(graph, states_[c], own / 4, own, take, context.keyed(c));
+  }
   for (std::size_t at = 0; at < entries_; ++at)
     counts_[at] = total[at] / static_cast<double>(draws);
   return true;
@@ -200,16 +214,42 @@ double Chain::add(std::span<const double> values, double weight, const Summation
                   std::span<double> sums, const Context& context) {
   if (!fill(values, context)) return formula::kNaN;
   const TableMemory memory = room_.memory();
+  const Buffer<double>& counts = summation.want() == Want::reach ? even_counts_ : counts_;
   double energy = 0;
   for (std::size_t at = 0; at < entries_; ++at) {
-    memory.counts[at] = weight * counts_[at];
-    if (counts_[at] != 0) energy += memory.counts[at] * memory.energies[at];
+    const bool ruled_out = &counts == &even_counts_ && memory.energies[at] == kInfinity;
+    memory.counts[at] = ruled_out ? 0 : weight * counts[at];
+    if (memory.counts[at] != 0) energy += memory.counts[at] * memory.energies[at];
   }
   for (const Part& part : parts_) {
     summation.add(part.form, {part.tables, part.features.data()}, values,
                   memory.at(static_cast<std::ptrdiff_t>(part.offset)), sums);
   }
   return -energy;
+}
+
+double Chain::change(std::span<const double> from, std::span<const double> to,
+                     const Context& context) {
+  if (!fill(from, context)) return kInfinity;
+  const double* const energies = room_.memory().energies;
+  const Buffer<double> before(energies, energies + entries_);
+  if (!fill(to, context)) return kInfinity;
+  double total = 0;
+  for (const Part& part : parts_) {
+    const std::size_t size = plan_.forms[part.form].entries();
+    for (std::size_t at = part.offset; at < part.offset + part.tables * size; at += size) {
+      double count = 0;
+      double mean = 0;
+      for (std::size_t k = at; k < at + size; ++k) {
+        const double step = energies[k] - before[k];
+        if (!std::isfinite(step)) continue;
+        const double gap = step - mean;
+        mean += gap / ++count;
+        total += even_counts_[k] * gap * (step - mean);
+      }
+    }
+  }
+  return total;
 }
 
 }  // namespace sepset::learning

@@ -63,14 +63,28 @@ class CasePlanner {
   }
 
  private:
+  // A number cannot be summed over, and neither can a predictor whose states no factor weighs.
+  [[nodiscard]] std::vector<bool> find_needed() const {
+    std::vector<bool> needed(values_.size());
+    for (const VarId v : unrolled_.orphans) needed[v] = problem_.given[v];
+    for (const Index f : unrolled_.undirected) {
+      // One over given variables alone is their distribution.
+      const std::span<const VarId> scope = unrolled_.scopes[f];
+      if (!std::ranges::all_of(scope, [&](VarId v) { return problem_.given[v]; })) continue;
+      for (const VarId v : scope) needed[v] = false;
+    }
+    for (VarId v = 0; v < needed.size(); ++v) needed[v] = needed[v] || problem_.cardinality[v] == 0;
+    return needed;
+  }
+
   void find_relevant(Relevance& relevance, std::span<const double> values, Index line) const {
     relevance.find(values);
-    if (!has_numbers_) return;
+    if (!has_needs_) return;
     for (const Index f : relevance.factors()) {
       const Factors& group = problem_.factors[unrolled_.group[f]];
-      const std::size_t needed = group.scope.size() - (group.multi_normal ? group.children : 0);
-      for (const VarId v : unrolled_.scopes[f].first(needed)) {
-        if (!std::isnan(values[v]) || problem_.cardinality[v] > 0) continue;
+      const std::size_t whole = group.scope.size() - (group.multi_normal ? group.children : 0);
+      for (const VarId v : unrolled_.scopes[f].first(whole)) {
+        if (!std::isnan(values[v]) || !needed_[v]) continue;
         const bool is_case = &relevance == &observed_ || problem_.given[v];
         FitFailure failure(is_case ? FitFailure::Cause::unobserved : FitFailure::Cause::integral);
         if (line > 0) failure.line = line;
@@ -167,7 +181,8 @@ class CasePlanner {
   Relevance observed_;
   Relevance given_;
   bool varies_;
-  bool has_numbers_ = std::ranges::find(problem_.cardinality, 0) != problem_.cardinality.end();
+  std::vector<bool> needed_ = find_needed();
+  bool has_needs_ = std::ranges::count(needed_, true) > 0;
   Lists factors_of_;
   Buffer<VarId> leader_;                       // union-find, valid for the hidden variables in hand
   std::vector<std::pair<VarId, Index>> open_;  // the factors that have one

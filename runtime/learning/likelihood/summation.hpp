@@ -50,6 +50,7 @@ class Summation {
   Summation(Want want, const std::deque<Form>& forms, std::size_t numbers,
             const std::vector<bool>& closed, formula::Builder& builder, const Context& context);
 
+  [[nodiscard]] Want want() const { return want_; }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::span<const Moments> moments() const { return moments_; }
 

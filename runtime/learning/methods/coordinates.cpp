@@ -25,6 +25,10 @@ Matrix factor_from(const double* x, std::size_t order) {
 
 using Space = ParameterBlock::Space;
 
+const ParameterBlock& block_at(std::span<const ParameterBlock> blocks, std::size_t index) {
+  return *std::ranges::upper_bound(blocks, index, {}, &ParameterBlock::end);
+}
+
 Coordinates::Coordinates(std::span<const ParameterBlock> blocks, const std::vector<bool>& chosen) {
   for (std::size_t b = 0; b < blocks.size(); ++b) {
     if (!chosen[b]) continue;
@@ -43,7 +47,7 @@ void Coordinates::for_each_parameter(Visit visit) const {
 }
 
 const ParameterBlock& Coordinates::block_of(std::size_t k) const {
-  return *std::ranges::upper_bound(blocks_, places_[k], {}, &ParameterBlock::end);
+  return block_at(blocks_, places_[k]);
 }
 
 bool Coordinates::is_logarithm(std::size_t k) const {

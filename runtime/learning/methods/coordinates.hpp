@@ -44,6 +44,8 @@ class Coordinates {
   std::vector<std::size_t> places_;
 };
 
+// The block that has number `index`.
+const ParameterBlock& block_at(std::span<const ParameterBlock> blocks, std::size_t index);
 // The first number of the parameter that has number `index`.
 inline std::size_t parameter_at(const ParameterBlock& block, std::size_t index) {
   return index - (index - block.first) % block.width();

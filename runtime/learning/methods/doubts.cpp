@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/learning/likelihood/landscape.hpp"
 #include "runtime/learning/methods/coordinates.hpp"
+#include "runtime/learning/methods/matrices.hpp"
 
 namespace sepset::learning {
 
@@ -26,13 +28,7 @@ std::vector<Doubt> find_unbounded(const Likelihood& likelihood, const Ascent& as
                                   const Context& context) {
   std::vector<bool> numeric = likelihood.closed();
   numeric.flip();
-  std::vector<bool> has_prior(numeric.size());
-  const Plan& plan = likelihood.plan();
-  for (std::size_t f = 0; f < plan.forms.size(); ++f) {
-    const Scalar energy = plan.forms[f].energy();
-    if (!plan.uses[f].is_prior) continue;
-    for (const std::uint32_t b : blocks_in({&energy, 1})) has_prior[b] = true;
-  }
+  const std::vector<bool> has_prior = have_priors(likelihood.plan(), numeric.size());
   const Coordinates coordinates(likelihood.blocks(), numeric);
   const std::vector<double> units = coordinates.units(probe, reach);
   const std::vector<double> before = coordinates.of(ascent.landmark);
@@ -59,6 +55,54 @@ std::vector<Doubt> find_unbounded(const Likelihood& likelihood, const Ascent& as
   for (std::size_t k = 0; k < x.size(); ++k) {
     if (further[k] != x[k] && (ended[k] - x[k]) / (further[k] - x[k]) > 0.5) {
       doubts.push_back({Doubt::Kind::unbounded, coordinates.place(k)});
+    }
+  }
+  return doubts;
+}
+
+std::vector<Doubt> find_extremes(const Likelihood& likelihood, const Surrogate& surrogate,
+                                 const Context& context) {
+  if (surrogate.centre().empty()) return {};
+  const Pass pass = likelihood.evaluate(surrogate.centre(), Want::gradient, context);
+  const std::span<const ParameterBlock> blocks = likelihood.blocks();
+  const std::vector<bool> has_prior = have_priors(likelihood.plan(), blocks.size());
+  std::vector<Doubt> doubts;
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    if (has_prior[b] || blocks[b].space != ParameterBlock::Space::real) continue;
+    for (std::size_t i = blocks[b].first; i < blocks[b].end(); ++i) {
+      if (surrogate.is_extreme(i, pass.sums[i])) doubts.push_back({Doubt::Kind::unbounded, i});
+    }
+  }
+  return doubts;
+}
+
+std::vector<Doubt> find_spikes(const Likelihood& likelihood, std::span<const double> values,
+                               const Context& context) {
+  constexpr double kHandful = 10;
+  constexpr double kNarrow = 0.1;
+  if (!likelihood.plan().hidden) return {};
+  const Pass pass = likelihood.evaluate(values, Want::statistics, context);
+  std::vector<double> points(values.size());
+  for (const Moments& moments : likelihood.moments()) {
+    for (std::size_t cell = 0; cell < moments.spread.size() && !pass.failure; ++cell) {
+      // A square's weight is a half for each point.
+      const double count = 2 * moments.at(pass.sums, cell, 0, 0);
+      if (count > 0) points[static_cast<std::size_t>(moments.spread[cell])] += count;
+    }
+  }
+  std::vector<Doubt> doubts;
+  for (const ParameterBlock& block : likelihood.blocks()) {
+    const auto spread_at = [&](std::size_t i) {
+      if (block.space != ParameterBlock::Space::covariance) return values[i];
+      return cholesky(matrix_at(&values[i], block.order)).diagonal().minCoeff();
+    };
+    double widest = 0;
+    for (std::size_t i = block.first; i < block.end(); i += block.width()) {
+      if (points[i] > 0) widest = std::max(widest, spread_at(i));
+    }
+    for (std::size_t i = block.first; i < block.end(); i += block.width()) {
+      const bool few = points[i] > 0 && points[i] < kHandful + static_cast<double>(block.order);
+      if (few && spread_at(i) < kNarrow * widest) doubts.push_back({Doubt::Kind::narrow, i});
     }
   }
   return doubts;

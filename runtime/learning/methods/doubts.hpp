@@ -13,4 +13,12 @@ std::vector<Doubt> find_unbounded(const Likelihood& likelihood, const Ascent& as
                                   std::span<const double> probe, std::span<const double> reach,
                                   const Context& context);
 
+// The same, from what the normalizer's chains have seen.
+std::vector<Doubt> find_extremes(const Likelihood& likelihood, const Surrogate& surrogate,
+                                 const Context& context);
+
+// The spreads that hidden states have fitted to a handful of points that happen to lie together.
+std::vector<Doubt> find_spikes(const Likelihood& likelihood, std::span<const double> values,
+                               const Context& context);
+
 }  // namespace sepset::learning

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/learning/methods/coordinates.hpp"
 #include "runtime/learning/methods/doubts.hpp"
 #include "runtime/learning/methods/information.hpp"
 #include "runtime/learning/methods/multistart.hpp"
@@ -17,6 +18,27 @@ namespace sepset::learning {
 namespace {
 
 using Normalizer = PlanSettings::Normalizer;
+
+// Not those that the data say nothing about, nor the zeros that a simplex starts with. By custom,
+// a table's row counts even if no case has it.
+std::size_t count_free(std::span<const ParameterBlock> blocks, std::span<const double> start,
+                       const Estimate& estimate) {
+  std::vector<std::size_t> idle(blocks.size());
+  for (const Doubt& doubt : estimate.doubts) {
+    if (doubt.kind == Doubt::Kind::uninformed)
+      ++idle[&block_at(blocks, doubt.index) - blocks.data()];
+  }
+  std::size_t count = 0;
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    const ParameterBlock& block = blocks[b];
+    const bool is_table = block.space == ParameterBlock::Space::simplex && idle[b] < block.count;
+    count += (block.count - (is_table ? 0 : idle[b])) * block.freedom();
+    for (std::size_t i = block.first; i < block.end() && is_table; ++i) {
+      if (start[i] == 0 && estimate.values[i] == 0) --count;
+    }
+  }
+  return count;
+}
 
 class Fitter {
  public:
@@ -33,11 +55,13 @@ class Fitter {
     plan();
     try {
       likelihood_->surrogate() != nullptr ? climb_stochastically() : climb();
+      settle_uninformed();
       round_to_edges();
       examine();
       round_to_edges();
     } catch (const NoAnswer& error) {
-      const bool has_point = !ascents_.empty() && best().score.objective() > -kInfinity;
+      const bool has_point =
+          has_raced_ || (!ascents_.empty() && best().score.objective() > -kInfinity);
       if (error.reason() != NoAnswer::Reason::stopped || !has_point || best().failure) throw;
       estimate_.stopped = true;
     }
@@ -46,9 +70,10 @@ class Fitter {
 
  private:
   Ascent& best() { return ascents_[0]; }
-  [[nodiscard]] Goal goal(std::size_t usual_passes = 5000) const {
+  [[nodiscard]] Goal goal() const {
+    constexpr std::size_t kUsualPasses = 5000;
     constexpr double kGainPerNumber = 1e-9;  // a step of 0.00005 standard errors
-    return {settings_.iterations.value_or(usual_passes), settings_.tolerance.value_or(1e-11),
+    return {settings_.iterations.value_or(kUsualPasses), settings_.tolerance.value_or(1e-11),
             settings_.tolerance ? 0 : kGainPerNumber * static_cast<double>(plain_.size())};
   }
 
@@ -110,7 +135,6 @@ class Fitter {
   }
 
   void try_starts() {
-    std::optional<Starts> starts;
     const bool solved =
         !likelihood_->plan().hidden && std::ranges::count(likelihood_->closed(), false) == 0;
     if (solved && !settings_.starts) {
@@ -119,28 +143,24 @@ class Fitter {
     }
     // A large file's starts compete on a sample of it.
     std::unique_ptr<Likelihood> sampled;
-    starts.emplace(problem_, sample_, context_);
-    if (sample_.drawn_from > 4 * sample_.size() && starts->has_latent() && settings_.starts != 1) {
+    const Starts starts(problem_, sample_, context_);
+    if (sample_.drawn_from > 4 * sample_.size() && starts.has_latent() && settings_.starts != 1) {
       sampled = std::make_unique<Likelihood>(problem_, sample_.cases(), plan_, plain_, context_);
       if (4 * sampled->plan().work > likelihood_->plan().work) sampled.reset();
     }
     const Likelihood& track = sampled ? *sampled : *likelihood_;
-    estimate_.starts = settings_.starts.value_or(usual_starts(track, *starts));
+    estimate_.starts = settings_.starts.value_or(usual_starts(track, starts));
     context_.require_memory(16 * static_cast<double>(estimate_.starts * plain_.size()),
                             "the starts");
-    std::vector<Ascent> made(estimate_.starts);
-    Context quiet = context_;
-    quiet.progress = nullptr;
-    parallel_for(context_, made.size(), 1, [&](std::size_t k, std::size_t /*end*/) {
-      made[k].values = starts->make(k, quiet);
-    });
-    leave_origin(made[0].values);
-    if (!sampled) {
-      ascents_ = std::move(made);
-      return race(track, settings_.method, ascents_, goal(), context_);
-    }
-    race(track, settings_.method, made, goal(), context_);
-    for (Ascent& ascent : made) ascents_.push_back({std::move(ascent.values)});
+    ascents_.resize(estimate_.starts);
+    best().values = starts.make(0, track.plan(), context_);
+    leave_origin(best().values);
+    on_sample_ = sampled != nullptr;
+    race(track, starts, settings_.method, ascents_, goal(), context_);
+    if (!sampled) return;
+    for (Ascent& ascent : ascents_) ascent = {std::move(ascent.values)};
+    on_sample_ = false;
+    has_raced_ = true;
   }
 
   void climb() {
@@ -163,51 +183,77 @@ class Fitter {
     }
   }
 
-  // From the pseudolikelihood's estimate, where all is observed.
+  // From the pseudolikelihood's estimate, where all is observed and it has one.
   void climb_stochastically() {
-    Ascent start{Starts(problem_, sample_, context_).make(0, context_)};
+    Ascent start{Starts(problem_, sample_, context_).make(0, likelihood_->plan(), context_)};
     if (!plan_.samples_hidden && !likelihood_->plan().hidden) {
       const Likelihood pseudo(problem_, sample_.cases(), {Normalizer::pseudo}, plain_, context_);
-      ascend(pseudo, FitMethod::automatic, start, {30, 1e-6}, context_);
+      Ascent found = start;
+      ascend(pseudo, FitMethod::automatic, found, {300, 1e-9}, context_);
+      const Pass reach = pseudo.evaluate(probe_, Want::reach, context_);
+      if (found.converged && !found.failure && !reach.failure) {
+        // A smooth picture predicts each site from its neighbours without fail.
+        const std::vector<Doubt> unbounded =
+            find_unbounded(pseudo, found, probe_, reach.sums, context_);
+        if (unbounded.empty()) start = std::move(found);
+      }
     }
     ascents_.push_back({std::move(start.values)});
-    ascend_stochastically(*likelihood_, best(), goal(1000), context_);
-    if (best().failure) throw FitFailure(*best().failure);
+    ascend_stochastically(*likelihood_, best(), settings_.iterations, settings_.tolerance != 0,
+                          context_);
     find_reach();
   }
 
   void find_reach() {
     Pass pass = likelihood_->evaluate(probe_, Want::reach, context_);
     reach_ = pass.failure ? Buffer<double>(probe_.size(), 1.0) : std::move(pass.sums);
+  }
+
+  // A curve may be flat at the probe and not at the estimate.
+  void settle_uninformed() {
+    if (find_uninformed(problem_.blocks, reach_).empty()) return;
+    const Pass pass = likelihood_->evaluate(best().values, Want::reach, context_);
+    for (std::size_t i = 0; i < reach_.size() && !pass.failure; ++i) reach_[i] += pass.sums[i];
     estimate_.doubts = find_uninformed(problem_.blocks, reach_);
+    std::vector<double> values = best().values;
+    for (const Doubt& doubt : estimate_.doubts) {
+      const std::size_t width = block_at(problem_.blocks, doubt.index).width();
+      std::copy_n(&plain_[doubt.index], width, &values[doubt.index]);
+    }
+    take_if_as_good(std::move(values));
   }
 
   void examine() {
     const bool finished = best().converged || !(settings_.iterations || settings_.tolerance == 0);
     if (!finished) return;
-    std::vector<Doubt>& doubts = estimate_.doubts;
-    const bool sampled = likelihood_->surrogate() != nullptr;
+    const auto add = [&](const std::vector<Doubt>& found) {
+      estimate_.doubts.insert(estimate_.doubts.end(), found.begin(), found.end());
+    };
+    const Surrogate* const surrogate = likelihood_->surrogate();
+    if (surrogate != nullptr && !best().converged) return;
     const std::vector<Doubt> unbounded =
-        sampled ? std::vector<Doubt>()
-                : find_unbounded(*likelihood_, best(), probe_, reach_, context_);
-    doubts.insert(doubts.end(), unbounded.begin(), unbounded.end());
-    if (!unbounded.empty()) best().converged = false;
+        surrogate != nullptr ? find_extremes(*likelihood_, *surrogate, context_)
+                             : find_unbounded(*likelihood_, best(), probe_, reach_, context_);
+    add(unbounded);
     // A surrogate has the curvature of complete data, and only as well as its samples show it.
-    constexpr std::size_t kSamplesPerNumber = 50;
-    if (!unbounded.empty() ||
-        (sampled && (plan_.samples_hidden ||
-                     likelihood_->surrogate()->samples() < kSamplesPerNumber * plain_.size()))) {
-      return;
+    constexpr std::size_t kSamplesPerNumber = 4;
+    constexpr std::size_t kEnoughSamples = 100;
+    if (surrogate == nullptr ||
+        (!plan_.samples_hidden &&
+         surrogate->samples() >= std::max(kEnoughSamples, kSamplesPerNumber * plain_.size()))) {
+      const bool polish = surrogate == nullptr && !settings_.tolerance && unbounded.empty();
+      Information information =
+          observe_information(*likelihood_, best(), estimate_.doubts,
+                              polish ? std::optional(goal()) : std::nullopt, context_);
+      if (best().failure) throw FitFailure(*best().failure);
+      if (unbounded.empty()) add(information.unidentified);
+      if (!is_pseudo()) estimate_.standard_errors = std::move(information.standard_errors);
     }
-    const bool polish = !sampled && !settings_.tolerance;
-    Information information = observe_information(
-        *likelihood_, best(), doubts, polish ? std::optional(goal()) : std::nullopt, context_);
-    if (best().failure) throw FitFailure(*best().failure);
-    doubts.insert(doubts.end(), information.unidentified.begin(), information.unidentified.end());
-    if (!is_pseudo()) estimate_.standard_errors = std::move(information.standard_errors);
+    if (surrogate == nullptr) add(find_spikes(*likelihood_, best().values, context_));
+    if (!unbounded.empty()) best().converged = false;
   }
 
-  // A probability that is on its way to 0 or 1 is put there, if that costs nothing.
+  // A probability that is on its way to 0 or 1 is put there.
   void round_to_edges() {
     constexpr double kTrace = 1e-10;
     std::vector<double> values = best().values;
@@ -222,12 +268,14 @@ class Fitter {
         if (largest > 1 - kTrace) largest = 1;
       }
     }
-    if (values == best().values || likelihood_->surrogate() != nullptr) return;
+    take_if_as_good(std::move(values));
+  }
+
+  void take_if_as_good(std::vector<double> values) {
+    if (values == best().values) return;
+    const Score old = likelihood_->evaluate(best().values, Want::gradient, context_).score;
     const Score score = likelihood_->evaluate(values, Want::gradient, context_).score;
-    if (score.objective() == -kInfinity ||
-        !Goal{0, 1e-12}.met(best().score.objective() - score.objective(), score)) {
-      return;
-    }
+    if (!Goal{0, 1e-12}.met(old.objective() - score.objective(), old)) return;
     best().values = std::move(values);
     best().score = score;
   }
@@ -242,7 +290,8 @@ class Fitter {
     const std::vector<bool>& closed = likelihood_->closed();
     const bool by_em = std::ranges::count(closed, false) == 0 ||
                        (likelihood_->plan().hidden && std::ranges::count(closed, true) > 0);
-    estimate.exact = likelihood_->surrogate() == nullptr && !is_pseudo();
+    estimate.exact = likelihood_->surrogate() == nullptr && !is_pseudo() && !on_sample_ &&
+                     best().score.objective() > -kInfinity;
     estimate.method = likelihood_->surrogate() != nullptr             ? FitMethod::stochastic
                       : is_pseudo()                                   ? FitMethod::pseudolikelihood
                       : by_em && settings_.method != FitMethod::lbfgs ? FitMethod::em
@@ -253,15 +302,7 @@ class Fitter {
     estimate.log_prior = best().score.log_prior;
     estimate.cases = likelihood_->plan().cases;
     estimate.values = std::move(best().values);
-    auto doubt = estimate.doubts.begin();
-    for (const ParameterBlock& block : problem_.blocks) {
-      estimate.free_parameters += block.count * block.freedom();
-      for (; doubt != estimate.doubts.end() && doubt->kind == Doubt::Kind::uninformed &&
-             doubt->index < block.end();
-           ++doubt) {
-        std::copy_n(&plain_[doubt->index], block.width(), &estimate.values[doubt->index]);
-      }
-    }
+    estimate.free_parameters = count_free(problem_.blocks, plain_, estimate);
     return std::move(estimate);
   }
 
@@ -276,6 +317,8 @@ class Fitter {
   std::unique_ptr<Likelihood> likelihood_;
   Buffer<double> reach_;
   std::vector<Ascent> ascents_;  // the best first
+  bool on_sample_ = false;       // their scores are those of a sample of the cases
+  bool has_raced_ = false;
   std::optional<FitFailure> first_failure_;
   Estimate estimate_;
 };

@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 
+#include "runtime/learning/likelihood/landscape.hpp"
 #include "runtime/learning/methods/ascent.hpp"
 #include "runtime/learning/methods/coordinates.hpp"
 
@@ -27,9 +28,10 @@ class Round {
         x_(origin_) {}
 
   // Returns whether the gains died out, in units that still suit.
-  bool run() {
+  bool run(bool at_kinks) {
     if (!evaluate()) return false;
     units_ = units_here();
+    if (at_kinks && !hold_at_kinks()) return false;
     // The library's first step has length 1. This makes it Newton's, for a diagonal Hessian.
     double squares = 0;
     for (std::size_t k = 0; k < x_.size(); ++k) squares += std::pow(gradient_[k] * units_[k], 2);
@@ -71,7 +73,8 @@ class Round {
     const std::vector<double> x = coordinates_.of(ascent_.values);
     double pinned = 0;
     for (std::size_t k = 0; k < x.size(); ++k) {
-      if (units_[k] < 10 * kRounding * std::abs(x[k]) && !coordinates_.is_logarithm(k))
+      if (units_[k] > 0 && units_[k] < 10 * kRounding * std::abs(x[k]) &&
+          !coordinates_.is_logarithm(k))
         pinned = std::max(pinned, std::abs(x[k]));
     }
     for (std::size_t k = 0; k < x.size(); ++k) {
@@ -89,10 +92,31 @@ class Round {
     return pass.failure ? std::vector(x_.size(), 1.0)
                         : coordinates_.units(ascent_.values, pass.sums);
   }
+  // Puts what is near 0 at 0, and holds it there unless the slope beyond leads down.
+  bool hold_at_kinks() {
+    constexpr double kNear = 0.02;
+    constexpr double kBeyond = 1e-7;
+    std::vector<std::pair<std::size_t, double>> near;  // with the slope at 0
+    for (std::size_t k = 0; k < x_.size(); ++k) {
+      const bool is_real = coordinates_.block_of(k).space == ParameterBlock::Space::real;
+      if (!is_real || std::abs(x_[k]) > kNear * units_[k]) continue;
+      near.emplace_back(k, 0);
+      x_[k] = 0;
+    }
+    if (!evaluate()) return false;
+    for (auto& [k, slope] : near) x_[k] = -std::copysign(kBeyond * units_[k], slope = gradient_[k]);
+    if (!evaluate()) return false;
+    for (const auto& [k, slope] : near) {
+      if (slope * gradient_[k] <= 0) x_[k] = units_[k] = 0;
+    }
+    origin_ = x_;
+    return evaluate();
+  }
+
   [[nodiscard]] bool units_suit() const {
     constexpr double kMostRatio = 50;
     return std::ranges::equal(units_, units_here(), [](double a, double b) {
-      return a < kMostRatio * b && b < kMostRatio * a;
+      return a == 0 || (a < kMostRatio * b && b < kMostRatio * a);
     });
   }
   [[nodiscard]] bool is_flat(double squared_slope) const {
@@ -183,17 +207,21 @@ void ascend_by_lbfgs(const Likelihood& likelihood, const std::vector<bool>& chos
                      Goal goal, const Context& context) {
   const Coordinates coordinates(likelihood.blocks(), chosen);
   ascent.converged = false;
+  const bool kinked = has_kinks(likelihood.plan());
+  bool at_kinks = false;
   bool ended = false;
   do {
     const double before = ascent.score.objective();
     const std::size_t passes = ascent.passes;
     Round round(likelihood, coordinates, ascent, goal, context);
-    const bool settled = round.run();
+    const bool settled = round.run(at_kinks);
     if (ascent.failure || (!settled && ascent.passes >= goal.passes)) return;
     if (ascent.passes == passes && goal.tolerance == 0) ++ascent.passes;
     const bool stalled = goal.met(ascent.score.objective() - before, ascent.score);
-    ended = stalled || (settled && goal.tolerance > 0);
-    ascent.converged = ended && !(stalled && round.began_steep());
+    const bool died_out = stalled || (settled && goal.tolerance > 0);
+    ended = kinked ? stalled && at_kinks : died_out;
+    at_kinks = kinked && (at_kinks || died_out);
+    ascent.converged = ended && (kinked || !stalled || !round.began_steep());
     if (const std::optional<std::size_t> index = round.find_collapse(ended)) {
       ascent.failure.emplace(FitFailure::Cause::collapsed).index = *index;
       return;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/learning/likelihood/landscape.hpp"
 #include "runtime/support/parallel.hpp"
 
 namespace sepset::learning {
@@ -34,20 +35,19 @@ std::size_t rank(std::vector<Ascent>& ascents, std::vector<std::size_t>& order, 
 
 std::size_t usual_starts(const Likelihood& likelihood, const Starts& starts) {
   const double work = likelihood.plan().work;
-  if (starts.all_given()) return 1;
+  if (starts.all_given()) return starts.given_rise() != 0 ? 2 : 1;
   if (!starts.has_latent()) {
-    constexpr double kCheap = 2e5;
-    const bool solved =
-        !likelihood.plan().hidden && std::ranges::count(likelihood.closed(), false) == 0;
-    return solved || work > kCheap ? 1 : 6;
+    if (has_one_peak(likelihood.plan())) return 1;
+    const double most = std::ranges::count(likelihood.closed(), false) == 0 ? 6 : 120;
+    return static_cast<std::size_t>(std::clamp(kFirstRound / (100 * work), 1.0, most));
   }
   constexpr double kSmall = 3e6;
   const double affordable = kFirstRound / (40 * work);
   return static_cast<std::size_t>(std::clamp(affordable, work < kSmall ? 40.0 : 8.0, 120.0));
 }
 
-void race(const Likelihood& likelihood, FitMethod method, std::vector<Ascent>& ascents, Goal goal,
-          const Context& context) {
+void race(const Likelihood& likelihood, const Starts& starts, FitMethod method,
+          std::vector<Ascent>& ascents, Goal goal, const Context& context) {
   constexpr double kRoughly = 1e-8;
   const double each = kFirstRound / (likelihood.plan().work * static_cast<double>(ascents.size()));
   auto passes = static_cast<std::size_t>(std::clamp(each, 10.0, 60.0));
@@ -70,6 +70,7 @@ void race(const Likelihood& likelihood, FitMethod method, std::vector<Ascent>& a
                        goal.least_gain};
       parallel_for(context, live, 1, [&](std::size_t k, std::size_t /*end*/) {
         Ascent& ascent = ascents[order[k]];
+        if (ascent.values.empty()) ascent.values = starts.make(order[k], likelihood.plan(), quiet);
         if (!ascent.converged && !ascent.failure) ascend(likelihood, method, ascent, round, quiet);
       });
       live = std::min(rank(ascents, order, live), (live + 2) / 3);

@@ -12,9 +12,17 @@ namespace {
 
 using distributions::draw_exponential, distributions::draw_normal;
 
-std::vector<double> with_given(const Problem& problem, std::vector<double> values) {
-  for (std::size_t i = 0; i < problem.start.size(); ++i) {
-    if (!std::isnan(problem.start[i])) values[i] = problem.start[i];
+std::vector<double> with_given(const Problem& problem, std::vector<double> values,
+                               bool only_chances = false) {
+  for (const ParameterBlock& block : problem.blocks) {
+    if (problem.start.empty() || (only_chances && !block.holds_chances())) continue;
+    for (std::size_t i = block.first; i < block.end(); ++i) {
+      const double given = problem.start[i];
+      // No step leaves an edge. In a simplex that is of use, as a structural zero.
+      const bool at_edge =
+          block.space == ParameterBlock::Space::probability && (given == 0 || given == 1);
+      if (!std::isnan(given)) values[i] = at_edge ? std::abs(given - 0.01) : given;
+    }
   }
   return values;
 }
@@ -50,7 +58,8 @@ void stir_chances(const Problem& problem, double share, Random& random,
   }
 }
 
-std::vector<double> scatter(const Problem& problem, double spread, Random random) {
+std::vector<double> scatter(const Problem& problem, double spread, Random random,
+                            bool may_sort = false) {
   std::vector<double> values = centre_of(problem);
   for (const ParameterBlock& block : problem.blocks) {
     for (std::size_t i = block.first; i < block.end() && !block.holds_chances(); ++i) {
@@ -61,7 +70,41 @@ std::vector<double> scatter(const Problem& problem, double spread, Random random
       }
     }
   }
+  // Cut points and the like are possible only in order.
+  const std::uint32_t order = random.below(3);
+  for (const ParameterBlock& block : problem.blocks) {
+    const auto own = std::span(values).subspan(block.first, block.size());
+    if (block.space != ParameterBlock::Space::real || order == 0 || !may_sort) continue;
+    std::ranges::sort(own);
+    if (order == 2) std::ranges::reverse(own);
+  }
   stir_chances(problem, std::min(1.0, spread), random, values);
+  return values;
+}
+
+// A location or a width may be of the size of any of the data.
+std::vector<double> near_data(const Problem& problem, const Plan& plan, Random random) {
+  std::vector<double> values = scatter(problem, 1, random.keyed(0), true);
+  std::vector<std::span<const double>> features;
+  for (const Piece& piece : plan.pieces) {
+    for (const Piece::Slice& slice : piece.slices) {
+      for (std::size_t k = 0; k < plan.forms[slice.form].width() && !piece.spooled; ++k) {
+        features.emplace_back(&piece.arrays.numbers[slice.features + k * slice.rows], slice.rows);
+      }
+    }
+  }
+  for (const ParameterBlock& block : problem.blocks) {
+    const bool is_real = block.space == ParameterBlock::Space::real;
+    if (features.empty() || (!is_real && block.space != ParameterBlock::Space::positive)) continue;
+    const std::span<const double> feature = features[random.below(features.size())];
+    const std::uint32_t kind = random.below(4);
+    for (std::size_t i = block.first; i < block.end() && kind > 0; ++i) {
+      const double one = feature[random.below(feature.size())];
+      const double gap = (one - feature[random.below(feature.size())]) / 2;
+      const double value = kind == 1 ? 1 / gap : is_real ? one : gap;
+      if (std::isnormal(value)) values[i] = is_real ? value : std::abs(value);
+    }
+  }
   return values;
 }
 
@@ -92,7 +135,7 @@ std::vector<double> plain_start(const Problem& problem) {
 }
 
 std::vector<double> scattered_start(const Problem& problem, double spread, Random random) {
-  return with_given(problem, scatter(problem, spread, random));
+  return with_given(problem, scatter(problem, spread, random, true));
 }
 
 Starts::Starts(const Problem& problem, const CaseSample& sample, const Context& context)
@@ -103,6 +146,15 @@ Starts::Starts(const Problem& problem, const CaseSample& sample, const Context& 
 bool Starts::all_given() const {
   return !problem_.start.empty() &&
          std::ranges::none_of(problem_.start, [](double x) { return std::isnan(x); });
+}
+
+double Starts::given_rise() const {
+  for (const ParameterBlock& block : problem_.blocks) {
+    if (!has_latent() || problem_.start.empty() || block.holds_chances()) continue;
+    const double rise = problem_.start[block.end() - 1] - problem_.start[block.first];
+    if (std::abs(rise) > 0) return rise;
+  }
+  return 0;
 }
 
 std::vector<double> Starts::from_clusters(std::size_t number, Random random,
@@ -124,10 +176,16 @@ std::vector<double> Starts::from_clusters(std::size_t number, Random random,
   return std::move(ascent.values);
 }
 
-std::vector<double> Starts::make(std::size_t number, const Context& context) const {
+std::vector<double> Starts::make(std::size_t number, const Plan& plan,
+                                 const Context& context) const {
   if (number == 0 && (all_given() || !has_latent())) return plain_start(problem_);
   const Random random = Random(context.seed).keyed(number);
-  std::vector<double> values = !has_latent() ? scatter(problem_, 1, random)
+  // Given centres may lie far from the data, and only say which state is the lower.
+  if (const double rise = given_rise(); number == 1 && rise != 0) {
+    return with_given(problem_, from_clusters(rise > 0 ? 0 : 1, random, context), true);
+  }
+  std::vector<double> values = !has_latent() ? (number % 4 == 1 ? scatter(problem_, 1, random, true)
+                                                                : near_data(problem_, plan, random))
                                : number == 2 ? scatter(problem_, 0.2, random)
                                              : from_clusters(number, random, context);
   return all_given() ? values : with_given(problem_, std::move(values));

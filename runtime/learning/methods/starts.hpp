@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/learning/likelihood/plan.hpp"
 #include "runtime/learning/methods/latent.hpp"
 
 namespace sepset::learning {
@@ -10,7 +11,7 @@ std::vector<double> plain_start(const Problem& problem);
 std::vector<double> scattered_start(const Problem& problem, double spread, Random random);
 
 // A sequence of starts, each of which depends only on its number and the seed. Hidden states get
-// theirs by fitting to clusters of the data.
+// theirs by fitting to clusters of the data, and curves from the sizes of its numbers.
 class Starts {
  public:
   // Borrows the problem.
@@ -18,7 +19,11 @@ class Starts {
 
   [[nodiscard]] bool has_latent() const { return !latent_.empty(); }
   [[nodiscard]] bool all_given() const;
-  [[nodiscard]] std::vector<double> make(std::size_t number, const Context& context) const;
+  // From the first to the last of the first given centres that differ; 0 without any or hidden
+  // states.
+  [[nodiscard]] double given_rise() const;
+  [[nodiscard]] std::vector<double> make(std::size_t number, const Plan& plan,
+                                         const Context& context) const;
 
  private:
   [[nodiscard]] std::vector<double> from_clusters(std::size_t number, Random random,

@@ -28,7 +28,7 @@ Buffer<double> quickly(Scalar formula, const Space& space) {
 TEST_CASE(
     "quick functions agree with the exact ones, inside and outside their vector forms' range") {
   std::vector<double> numbers{0,   -0.0, 1,   -1,   1e-310,    1e-17,      -1e-17, 1e308,
-                              705, -705, 720, -760, kInfinity, -kInfinity, kNaN,   -0.9999999};
+                              705, -705, 720, -760, kInfinity, -kInfinity, kNaN,   -1 + 0x1p-10};
   Random random(1);
   for (int k = 0; k < 200; ++k)
     numbers.push_back(std::exp(12 * random.uniform() - 6) * (k / 100 * 2 - 1));

@@ -63,16 +63,19 @@ RandomProblem::RandomProblem(std::uint64_t seed, const GraphRecipe& recipe, bool
 
   problem.evidence.assign(graph.variable_count(), formula::kNaN);
   for (VarId v = 0; v < graph.variable_count(); ++v) {
-    problem.given.push_back(!only_tables && random.uniform() < 0.15);
     if (random.uniform() < 0.8) sample.columns.push_back(v);
+    const bool is_column = !sample.columns.empty() && sample.columns.back() == v;
+    problem.given.push_back(is_column && !only_tables && random.uniform() < 0.2);
   }
   const double blanks = seed % 3 * 0.3;
   for (std::size_t line = 1; line <= 12; ++line) {
     std::vector<double> row;
     row.reserve(sample.columns.size());
     for (const VarId v : sample.columns) {
-      row.push_back(random.uniform() < blanks ? formula::kNaN
-                                              : random.below(problem.cardinality[v]));
+      const bool may_be_blank = !problem.given[v] || recipe.kind == GraphRecipe::Kind::directed;
+      row.push_back(may_be_blank && random.uniform() < blanks
+                        ? formula::kNaN
+                        : random.below(problem.cardinality[v]));
     }
     sample.add(row, 0.5 + random.below(3), line);
   }
