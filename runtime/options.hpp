@@ -115,7 +115,8 @@ struct SearchOptions {
 
 // Each has a row in runtime/dispatch/engines.cpp.
 using Engine =
-    std::variant<AutoOptions, EnumerateOptions, VeOptions, JtOptions, BpOptions, MeanFieldOptions,
+    std::variant<AutoOptions, EnumerateOptions, VeOptions, JtOptions, ConditioningOptions,
+                 BpOptions, MeanFieldOptions, GbpOptions, MiniBucketOptions, ImportanceOptions,
                  GibbsOptions, IcmOptions, AnnealOptions, GraphCutOptions, ExpansionOptions,
                  SwapOptions, TrwsOptions, SearchOptions>;
 

@@ -139,9 +139,15 @@ Answer CaseSolver::answer(std::size_t q, std::span<const double> row, std::size_
     if (error.reason() != NoAnswer::Reason::impossible) throw;
     throw explain_impossible(program_->model(), evidence_for(evidence_of(q, row), query), context);
   }
+  // A row that has to be approximated gets a small share of a single run's work.
+  constexpr double kEffortOfRow = 1.0 / 32;
+  Query asked = query;
+  auto* const automatic = std::get_if<AutoOptions>(&asked.engine);
+  if (automatic != nullptr && about(query.kind).task != Task::Kind::map)
+    automatic->effort *= kEffortOfRow;
   Stats unused;
   return answer_query(
-      program_->model(), evidence_of(q, row), query,
+      program_->model(), evidence_of(q, row), asked,
       about(query.kind).task == Task::Kind::sample ? context.keyed(number) : context, unused);
 }
 

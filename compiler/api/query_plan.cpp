@@ -61,7 +61,9 @@ QueryPlan plan_query(const Program& program, const Query& query, std::span<const
     }
     const Question question{model, evidence, query, context};
     const QueryTask asked(question, lowered);
-    QueryPlan plan{Plan(lowered.graph, {&asked.task(), 1}, context).describe(),
+    const auto* const automatic = std::get_if<AutoOptions>(&query.engine);
+    const AutoOptions options = automatic != nullptr ? *automatic : AutoOptions{};
+    QueryPlan plan{Plan(lowered.graph, {&asked.task(), 1}, context, options).describe(),
                    has_loops(lowered.graph)};
     if (plan.reason == PlanSummary::Reason::cut_suits && plan.cost.fits &&
         shares_tree(question, lowered, all)) {

@@ -232,6 +232,8 @@ Answer QueryTask::answer(Solution solution, const std::vector<bool>& skipped) co
       break;
     case Task::Kind::log_z:
       answer.value = solution.log_z;
+      answer.lower_bound = solution.lower_bound;
+      answer.upper_bound = solution.upper_bound;
       break;
     case Task::Kind::map:
     case Task::Kind::sample:

@@ -1,6 +1,7 @@
 #include "compiler/queries/kinds.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace sepset {
@@ -40,12 +41,27 @@ void take_modes(const Question& question, Answer& answer) {
   });
 }
 
+// Errors are in proportion to standard deviations, so a mean's follows from that of the most
+// uncertain state. Where one state is certain, the error is that of a step to the farthest.
 void take_means(const Question& question, Answer& answer) {
-  summarize(question.model, answer, answer.numbers, [](const Domain& domain, const double* p) {
+  std::optional<double>& error = answer.summary.standard_error;
+  double scale = 0;
+  summarize(question.model, answer, answer.numbers, [&](const Domain& domain, const double* p) {
     double mean = 0;
     for (State s = 0; s < domain.size(); ++s) mean += p[s] * domain.number(s);
+    if (!error) return mean;
+    double variance = 0;
+    double of_state = 0;
+    double farthest = 0;
+    for (State s = 0; s < domain.size(); ++s) {
+      variance += p[s] * std::pow(domain.number(s) - mean, 2);
+      of_state = std::max(of_state, p[s] * (1 - p[s]));
+      farthest = std::max(farthest, std::abs(domain.number(s) - mean));
+    }
+    scale = std::max(scale, of_state > 0 ? std::sqrt(variance / of_state) : farthest);
     return mean;
   });
+  if (error) *error *= scale;
 }
 
 void find_separation(const Question& question, Answer& answer) {

@@ -29,6 +29,7 @@ struct Answer {
   std::size_t count = 1;
   double value = 0;  // probability, log_z; the energy of a map
   std::optional<double> lower_bound;
+  std::optional<double> upper_bound;  // of log_z
   Separation separation;
 };
 

@@ -112,6 +112,43 @@ void add_energies(Solution& whole, double constant, std::span<const PieceSolutio
   if (any_bound && bound > -kInfinity) whole.lower_bound = static_cast<double>(bound);
 }
 
+// An exact value is its own bound. Beside a standard error, bounds count as one that reaches both.
+void add_log_z_errors(Solution& whole, double constant, std::span<const PieceSolution> pieces) {
+  long double lower = -constant;
+  long double upper = -constant;
+  double variance = 0;
+  for (const PieceSolution& piece : pieces) {
+    const Solution& part = piece.solution;
+    const double low = part.lower_bound.value_or(part.summary.exact ? part.log_z : -kInfinity);
+    const double high = part.upper_bound.value_or(part.summary.exact ? part.log_z : kInfinity);
+    lower += low;
+    upper += high;
+    const double reach = std::max(part.log_z - low, high - part.log_z);
+    variance += std::pow(part.summary.standard_error.value_or(reach), 2);
+  }
+  if (whole.summary.exact) return;
+  if (lower > -kInfinity) whole.lower_bound = static_cast<double>(lower);
+  if (upper < kInfinity) whole.upper_bound = static_cast<double>(upper);
+  if (whole.summary.standard_error && variance < kInfinity) {
+    whole.summary.standard_error = std::sqrt(variance);
+  } else {
+    whole.summary.standard_error.reset();
+  }
+}
+
+// The errors of a product add up, and those of marginals stand side by side.
+std::optional<double> error_of_probabilities(Kind kind, std::span<const PieceSolution> pieces) {
+  std::optional<double> total;
+  for (const PieceSolution& piece : pieces) {
+    const Summary& summary = piece.solution.summary;
+    if (summary.exact) continue;
+    if (!summary.standard_error) return std::nullopt;
+    total = kind == Kind::joint ? std::hypot(total.value_or(0), *summary.standard_error)
+                                : std::max(total.value_or(0), *summary.standard_error);
+  }
+  return total;
+}
+
 }  // namespace
 
 bool takes_name(const Summary& so_far, const Summary& next) {
@@ -129,7 +166,8 @@ Summary combine_summaries(const Summary& first, const Summary& second) {
           .iterations = merged(first.iterations, second.iterations, larger),
           .r_hat = merged(first.r_hat, second.r_hat, larger),
           .ess = merged(first.ess, second.ess, smaller),
-          .clique_entries = merged(first.clique_entries, second.clique_entries, std::plus{})};
+          .clique_entries = merged(first.clique_entries, second.clique_entries, std::plus{}),
+          .standard_error = merged(first.standard_error, second.standard_error, larger)};
 }
 
 Solution combine_solutions(const FactorGraph& graph, const Task& task, double constant_energy,
@@ -144,12 +182,15 @@ Solution combine_solutions(const FactorGraph& graph, const Task& task, double co
   switch (task.kind) {
     case Kind::marginals:
       whole.probabilities = combiner.marginals();
+      whole.summary.standard_error = error_of_probabilities(task.kind, pieces);
       break;
     case Kind::joint:
       whole.probabilities = combiner.joint();
+      whole.summary.standard_error = error_of_probabilities(task.kind, pieces);
       break;
     case Kind::log_z:
       whole.log_z = static_cast<double>(log_z);
+      add_log_z_errors(whole, constant_energy, pieces);
       break;
     case Kind::map:
       whole.states = combiner.rows(1);

@@ -9,13 +9,17 @@
 #include "runtime/dispatch/optimizers.hpp"
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/engines/bp/bp.hpp"
+#include "runtime/engines/conditioning/conditioning.hpp"
 #include "runtime/engines/exact/exact.hpp"
+#include "runtime/engines/gbp/gbp.hpp"
 #include "runtime/engines/gibbs/gibbs.hpp"
 #include "runtime/engines/graph_cuts/graph_cut.hpp"
 #include "runtime/engines/graph_cuts/moves.hpp"
+#include "runtime/engines/importance/importance.hpp"
 #include "runtime/engines/local_search/anneal.hpp"
 #include "runtime/engines/local_search/icm.hpp"
 #include "runtime/engines/mean_field/mean_field.hpp"
+#include "runtime/engines/mini_bucket/mini_bucket.hpp"
 #include "runtime/engines/trws/trws.hpp"
 #include "runtime/graph/prune.hpp"
 #include "runtime/support/function_ref.hpp"
@@ -155,6 +159,9 @@ std::vector<EngineInfo> make_table() {
           "a sum over every state, for tiny models"),
       Row(solve_ve, Family::exact, everything, Hints::omit, "variable elimination"),
       Row(solve_jt, Family::exact, everything, Hints::advise, "the junction tree"),
+      Row(solve_conditioning, Family::exact, {marginals, joint, log_z}, Hints::omit,
+          "a cutset or a search that follows the zeros, which trades time for memory",
+          effort<ConditioningOptions>()),
       Row(solve_bp, Family::variational, {marginals, log_z, map}, Hints::advise,
           "belief propagation, which is exact on a forest",
           choice("schedule", &Fixed::schedule, {"parallel", "sequential", "residual"}), damping,
@@ -163,9 +170,21 @@ std::vector<EngineInfo> make_table() {
           "naive mean field, with a lower bound on log Z",
           choice("schedule", &Fixed::schedule, {"parallel", "sequential"}), damping, tolerance,
           iterations),
+      Row(solve_gbp, Family::variational, {marginals, log_z}, Hints::omit,
+          "generalized belief propagation, which is exact at the tree width",
+          whole("width", &GbpOptions::width, 1), damping, tolerance, iterations),
+      Row(solve_mini_bucket, Family::variational, {log_z, map}, Hints::omit,
+          "weighted mini-buckets: an upper bound on log Z, or a lower bound on the energy",
+          whole("width", &MiniBucketOptions::width, 1),
+          whole("iterations", &MiniBucketOptions::iterations, 0)),
+      Row(solve_importance, Family::sampler, {marginals, joint, log_z}, Hints::advise,
+          "importance sampling, with a standard error",
+          whole("count", &ImportanceOptions::count, 1),
+          whole("width", &ImportanceOptions::width, 1)),
       Row(solve_gibbs, Family::sampler, {marginals, joint, sample}, Hints::advise, "Gibbs sampling",
           whole("sweeps", &GibbsOptions::sweeps, 1), whole("burn_in", &GibbsOptions::burn_in, 0),
-          whole("chains", &GibbsOptions::chains, 1, kMostChains)),
+          whole("chains", &GibbsOptions::chains, 1, kMostChains),
+          whole("temperatures", &GibbsOptions::temperatures, 1, kMostChains)),
       Row(solve_icm, Family::optimizer, {map}, Hints::omit,
           "iterated conditional modes: a quick local optimum"),
       Row(solve_anneal, Family::optimizer, {map}, Hints::advise, "simulated annealing",
@@ -206,6 +225,11 @@ std::vector<std::string_view> engine_names() {
   std::vector<std::string_view> names;
   for (const EngineInfo& engine : engines()) names.push_back(engine.name);
   return names;
+}
+
+Solution run_engine(const Engine& engine, const FactorGraph& graph, const Task& task,
+                    const Context& context) {
+  return std::move(about(engine).run(graph, {&task, 1}, engine, context).front());
 }
 
 bool can_answer(const Engine& engine, Task::Kind kind) {

@@ -47,6 +47,10 @@ const EngineInfo& about(const Engine& engine);
 const EngineInfo* find_engine(std::string_view name);
 std::vector<std::string_view> engine_names();
 
+// One task that the engine answers, without the checks of `solve`.
+Solution run_engine(const Engine& engine, const FactorGraph& graph, const Task& task,
+                    const Context& context);
+
 bool can_answer(const Engine& engine, Task::Kind kind);
 // Unless the engine can answer the task, throws NoAnswer with engines that can. `asked` is what the
 // user calls the task.

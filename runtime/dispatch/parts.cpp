@@ -163,10 +163,19 @@ void Parts::assign(Exactly exactly, FunctionRef<void(const Piece&)> otherwise,
   // A map sums over the parts without a target, which is another engine's job.
   const auto asked = std::stable_partition(left.begin(), left.end(),
                                            [&](std::size_t part) { return !has_target(part); });
+  const auto variables_of = [&](List parts) {
+    double total = 0;
+    for (const std::size_t part : parts)
+      total += static_cast<double>(components_.variables(part).size());
+    return total;
+  };
+  const double all_left = variables_of(left);
   for (List parts : {List(left.begin(), asked), List(asked, left.end())}) {
     while (!parts.empty()) {
       const std::size_t count = parts.size() - std::min(parts.size(), kMostApproximations) + 1;
-      otherwise(piece_of(parts.first(count)));
+      Piece piece = piece_of(parts.first(count));
+      piece.share = variables_of(parts.first(count)) / all_left;
+      otherwise(piece);
       parts = parts.subspan(count);
     }
   }

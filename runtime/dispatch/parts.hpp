@@ -18,6 +18,7 @@ struct Piece {
   Task task;
   std::vector<VarId> targets;  // the task's, as the whole graph numbers them
   std::size_t parts = 1;
+  double share = 1;  // of the variables of all the parts that are approximated
 
   [[nodiscard]] const FactorGraph& graph() const { return subgraph.graph(); }
 };

@@ -7,6 +7,7 @@
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/optimizers.hpp"
+#include "runtime/dispatch/sums.hpp"
 #include "runtime/engines/graph_cuts/graph_cut.hpp"
 #include "runtime/graph/prune.hpp"
 #include "runtime/recognition/lattice.hpp"
@@ -21,8 +22,6 @@ using Method = Plan::Method;
 
 // Below this many variables, planning the elimination costs nothing, so it goes first.
 constexpr std::size_t kCutFirstFrom = 1000;
-// For a second try of BP: the mean of the old and the new message ends an oscillation of period 2.
-constexpr double kDamping = 0.5;
 
 // A cut is exact too, and on an image it spares a hopeless search for an order.
 bool cut_comes_first(const FactorGraph& graph, const Task& task, const Context& context) {
@@ -50,59 +49,9 @@ std::optional<Method> plan_elimination(const FactorGraph& graph, const Task& tas
   return std::nullopt;
 }
 
-// Whether a joint is the marginal of one declared variable, or of an event on one. BP would take
-// the variables of a wider event to be independent.
-bool is_one_marginal(const FactorGraph& graph, const Task& task) {
-  if (task.kind != Kind::joint || count_variables(task.targets) != 1) return false;
-  VarId target = 0;
-  for_each_variable(task.targets, [&](VarId v) { target = v; });
-  const auto declared = [&](VarId v) {
-    return graph.block_of(v).role == VariableBlock::Role::declared;
-  };
-  if (declared(target)) return true;
-  std::size_t parents = 0;
-  bool plain = true;
-  for (const FactorGroup& group : graph.groups) {
-    for_each_scope(group.scope, group.count, [&](std::size_t, std::span<const VarId> scope) {
-      if (std::find(scope.begin(), scope.end(), target) == scope.end()) return;
-      for (const VarId v : scope) {
-        if (v == target || graph.clamp_of(v) != kFree) continue;
-        plain = plain && declared(v) && ++parents == 1;
-      }
-    });
-  }
-  return plain;
-}
-
-// BP is the most accurate for its time wherever it settles; where it does not, sampling may.
-Method plan_approximation(const FactorGraph& graph, const Task& task, double effort) {
+Method plan_approximation(const Task& task, double effort) {
   if (task.kind == Kind::map) return Plan::Minimization{effort};
-  Plan::Approximation tries{is_one_marginal(graph, task) ? Kind::marginals : task.kind};
-  for (const Engine& engine : std::initializer_list<Engine>{
-           BpOptions{}, BpOptions{{.damping = kDamping}}, GibbsOptions{}}) {
-    if (can_answer(engine, tries.kind)) tries.engines.push_back(engine);
-  }
-  return tries;
-}
-
-Solution run_engine(const Engine& engine, const FactorGraph& graph, const Task& task,
-                    const Context& context) {
-  return std::move(about(engine).run(graph, {&task, 1}, engine, context).front());
-}
-
-Solution run_in_turn(std::span<const Engine> engines, const FactorGraph& graph, const Task& task,
-                     const Context& context) {
-  Solution best = run_engine(engines.front(), graph, task, context);
-  for (const Engine& engine : engines.subspan(1)) {
-    if (best.summary.stopped || !best.summary.unsettled()) break;
-    try {
-      Solution next = run_engine(engine, graph, task, context);
-      if (!next.summary.unsettled()) best = std::move(next);
-    } catch (const NoAnswer& error) {
-      if (error.reason() == NoAnswer::Reason::impossible) throw;
-    }
-  }
-  return best;
+  return Plan::Approximation{task.kind, effort};
 }
 
 Solution run_elimination(const Elimination& planned, const FactorGraph& graph, const Task& task,
@@ -136,11 +85,13 @@ std::vector<Solution> run_method(Method method, const FactorGraph& graph, const 
       },
       [&](Plan::MinimumCut) { return run_engine(GraphCutOptions{}, graph, task, context); },
       [&](Plan::Minimization mix) { return optimize(graph, task, mix.effort, context); },
-      [&](Plan::Approximation& tries) {
+      [&](Plan::Approximation sums) {
         Task asked = task;
-        asked.kind = tries.kind;
-        Solution solution = run_in_turn(tries.engines, graph, asked, context);
-        if (task.kind == Kind::map) solution.energy = -solution.log_z;
+        asked.kind = sums.kind;
+        Solution solution = approximate_sums(graph, asked, sums.effort, context);
+        if (task.kind != Kind::map) return solution;
+        solution.energy = -solution.log_z;
+        solution.lower_bound = solution.summary.standard_error = std::nullopt;
         return solution;
       }};
   std::vector<Solution> solutions;
@@ -168,10 +119,12 @@ Summary describe_method(const Method& method, const FactorGraph& graph, const Ta
       [&](Plan::Minimization mix) {
         return Summary{choose_minimizer(prune_barren(graph, task.targets), mix.effort, context)};
       },
-      [](const Plan::Approximation& tries) {
-        const EngineInfo& first = about(tries.engines.front());
-        return Summary{.engine = first.name,
-                       .sampled = first.family == EngineInfo::Family::sampler};
+      [&](Plan::Approximation sums) {
+        Task asked = task;
+        asked.kind = sums.kind;
+        const std::string_view engine = choose_for_sums(graph, asked, sums.effort, context);
+        return Summary{.engine = engine,
+                       .sampled = find_engine(engine)->family == EngineInfo::Family::sampler};
       }};
   return std::visit(describe, method);
 }
@@ -194,7 +147,7 @@ Plan::Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context&
 void Plan::do_without_elimination() {
   whole_.reset();
   if (!context_.should_stop()) parts_ = Parts::of(graph_, tasks_[0], cost_.value_or(ExactCost{}));
-  if (!parts_) whole_ = plan_approximation(graph_, tasks_[0], effort_);
+  if (!parts_) whole_ = plan_approximation(tasks_[0], effort_);
 }
 
 void Plan::for_each_piece(FunctionRef<bool(const Piece&, Method&&)> take) const {
@@ -211,9 +164,8 @@ void Plan::for_each_piece(FunctionRef<bool(const Piece&, Method&&)> take) const 
   };
   // A part without a target of the map only adds -log Z to its energy.
   const auto otherwise = [&](const Piece& piece) {
-    take(piece, plan_approximation(piece.graph(),
-                                   piece.targets.empty() ? Task{.kind = Kind::log_z} : piece.task,
-                                   effort_));
+    const Task& task = piece.targets.empty() ? Task{.kind = Kind::log_z} : piece.task;
+    take(piece, plan_approximation(task, effort_ * piece.share));
   };
   parts_->assign(exactly, otherwise, context_);
 }

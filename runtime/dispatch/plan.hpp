@@ -28,10 +28,10 @@ class Plan {
   struct Minimization {
     double effort;
   };
-  // The engines in turn, until one converges, on a task of this kind.
+  // By approximate_sums, on a task of this kind.
   struct Approximation {
     Task::Kind kind;
-    std::vector<Engine> engines;
+    double effort;
   };
   using Method = std::variant<Elimination, MinimumCut, Minimization, Approximation>;
 

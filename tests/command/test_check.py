@@ -38,7 +38,11 @@ class Check(CommandTest):
             told = self.json("check", model, "--query", "q = " + query)
             self.assertEqual(told["queries"]["q"]["engine"], engine)
         marginal = self.ask(model, "marginals(x[3, 3])")["marginals"]["x[3,3]"]["1"]
-        self.assertAlmostEqual(self.ask(model, one)["value"], marginal, places=5)
+        event = self.ask(model, one)
+        self.assertAlmostEqual(event["value"], marginal, places=5)
+        nearer = self.ask(model, "marginals(x[3, 3]) using gbp(width = 6)")["marginals"]["x[3,3]"]
+        self.assertLess(abs(marginal - nearer["1"]), 3 * event["standard_error"])
+        self.assertLess(event["standard_error"], 1e-3)
 
     def test_a_chosen_engine_is_told(self):
         model = self.write("m.sep", GARDEN + "query q = marginals() using gibbs")

@@ -7,7 +7,16 @@ from collections import Counter
 from harness import CommandTest
 
 MAP = "map() using auto(effort = 0.01)"
-QUERIES = ["marginals()", "log_z()", MAP, "joint(x0[0, 0], x0[0, 1])", "sample(x0, count = 2)"]
+QUERIES = [
+    f"{query} using auto(effort = {effort})"
+    for query, effort in [
+        ("marginals()", 0.03),
+        ("log_z()", 0.001),
+        ("map()", 0.01),
+        ("joint(x0[0, 0], x0[0, 1])", 0.001),
+        ("sample(x0, count = 2)", 0.01),
+    ]
+]
 
 
 def random_model(rng: random.Random) -> str:
@@ -54,7 +63,7 @@ class Plans(CommandTest):
                 model = self.write("m.sep", random_model(rng))
                 seen.update(self.engines(model, MAP))
                 seen.update(self.engines(model, *rng.sample(QUERIES, 2)))
-        for engine in ["jt", "bp", "gibbs", "graph_cut", "trws"]:
+        for engine in ["jt", "importance", "bp", "gibbs", "graph_cut", "trws"]:
             self.assertIn(engine, seen)
             self.assertIn(engine + " apart", seen)
 

@@ -115,11 +115,33 @@ class Answers(CommandTest):
     def test_auto_says_when_it_approximates(self):
         model = self.write("m.sep", IMAGE)
         pair = "joint(x[0, 0], x[0, 1])"
-        for query, engine in [("mpm(x)", "bp"), ("log_z()", "bp"), (pair, "gibbs")]:
+        for query, engine in [("mpm(x)", "bp"), ("log_z()", "importance"), (pair, "gibbs")]:
             got = self.ask(model, query)
             self.assertEqual((got["engine"], got["exact"]), (engine, False))
         self.assertIn("approximate", self.sepset("run", model).stdout)
-        self.assertIn("bp", self.refusal("run", model, "--engine", "jt", status=3))
+        self.assertIn("auto", self.refusal("run", model, "--engine", "jt", status=3))
+
+    def test_an_approximate_sum_states_its_error(self):
+        model = self.write(
+            "m.sep",
+            "var s[40] : {-5, 5}\n"
+            "plate i in 0..<40, j in 0..<i { energy -0.004 * s[i] * s[j] }\n"
+            "query z = log_z() using auto(effort = 0.02)\n"
+            "query p = probability(s[0] == 5) using auto(effort = 0.02)\n"
+            "query m = mean(s[0]) using auto(effort = 0.02)\n",
+        )
+        got = self.json("run", model)["queries"]
+        weights = (math.comb(40, k) * math.exp(0.05 * (2 * k - 40) ** 2 - 2) for k in range(41))
+        truth = math.log(sum(weights))
+        self.assertLess(abs(got["z"]["value"] - truth), 5 * got["z"]["standard_error"] + 1e-9)
+        self.assertGreaterEqual(got["z"]["upper_bound"], truth)
+        self.assertLess(abs(got["p"]["value"] - 0.5), 5 * got["p"]["standard_error"])
+        self.assertLess(abs(got["m"]["mean"]["s[0]"]), 5 * got["m"]["standard_error"])
+        self.assertGreater(got["m"]["standard_error"], 3 * got["p"]["standard_error"])
+        text = self.sepset("run", model).stdout
+        self.assertEqual((text.count("standard error"), text.count("at most")), (3, 1))
+        self.sepset("test", model, "--update")
+        self.sepset("test", model)
 
     def test_csv_keeps_text_as_text(self):
         model = self.write("m.sep", 'var `=a,b` : {"@x", "say \\"y\\""}\n`=a,b` ~ [0.25, 0.75]')

@@ -27,14 +27,24 @@ constexpr double kLeastForLabels = 0.02;
 constexpr std::size_t kShownCharacters = 60;
 
 // How an answer was reached, and choices among equals, are not part of it.
-constexpr std::array<std::string_view, 8> kIgnored{
-    "engine", "iterations", "r_hat", "ess", "lower_bound", "path", "tolerance", "converged"};
+constexpr std::array<std::string_view, 10> kIgnored{
+    "engine",      "iterations",  "r_hat", "ess",       "standard_error",
+    "lower_bound", "upper_bound", "path",  "tolerance", "converged"};
+
+double error_of(const Json& answer) {
+  const Json error = answer.value("standard_error", Json());
+  return error.is_number() ? error.get<double>() : 0;
+}
 
 // The variance of the square root of a sampled probability is 1 / (4 ess), however small that is.
 double root_variance(const Json& answer) {
   const Json ess = answer.value("ess", Json());
   if (ess.is_number() && ess > 0) return 0.25 / ess.get<double>();
-  return is_sampled(answer) ? 1 : 0;
+  const Json value = answer.value("value", Json(0.25));
+  if (error_of(answer) > 0 && value.is_number() && value > 0) {
+    return std::pow(error_of(answer), 2) / 4 / std::min(0.25, value.get<double>());
+  }
+  return is_sampled(answer) && answer.value("exact", Json()) != true ? 1 : 0;
 }
 
 class Differ {

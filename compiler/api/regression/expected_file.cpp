@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "compiler/api/regression/stored_answer.hpp"
@@ -20,12 +21,18 @@ using Json = nlohmann::json;
 constexpr int kDeepest = 300;  // past any array's axes, and far short of overflowing the stack
 
 // Wide enough for another processor's rounding, which may turn a close call or a random draw.
-double default_tolerance(Query::Kind kind, bool sampled) {
+double default_tolerance(const Answer& answer, bool sampled) {
   constexpr double kOfEnergy = 1e-3;
   constexpr double kOfChance = 0.02;
   constexpr double kOfFixedPoint = 1e-4;
-  if (about(kind).form == QueryKind::Form::optimum) return kOfEnergy;
-  return about(kind).form == QueryKind::Form::states || sampled ? kOfChance : kOfFixedPoint;
+  constexpr double kDeviations = 8;  // nearly six of the difference between two runs
+  const QueryKind::Form form = about(answer.kind).form;
+  if (form == QueryKind::Form::optimum) return kOfEnergy;
+  if (form == QueryKind::Form::states) return kOfChance;
+  if (const std::optional<double> error = answer.summary.standard_error) {
+    return kDeviations * *error / std::max(1.0, std::abs(answer.value));
+  }
+  return sampled ? kOfChance : kOfFixedPoint;
 }
 
 std::map<std::string, double> find_shares(const Model& model, const Answer& answer) {
@@ -115,7 +122,7 @@ std::vector<std::string> ExpectedFile::differences(const Program& program, const
   const Json actual = Json::parse(json.end().finish());
   const Json expected = with_states_respelt(stored, actual, program.model());
   const bool sampled = answer.summary.sampled || is_sampled(expected);
-  Leeway leeway{.tolerance = expected.value("tolerance", default_tolerance(answer.kind, sampled)),
+  Leeway leeway{.tolerance = expected.value("tolerance", default_tolerance(answer, sampled)),
                 .shares = find_shares(program.model(), answer),
                 .variables = program.model().variable_count(),
                 .fitted = program.fitted() != nullptr};
@@ -173,7 +180,7 @@ void ExpectedFile::update(const Model& model, std::span<const Answer> answers,
   json.key("queries").begin_object(kLines);
   for (const Answer& answer : answers) {
     json.key(answer.name).begin_object(kLines);
-    const double usual = default_tolerance(answer.kind, answer.summary.sampled);
+    const double usual = default_tolerance(answer, answer.summary.sampled);
     const auto old = queries_->find(answer.name);
     const double tolerance = old == queries_->end() ? usual : old->value("tolerance", usual);
     if (!answer.summary.exact) json.key("tolerance").number(tolerance);

@@ -104,6 +104,7 @@ void write_summary(JsonWriter& json, const Summary& summary) {
   if (summary.iterations) json.key("iterations").number(*summary.iterations);
   if (summary.r_hat) json.key("r_hat").number(*summary.r_hat);
   if (summary.ess) json.key("ess").number(*summary.ess);
+  if (summary.standard_error) json.key("standard_error").number(*summary.standard_error);
 }
 
 void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
@@ -139,6 +140,8 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
     case QueryKind::Form::probability:
     case QueryKind::Form::number:
       json.key(kind.key).number(answer.value);
+      if (answer.lower_bound) json.key("lower_bound").number(*answer.lower_bound);
+      if (answer.upper_bound) json.key("upper_bound").number(*answer.upper_bound);
       break;
     case QueryKind::Form::separation:
       json.key(kind.key).boolean(answer.separation.separated);

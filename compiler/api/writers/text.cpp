@@ -179,6 +179,14 @@ std::string energy_text(const Answer& answer) {
   return text + "\n";
 }
 
+std::string bounds_text(const Answer& answer) {
+  std::string text;
+  if (answer.summary.exact) return text;
+  if (answer.lower_bound) text += fmt::format(", at least {:.10g}", *answer.lower_bound);
+  if (answer.upper_bound) text += fmt::format(", at most {:.10g}", *answer.upper_bound);
+  return text;
+}
+
 std::string body_text(const Model& model, const Answer& answer) {
   std::string text;
   switch (about(answer.kind).form) {
@@ -196,7 +204,7 @@ std::string body_text(const Model& model, const Answer& answer) {
       text = chance_text(answer.value) + "  " + bar(answer.value);
       return "  " + text.substr(0, text.find_last_not_of(' ') + 1) + "\n";
     case QueryKind::Form::number:
-      return fmt::format("  {:.10g}\n", answer.value);
+      return fmt::format("  {:.10g}{}\n", answer.value, bounds_text(answer));
     case QueryKind::Form::separation:
       text = answer.separation.separated
                  ? "  yes\n"
@@ -230,6 +238,8 @@ std::string summary_text(const Summary& summary) {
   }
   if (summary.r_hat) text += fmt::format(", R-hat {:.4g}", *summary.r_hat);
   if (summary.ess) text += fmt::format(", ESS {:.0f}", *summary.ess);
+  if (summary.standard_error)
+    text += fmt::format(", standard error {:.2g}", *summary.standard_error);
   return text;
 }
 

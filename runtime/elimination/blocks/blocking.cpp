@@ -174,7 +174,7 @@ class BlockChooser {
       }
       const exact::Hypergraph shape = hypergraph_of(graph_, component, place, factors);
       exact::OrderSearch search(shape, left, context_);
-      search.improve(kSearchWork);
+      search.improve(kSearchWork, false);
       const exact::Buckets& best = search.best();
       if (!best.cost.complete || best.cost.entries > left) continue;
       left -= best.cost.entries;

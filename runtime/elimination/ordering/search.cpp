@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "runtime/elimination/ordering/revision.hpp"
+#include "runtime/elimination/ordering/rotations.hpp"
+#include "runtime/support/memory.hpp"
 #include "runtime/support/parallel.hpp"
 
 namespace sepset::exact {
@@ -16,8 +18,32 @@ constexpr double kNotableGain = 0.95;
 constexpr double kWithinReach = 16;      // this factor over the limit still gets a full search
 constexpr double kOutOfReach = 1 << 20;  // no search closes this factor over the limit
 
-// Breadth first from a far end of each component, reversed. On a lattice this keeps one straight
-// front, where greedy orders grow many that then have to merge.
+// The graph on the `size` variables nearest to the middle one, or on its component if smaller.
+Hypergraph ball_of(const Hypergraph& graph, std::size_t size) {
+  const Lists edges_of = graph.edges.inverse(graph.size());
+  Hypergraph ball;
+  std::vector<Index> members;
+  std::vector<Index> local(graph.size(), kNone);
+  const auto admit = [&](Index v) {
+    if (local[v] != kNone || members.size() == size) return;
+    local[v] = ball.add_variable(graph.cardinality[v], graph.stage[v]);
+    members.push_back(v);
+  };
+  admit(graph.size() / 2);
+  std::vector<bool> taken(graph.edges.size(), false);
+  for (std::size_t next = 0; next < members.size();) {
+    for (const Index e : edges_of[members[next++]]) {
+      if (taken[e]) continue;
+      taken[e] = true;
+      for (const Index v : graph.edges[e]) admit(v);
+      ball.add_edge(graph.edges[e], local);
+    }
+  }
+  return ball;
+}
+
+}  // namespace
+
 std::vector<Index> sweep_order(const Hypergraph& graph) {
   const Lists edges_of = graph.edges.inverse(graph.size());
   std::vector<std::uint8_t> passes(graph.size(), 0);
@@ -45,32 +71,6 @@ std::vector<Index> sweep_order(const Hypergraph& graph) {
   std::ranges::reverse(order);
   return order;
 }
-
-// The graph on the `size` variables nearest to the middle one, or on its component if smaller.
-Hypergraph ball_of(const Hypergraph& graph, std::size_t size) {
-  const Lists edges_of = graph.edges.inverse(graph.size());
-  Hypergraph ball;
-  std::vector<Index> members;
-  std::vector<Index> local(graph.size(), kNone);
-  const auto admit = [&](Index v) {
-    if (local[v] != kNone || members.size() == size) return;
-    local[v] = ball.add_variable(graph.cardinality[v], graph.stage[v]);
-    members.push_back(v);
-  };
-  admit(graph.size() / 2);
-  std::vector<bool> taken(graph.edges.size(), false);
-  for (std::size_t next = 0; next < members.size();) {
-    for (const Index e : edges_of[members[next++]]) {
-      if (taken[e]) continue;
-      taken[e] = true;
-      for (const Index v : graph.edges[e]) admit(v);
-      ball.add_edge(graph.edges[e], local);
-    }
-  }
-  return ball;
-}
-
-}  // namespace
 
 OrderSearch::OrderSearch(const Hypergraph& graph, double limit, const Context& context)
     : graph_(graph), limit_(limit), context_(context) {
@@ -112,13 +112,14 @@ double OrderSearch::budget(double most_work) const {
                                           : most * std::sqrt(kWithinReach * limit_ / entries);
 }
 
-void OrderSearch::improve(double most_work) {
+void OrderSearch::improve(double most_work, bool annealed) {
   if (settled_) return;
   const double pass = work_;
   const auto affordable = [&](double work) { return work_ + work < budget(most_work); };
   if (affordable(pass)) try_greedy({.rule = Heuristic::Rule::fill});
   if (affordable(pass)) try_greedy({.rule = Heuristic::Rule::weight});
   if (affordable(4 * pass) || best_.cost.entries > limit_) offer(sweep_order(graph_));
+  if (annealed) anneal(most_work);
   double to_beat = kInfinity;
   double gained_at = 0;
   while (best_.cost.complete && affordable(0)) {
@@ -129,6 +130,29 @@ void OrderSearch::improve(double most_work) {
     if (work_ - gained_at > kPatience * best_.cost.entries) break;
     context_.throw_if_stopped();
     revise_regions();
+  }
+}
+
+// Each round is longer than the last. Annealing can gain a factor of 10,000, so it is tried far
+// past the limit, but there it has to keep gaining.
+void OrderSearch::anneal(double most_work) {
+  constexpr double kWorthSecondTry = 1e9;
+  constexpr double kClosesGaps = 1 << 12;
+  constexpr double kBytesPerWork = 12;
+  if (!best_.cost.complete || kPatience * best_.cost.entries < 1e5) return;
+  if (std::ranges::count(graph_.stage, Stage::first) < std::ssize(graph_.stage)) return;
+  const double sweep_work = 1 + sweep_work_of_annealing(graph_, best_);
+  if (kBytesPerWork * sweep_work > memory_left(context_) / 2) return;
+  int failures = 0;
+  for (std::size_t sweeps = 400;; sweeps *= 3) {
+    const double before = best_.cost.entries;
+    const double work = sweep_work * static_cast<double>(sweeps);
+    if (work > kPatience * before || work_ + work > most_work) return;
+    work_ += work;
+    offer(anneal_order(graph_, best_, sweeps, Random(sweeps), context_));
+    const double needed = before > kClosesGaps * limit_ ? 0.25 : 0.8;
+    failures = best_.cost.entries < needed * before ? 0 : failures + 1;
+    if (failures > (before > kWorthSecondTry ? 1 : 0)) return;
   }
 }
 

@@ -41,7 +41,9 @@ double CliqueTree::work() const {
 
 ExactCost CliqueTree::finish(PlanOptions options, bool brief, const Context& context) {
   constexpr double kBriefSearch = 1e5;
-  brief ? search->improve(kBriefSearch) : search->improve();
+  const double work = brief ? kBriefSearch : OrderSearch::kMostWork;
+  search->improve(work, !draws);
+  if (draws && order_cost().entries > memory_entries(context)) search->improve(2 * work);
   const OrderCost cost = order_cost();
   if (!cost.complete || cost.entries > most_entries(context)) return cost_of_refusal(cost);
   options.branches = options.keep_messages || cost.separator_entries < memory_entries(context) / 8;

@@ -31,6 +31,7 @@ struct CliqueTree {
 
   std::vector<std::size_t> tasks;  // all but marginals, which are the queries on one variable
   std::vector<Index> columns;      // for each of the first indicators, its place in a row
+  bool draws = false;              // a task is a sample
   bool sums_in_map = false;        // its task is a marginal map
   // If positive, the order ignores which variables are maximized, the other indicators are on the
   // targets, and branch and bound may do this much work.

@@ -153,6 +153,7 @@ class Planner {
       plan_.trees.clear();
       plan_.trees.push_back(std::move(whole));
     }
+    plan_.trees.front()->draws = std::ranges::count(plan_.tasks, Kind::sample, &Task::kind) > 0;
     plan_.trees.front()->tasks = std::move(tasks);
   }
 

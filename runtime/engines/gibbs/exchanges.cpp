@@ -48,14 +48,14 @@ Exchanges::Exchanges(const ReducedGraph& graph, const std::vector<bool>& skipped
 
 // The choice of pair does not depend on x and a swap undoes itself, so drawing between the two
 // states by their weights leaves the distribution unchanged.
-void Exchanges::resample(std::span<State> x, Random random) const {
+void Exchanges::resample(std::span<State> x, Random random, double coldness) const {
   for (Index i = 0; i < sites_.size(); ++i) {
     const VarId v = sites_[i];
     const VarId u = partners_[i][random.below(partners_[i].size())];
     const double before = energy_at(graph_, v, u, x.data());
     std::swap(x[v], x[u]);
     const double rise = energy_at(graph_, v, u, x.data()) - before;
-    const bool accepted = random.uniform() < 1 / (1 + std::exp(rise));
+    const bool accepted = random.uniform() < 1 / (1 + std::exp(coldness * rise));
     if (!accepted) std::swap(x[v], x[u]);
   }
 }

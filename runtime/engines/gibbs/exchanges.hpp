@@ -13,7 +13,9 @@ class Exchanges {
   Exchanges(const ReducedGraph& graph, const std::vector<bool>& skipped);
 
   // Offers each variable a swap with a random partner. x is feasible, and stays so.
-  void resample(std::span<State> x, Random random) const;
+  void resample(std::span<State> x, Random random, double coldness = 1) const;
+  // Of that, in about nanoseconds.
+  [[nodiscard]] double work() const { return 40 * static_cast<double>(partners_.total()); }
 
  private:
   const ReducedGraph& graph_;

@@ -3,6 +3,7 @@
 #include "runtime/engines/gibbs/driver.hpp"
 #include "runtime/engines/gibbs/sampler.hpp"
 #include "runtime/grid_kernels/suitability.hpp"
+#include "runtime/support/no_answer.hpp"
 
 namespace sepset {
 namespace reduced {
@@ -11,11 +12,11 @@ namespace {
 // The chains of mcmc::Driver on any graph. They all run side by side, each on one thread.
 class Chains {
  public:
-  Chains(const ReducedGraph& graph, const mcmc::SweepPlan& plan, const Task& task,
-         const Context& context)
+  Chains(const ReducedGraph& graph, const Sampler& sampler, const mcmc::SweepPlan& plan,
+         const Task& task, const Context& context)
       : graph_(graph),
         plan_(plan),
-        sampler_(graph, context),
+        sampler_(sampler),
         counts_(priced_cells(task, context), plan.chains, context) {}
 
   [[nodiscard]] std::size_t lanes() const { return plan_.chains; }
@@ -83,26 +84,66 @@ class Chains {
 
   const ReducedGraph& graph_;
   const mcmc::SweepPlan& plan_;
-  Sampler sampler_;
+  const Sampler& sampler_;
   Counts counts_;
   std::vector<Sampler::Chain> chains_;
   bool dispersed_ = true;  // each chain found a start of its own
 };
+
+// No value if tempering would take more than `most_work`.
+std::optional<Solution> run_chains(const FactorGraph& graph, const Task& task,
+                                   const GibbsOptions& options, bool tempered, double most_work,
+                                   const Context& context) {
+  const ReducedGraph model = reduce(graph, context);
+  const mcmc::SweepPlan plan(options, task);
+  Sampler sampler(model, context);
+  const auto affordable = [&] {
+    return sampler.sweep_work() * static_cast<double>(plan.chains * (plan.burn_in + plan.sweeps)) <=
+           most_work;
+  };
+  if (tempered && affordable()) sampler.temper(options.temperatures);
+  if (!affordable()) return std::nullopt;
+  Chains chains(model, sampler, plan, task, context);
+  return mcmc::Driver(chains, plan, task, context).run();
+}
+
+// Whether the chains ran long enough for their failure to point to modes that they cannot leave.
+bool calls_for_tempering(const FactorGraph& graph, const Summary& summary,
+                         const GibbsOptions& options) {
+  constexpr VarId kMostVariables = 2048;
+  constexpr double kFewestSweeps = 4 * mcmc::Mixing::kSmallestEss;
+  return !options.temperatures && !summary.stopped && summary.unsettled() &&
+         graph.variable_count() <= kMostVariables &&
+         static_cast<double>(options.sweeps) * static_cast<double>(options.chains) >= kFewestSweeps;
+}
 
 }  // namespace
 }  // namespace reduced
 
 Solution general_gibbs(const FactorGraph& graph, const Task& task, const GibbsOptions& options,
                        const Context& context) {
-  const reduced::ReducedGraph model = reduced::reduce(graph, context);
-  const mcmc::SweepPlan plan(options, task);
-  reduced::Chains chains(model, plan, task, context);
-  return mcmc::Driver(chains, plan, task, context).run();
+  return reduced::run_chains(graph, task, options, options.temperatures > 1U, kInfinity, context)
+      .value();
 }
 
 Solution solve_gibbs(const FactorGraph& graph, const Task& task, const GibbsOptions& options,
                      const Context& context) {
-  return grids::on_grid_or_graph(grid_gibbs, general_gibbs, graph, task, options, context);
+  constexpr double kMostWorkPerSweep = 6e5;  // a few seconds for the usual number of sweeps
+  if (options.temperatures > 1U) return general_gibbs(graph, task, options, context);
+  Solution plain =
+      grids::on_grid_or_graph(grid_gibbs, general_gibbs, graph, task, options, context);
+  if (!reduced::calls_for_tempering(graph, plain.summary, options)) return plain;
+  const double sweeps =
+      static_cast<double>(options.chains) * static_cast<double>(options.burn_in + options.sweeps);
+  try {
+    std::optional<Solution> tempered =
+        reduced::run_chains(graph, task, options, true, kMostWorkPerSweep * sweeps, context);
+    if (tempered && !tempered->summary.unsettled()) return std::move(*tempered);
+  } catch (const NoAnswer& error) {
+    if (error.reason() == NoAnswer::Reason::impossible) throw;
+  }
+  plain.summary.stopped = context.should_stop();
+  return plain;
 }
 
 }  // namespace sepset

@@ -1,6 +1,7 @@
 #include "runtime/engines/gibbs/sampler.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/reduced_graph/feasible.hpp"
 
@@ -22,11 +23,15 @@ Sampler::Sampler(const ReducedGraph& graph, const Context& context)
 double Sampler::bytes(std::size_t chains) const {
   const double variables = graph_.variable_count();
   return static_cast<double>(chains + 1) *
-         (sizeof(Chain) + 4 * variables + 8 * static_cast<double>(block_scratch_));
+         (sizeof(Chain) + 4 * variables * static_cast<double>(1 + coldnesses_.size()) +
+          8 * static_cast<double>(block_scratch_));
 }
 
 double Sampler::sweep_work() const {
-  return static_cast<double>(graph_.unary.size() + graph_.links.total() * graph_.most_states +
+  const double ladder =
+      tempering_ ? tempering_->work() * static_cast<double>(coldnesses_.size()) : 0;
+  return ladder +
+         static_cast<double>(graph_.unary.size() + graph_.links.total() * graph_.most_states +
                              blocking_.blocks.size() * block_scratch_);
 }
 
@@ -61,6 +66,37 @@ void Sampler::sweep(Chain& chain) const {
   }
   moves_.resample(chain.states, random.keyed(0), 1, chain.move_scratch, context_);
   exchanges_.resample(chain.states, random.keyed(blocking_.blocks.size() + 1));
+  if (!coldnesses_.empty()) sweep_ladder(chain, random.keyed(blocking_.blocks.size() + 2));
+}
+
+void Sampler::temper(std::optional<std::size_t> temperatures) {
+  constexpr double kLengthPerRung = 1.5;
+  constexpr double kMostRungs = 32;
+  Chain pilot = start(0, true).value();
+  sweep(pilot);
+  tempering_.emplace(graph_, context_).measure({pilot.states, pilot.states}, pilot.random.keyed(0));
+  const std::size_t rungs = temperatures.value_or(
+      static_cast<std::size_t>(std::min(kMostRungs, 3 + tempering_->length() / kLengthPerRung)));
+  for (std::size_t rung = rungs; rung-- > 0;) {
+    coldnesses_.push_back(
+        tempering_->coldness_at(static_cast<double>(rung) / static_cast<double>(rungs - 1)));
+  }
+}
+
+// Even and odd pairs take turns, so that a state keeps its direction along the ladder.
+void Sampler::sweep_ladder(Chain& chain, Random random) const {
+  chain.hotter.resize(coldnesses_.size() - 1, chain.states);
+  const auto at = [&](std::size_t rung) -> std::vector<State>& {
+    return rung == 0 ? chain.states : chain.hotter[rung - 1];
+  };
+  for (std::size_t rung = 0; rung < coldnesses_.size(); ++rung) {
+    tempering_->sweep(at(rung), random.keyed(rung + 1), coldnesses_[rung], chain.move_scratch);
+  }
+  for (std::size_t rung = chain.sweeps % 2; rung + 1 < coldnesses_.size(); rung += 2) {
+    const double gain = (coldnesses_[rung] - coldnesses_[rung + 1]) *
+                        (graph_.energy(at(rung)) - graph_.energy(at(rung + 1)));
+    if (random.keyed(0).uniform_at(rung) < std::exp(gain)) std::swap(at(rung), at(rung + 1));
+  }
 }
 
 bool Sampler::probes_agree(std::span<const double> marginals, double correlation_time,

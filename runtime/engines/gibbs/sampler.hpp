@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/elimination/blocks/block.hpp"
-#include "runtime/engines/gibbs/exchanges.hpp"
+#include "runtime/engines/gibbs/tempering.hpp"
 #include "runtime/reduced_graph/moves.hpp"
 
 namespace sepset::reduced {
@@ -15,9 +15,15 @@ class Sampler {
     std::size_t sweeps = 0;
     Buffer<double> block_scratch;
     Moves::Scratch move_scratch;
+    std::vector<std::vector<State>> hotter;  // its companions, if it is tempered
   };
 
   Sampler(const ReducedGraph& graph, const Context& context);
+
+  // Parallel tempering (Geyer 1991): from now on, a chain has companions at higher temperatures, up
+  // to the uniform distribution, and neighbours offer to swap states. All make cluster moves.
+  // Unless `temperatures` is given, there are as many as keep the swaps likely.
+  void temper(std::optional<std::size_t> temperatures);
 
   [[nodiscard]] double bytes(std::size_t chains) const;
   // Roughly in table entries.
@@ -37,6 +43,7 @@ class Sampler {
                                   std::uint64_t first_stream) const;
 
  private:
+  void sweep_ladder(Chain& chain, Random random) const;
   [[nodiscard]] bool comes_back(Chain& probe, std::span<const double> marginals,
                                 std::size_t sweeps) const;
 
@@ -46,6 +53,8 @@ class Sampler {
   Moves moves_;
   Exchanges exchanges_;
   std::size_t block_scratch_;
+  std::optional<Tempering> tempering_;
+  std::vector<double> coldnesses_;  // from 1 down; empty unless it is tempered
 };
 
 }  // namespace sepset::reduced

@@ -181,8 +181,8 @@ TEST_CASE("an error advises only engines that can do the job") {
     for (VarId b = 0; b < a; ++b)
       pigeons.add_factor(std::array{a, b}, Tables::Scale::weight, differ);
   }
-  const std::string message =
-      message_of<NoAnswer>([&] { solve_one(pigeons, {Task::Kind::log_z}, AutoOptions{}); });
+  const std::string message = message_of<NoAnswer>(
+      [&] { solve_one(pigeons, {Task::Kind::log_z}, AutoOptions{.effort = 0.01}); });
   CHECK((contains(message, "none found") && !contains(message, "jt")));
 }
 

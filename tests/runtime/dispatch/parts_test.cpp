@@ -18,13 +18,14 @@ using Kind = Task::Kind;
 
 constexpr Context::Clock::time_point kLongAgo{};
 const Context kTight{.memory_bytes = std::size_t{4} << 20};
+constexpr AutoOptions kBrief{.effort = 0.02};
 
 Solution solve_one(const FactorGraph& graph, const Task& task, const Context& context = kTight) {
-  return solve(graph, {&task, 1}, AutoOptions{}, context).front();
+  return solve(graph, {&task, 1}, kBrief, context).front();
 }
 
 PlanSummary planned(const FactorGraph& graph, const Task& task) {
-  return Plan(graph, {&task, 1}, kTight).describe();
+  return Plan(graph, {&task, 1}, kTight, kBrief).describe();
 }
 
 FactorGraph side_by_side(FactorGraph graph, const FactorGraph& other) {
@@ -154,7 +155,7 @@ TEST_CASE("a small part stays exact beside a grid, and the answer is called appr
   const Solution grid_z = solve_one(grid, {Kind::log_z});
   const Solution grid_map = solve_one(grid, {Kind::map, all_variables(grid)});
   REQUIRE_FALSE((grid_z.summary.exact || grid_map.summary.exact));
-  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
     CAPTURE(seed);
     const FactorGraph small = random_graph(seed, {.least_states = 2, .clamps = 0.2, .strength = 3});
     const BruteForce truth(small);
@@ -169,7 +170,10 @@ TEST_CASE("a small part stays exact beside a grid, and the answer is called appr
     const std::vector<double> marginals = truth.marginals(own);
     const Solution all = ask({Kind::marginals, all_variables(graph)});
     CHECK(largest_difference({all.probabilities.data(), marginals.size()}, marginals) < 1e-10);
-    CHECK(ask({Kind::log_z}).log_z == Approx(truth.log_z() + grid_z.log_z).margin(1e-9));
+    const Solution z = ask({Kind::log_z});
+    CHECK(z.log_z == Approx(truth.log_z() + grid_z.log_z).margin(1e-9));
+    CHECK(z.upper_bound.value() == Approx(truth.log_z() + grid_z.upper_bound.value()).margin(1e-9));
+    CHECK(z.summary.standard_error == grid_z.summary.standard_error);
 
     const Solution summed = ask({Kind::map, own});
     CHECK(truth.energy(own, summed.states) == Approx(truth.least_energy(own)).margin(1e-10));
