@@ -23,11 +23,14 @@ bool is_too_large(const FactorGraph& graph, double effort) {
 }
 
 // There the grid kernels answer in a small part of the time that any check would take. BP's error
-// in ln Z grows with the area, so that is checked on larger grids than a marginal is.
+// in ln Z grows with the area, so that is checked on larger grids than a marginal is. An event's
+// own variable is no part of the grid.
 bool is_image(const FactorGraph& graph, const Task& task, double effort, const Context& context) {
   const VarId most_checked = task.kind == Task::Kind::log_z ? 32768 : 2048;
   return effort <= 1 && graph.variable_count() > most_checked &&
-         recognize_lattice(graph, context).has_value();
+         recognize_lattice(task.kind == Task::Kind::joint ? prune_barren(graph, {}) : graph,
+                           context)
+             .has_value();
 }
 
 bool stays_local(const FactorGraph& graph, const Task& task, double effort,

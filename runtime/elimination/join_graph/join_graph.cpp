@@ -83,6 +83,24 @@ std::vector<MiniBucket> split_bucket(const JoinGraph& graph, std::vector<Waiting
   return clusters;
 }
 
+// With the variable that is eliminated last, which crowds the next buckets least.
+void pad_clusters(const JoinGraph& graph, std::span<MiniBucket> clusters, ClusterLimit limit) {
+  Scope all;
+  for (const MiniBucket& cluster : clusters)
+    all.insert(all.end(), cluster.scope.begin(), cluster.scope.end());
+  std::ranges::sort(all, std::greater());
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  for (MiniBucket& cluster : clusters.subspan(1)) {
+    Scope& scope = cluster.scope;
+    const auto extra =
+        std::ranges::find_if(all, [&](Index b) { return !std::ranges::binary_search(scope, b); });
+    if (extra == all.end() || scope.size() >= limit.variables ||
+        graph.entries_on(scope) * graph.states[*extra] > limit.entries)
+      continue;
+    scope.insert(std::ranges::lower_bound(scope, *extra), *extra);
+  }
+}
+
 // Each cluster joins the earlier one that it has most in common with.
 void link_clusters(JoinGraph& graph, std::span<const MiniBucket> clusters, Index first) {
   struct Link {
@@ -143,6 +161,7 @@ JoinGraph::JoinGraph(const Hypergraph& graph, std::span<const Index> variables, 
     std::vector<MiniBucket> clusters = split_bucket(*this, std::move(waiting[b]), limit);
     if (clusters.empty()) clusters.push_back({{b}});
     if (clusters.size() > 1) settled[b] = false;
+    if (limit.padded) pad_clusters(*this, clusters, limit);
     link_clusters(*this, clusters, scopes.size());
     for (const MiniBucket& cluster : clusters) {
       const Scope& scope = cluster.scope;
@@ -197,9 +216,11 @@ std::vector<Index> order_for_clusters(const Hypergraph& graph, double work,
 }
 
 JoinGraph choose_join_graph(const Hypergraph& graph, std::span<const Index> order,
-                            std::optional<std::size_t> width, double work, const Context& context) {
+                            std::optional<std::size_t> width, double work, const Context& context,
+                            bool padded) {
   constexpr ClusterLimit kMost;
-  JoinGraph best(graph, order, {std::min(width.value_or(1) + 1, kMost.variables)});
+  JoinGraph best(graph, order,
+                 {std::min(width.value_or(1) + 1, kMost.variables), kMost.entries, padded});
   work = std::max(work, 2 * best.work());  // what the narrowest costs is mostly overhead
   // Bisection on the binary logarithm of a cluster's entries.
   int low = 2;
@@ -207,7 +228,7 @@ JoinGraph choose_join_graph(const Hypergraph& graph, std::span<const Index> orde
   while (!width && low < high && !best.is_exact()) {
     context.throw_if_stopped();
     const int bits = (low + high + 1) / 2;
-    JoinGraph wider(graph, order, {.entries = std::ldexp(1.0, bits)});
+    JoinGraph wider(graph, order, {.entries = std::ldexp(1.0, bits), .padded = padded});
     if (wider.work() <= work && wider.bytes() <= memory_left(context) / 3) {
       best = std::move(wider);
       low = bits;

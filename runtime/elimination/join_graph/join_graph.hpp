@@ -11,6 +11,9 @@ namespace sepset::exact {
 struct ClusterLimit {
   std::size_t variables = 40;
   double entries = 0x1p31;
+  // A split-off cluster that has room takes one more of its bucket's variables. The links then hold
+  // more, and loops that a split would cut are kept.
+  bool padded = false;
 };
 
 // The buckets of an order, each split into clusters that keep within a limit (mini-buckets; Dechter
@@ -56,6 +59,7 @@ std::vector<Index> order_for_clusters(const Hypergraph& graph, double work, cons
 // iteration within `work` and the tables within a third of the free memory. Throws NoAnswer
 // (too_large) if the tables do not fit at all.
 JoinGraph choose_join_graph(const Hypergraph& graph, std::span<const Index> order,
-                            std::optional<std::size_t> width, double work, const Context& context);
+                            std::optional<std::size_t> width, double work, const Context& context,
+                            bool padded = false);
 
 }  // namespace sepset::exact

@@ -20,6 +20,15 @@ namespace {
 
 using Kind = Task::Kind;
 
+// Names an engine that can approximate all of the tasks.
+std::string_view approximator(std::span<const Task> tasks) {
+  const auto suits_bp = [](const Task& task) {
+    return task.kind == Kind::marginals || task.kind == Kind::log_z;
+  };
+  return std::ranges::all_of(tasks, suits_bp) ? "auto or bp for an approximate answer"
+                                              : "auto, which may approximate";
+}
+
 NoAnswer refusal(const ExactPlan& plan, const Context& context) {
   const ExactCost& cost = plan.cost;
   const std::string width = cost.width == 0 ? ""
@@ -34,9 +43,9 @@ NoAnswer refusal(const ExactPlan& plan, const Context& context) {
           : fmt::format("{} table entries{}, past what is allowed with a memory limit of",
                         format_count(cost.entries), width);
   return {NoAnswer::Reason::too_large,
-          fmt::format("exact inference needs {}{} {}; use auto, which may approximate, or raise {}",
+          fmt::format("exact inference needs {}{} {}; use {}, or raise {}",
                       cost.at_least ? "at least " : "", need, format_bytes(limit),
-                      vocabulary().memory)};
+                      approximator(plan.tasks), vocabulary().memory)};
 }
 
 // Ancestral sampling: draws each barren variable from its conditional, given the other `states`.

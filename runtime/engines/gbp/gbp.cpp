@@ -15,8 +15,8 @@ Solution solve_gbp(const FactorGraph& graph, const Task& task, const GbpOptions&
   const exact::LogModel& model = problem.model();
   const std::vector<Index> order =
       exact::order_for_clusters(model.shape, exact::kUsualWork / 32, context);
-  const exact::JoinGraph clusters = choose_join_graph(model.shape, order, options.width,
-                                                      exact::kUsualWork / kIterations, context);
+  const exact::JoinGraph clusters = choose_join_graph(
+      model.shape, order, options.width, exact::kUsualWork / kIterations, context, true);
   exact::Propagation propagation(model, clusters, exact::Propagation::Rule::estimate, context);
   Solution solution{.summary = {.engine = GbpOptions::kName, .exact = true}};
   if (!clusters.is_exact()) {
