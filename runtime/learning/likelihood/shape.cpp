@@ -35,7 +35,8 @@ std::optional<Tree> as_tree(const Scopes& scopes, const exact::Buckets& buckets)
       node.parent_stride = strides[1 - own];
     }
     tree.scratch += Tree::padded(node.states);
-    tree.widest = std::max(tree.widest, Tree::padded(node.states));
+    tree.least_states = std::min(tree.least_states, node.states);
+    tree.most_states = std::max(tree.most_states, node.states);
     if (node.parent != kNone) {
       node.is_first_child = !has_child[node.parent];
       has_child[node.parent] = true;

@@ -22,16 +22,17 @@ struct Tree {
     Index parent_stride = 0;
     bool is_leaf;
     bool is_first_child = false;
-    std::size_t belief;  // in the scratch; its message follows
+    std::size_t belief;  // in the scratch; 1 / its message follows
   };
 
   static std::size_t padded(State states) { return (static_cast<std::size_t>(states) + 7) / 8 * 8; }
-  [[nodiscard]] std::size_t room() const { return scratch + widest; }
+  [[nodiscard]] std::size_t room() const { return scratch + padded(most_states); }
 
   std::vector<Node> nodes;
   std::vector<Unary> unaries;
   std::size_t scratch = 0;
-  std::size_t widest = 0;
+  State least_states = std::numeric_limits<State>::max();
+  State most_states = 0;
 };
 
 // Forward-backward (Baum et al. 1970; Pearl 1982):

@@ -72,9 +72,10 @@ class Fitter {
   Ascent& best() { return ascents_[0]; }
   [[nodiscard]] Goal goal() const {
     constexpr std::size_t kUsualPasses = 5000;
-    constexpr double kGainPerNumber = 1e-9;  // a step of 0.00005 standard errors
+    // Steps of 0.00005 standard errors; five times that among thousands of numbers.
+    const double gain_per_number = plain_.size() <= 1000 ? 1e-9 : 2.5e-8;
     return {settings_.iterations.value_or(kUsualPasses), settings_.tolerance.value_or(1e-11),
-            settings_.tolerance ? 0 : kGainPerNumber * static_cast<double>(plain_.size())};
+            settings_.tolerance ? 0 : gain_per_number * static_cast<double>(plain_.size())};
   }
 
   // As exact as the method and the limits allow.
