@@ -25,6 +25,17 @@ void weigh_lanes(const double* weights, Lanes value, std::size_t count, bool ont
 double dot_lanes(const double* weights, Lanes value, std::size_t count);
 // sums[index] += value, unless the index is NaN.
 void scatter_lanes(const double* values, Lanes index, std::size_t count, std::span<double> sums);
+// For each row, the `length` indices from row * stride + first on; a row may be NaN.
+struct RowRuns {
+  std::span<const double> rows;
+  double stride;
+  double first;
+  std::size_t length;
+};
+// As gather_lanes, and as weigh_lanes followed by scatter_lanes. The first may write a vector too
+// many.
+void gather_rows(std::span<const double> array, RowRuns index, double* out);
+void scatter_rows(const double* weights, Lanes value, RowRuns index, std::span<double> sums);
 // Each of `count` numbers `times` times. May write one vector too many.
 void repeat_lanes(const double* in, std::size_t count, std::size_t times, double* out);
 // Whether all lie in [low, high], which NaN does not.

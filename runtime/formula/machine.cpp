@@ -10,6 +10,11 @@ namespace {
 constexpr std::size_t kMostLanes = 512;          // so that a few registers fit the first cache
 constexpr std::size_t kRegisterFile = 1U << 18;  // doubles, above which registers get shorter
 
+// So that inputs can be read where they lie.
+std::size_t whole_vectors(std::size_t count) {
+  return count < 4 * kWidestVector ? count : count / kWidestVector * kWidestVector;
+}
+
 void read_input(const Space::Input& input, const Block& block, double* out) {
   std::array<VarId, kMostLanes> at;
   input.column.read(block.instance, {at.data(), block.instances});
@@ -41,7 +46,7 @@ Tiling::Tiling(const StraightLine& program, const Space& space)
     : size(static_cast<std::size_t>(space.entries())),
       most(std::clamp(kRegisterFile / std::max(program.registers, 1U), kWidestVector, kMostLanes)),
       entries(program.by_entry() ? 1 : std::min(size, most)),
-      instances(std::min(space.count, most / entries)),
+      instances(std::min(space.count, whole_vectors(most / entries))),
       blocks((space.count + instances - 1) / instances),
       stretches((size + entries - 1) / entries) {}
 
@@ -84,6 +89,13 @@ Lanes Machine::lanes(StraightLine::Operand operand) const {
   return {contents_[operand.index], ~std::size_t{0}};
 }
 
+RowRuns Machine::rows_of(std::span<const StraightLine::Operand> index, const Block& block) const {
+  return {{lanes(index[0]).data, block.instances},
+          lanes(index[1])[0],
+          lanes(index[2])[0] + static_cast<double>(block.entry),
+          block.entries};
+}
+
 void Machine::execute(const StraightLine::Instruction& instruction, const Block& block,
                       std::size_t count) {
   using Operand = StraightLine::Operand;
@@ -104,6 +116,8 @@ void Machine::execute(const StraightLine::Instruction& instruction, const Block&
     } else {
       read_input(input, block, out);
     }
+  } else if (instruction.by_rows) {
+    gather_rows(space_.parameters, rows_of(in, block), out);
   } else if (node->op == Op::parameter) {
     gather_lanes(space_.parameters, operand(0), count, out);
   } else if (node->op == Op::axis) {

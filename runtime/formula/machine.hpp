@@ -45,6 +45,8 @@ class Machine {
     return own;
   }
   [[nodiscard]] Lanes lanes(StraightLine::Operand operand) const;
+  [[nodiscard]] RowRuns rows_of(std::span<const StraightLine::Operand> index,
+                                const Block& block) const;
 
  private:
   void execute(const StraightLine::Instruction& instruction, const Block& block, std::size_t count);

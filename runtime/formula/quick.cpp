@@ -12,7 +12,7 @@ namespace {
 
 // A long formula runs best an entry at a time, so that what depends only on the entry is one
 // number. But then a row of an array is no longer read along the lanes.
-bool runs_by_entry(std::span<const Scalar> roots, const Space& space) {
+StraightLine::Layout layout_for(std::span<const Scalar> roots, const Space& space) {
   const Order order(roots);
   const auto size = static_cast<double>(order.nodes.size());
   const auto reads_rows = [](const Node* node) {
@@ -20,16 +20,17 @@ bool runs_by_entry(std::span<const Scalar> roots, const Space& space) {
     return (node->op == Op::parameter || node->op == Op::gather) && (node->depends & both) == both;
   };
   const auto has_instances = [](Scalar root) { return (root.depends() & kInstance) != 0; };
-  return space.entries() == 1 || (size >= std::clamp(2 * space.entries(), 40.0, 200.0) &&
-                                  std::ranges::any_of(roots, has_instances) &&
-                                  std::ranges::none_of(order.nodes, reads_rows));
+  const bool by_entry =
+      space.entries() == 1 ||
+      (size >= std::clamp(2 * space.entries(), 40.0, 200.0) &&
+       std::ranges::any_of(roots, has_instances) && std::ranges::none_of(order.nodes, reads_rows));
+  return {by_entry, space.axes.size() == 1 ? space.axes[0].size : 0};
 }
 
 }  // namespace
 
 Filler::Filler(Scalar formula, const Space& space)
-    : program_(std::make_shared<const StraightLine>(formula, runs_by_entry({&formula, 1}, space),
-                                                    Need::rough, true)) {}
+    : program_(std::make_shared<const StraightLine>(formula, layout_for({&formula, 1}, space))) {}
 
 double Filler::work(const Space& space) const {
   const std::size_t steps =
@@ -73,7 +74,7 @@ Accumulator::Accumulator(std::span<const Addend> addends, const Space& space) {
   std::vector<Scalar> pairs;
   for (const Addend& addend : addends) pairs.insert(pairs.end(), {addend.value, addend.index});
   if (pairs.empty()) return;
-  program_ = std::make_shared<const StraightLine>(pairs, runs_by_entry(pairs, space));
+  program_ = std::make_shared<const StraightLine>(pairs, layout_for(pairs, space));
 }
 
 void Accumulator::run(const Space& space, const double* weights, std::span<double> sums) const {
@@ -92,6 +93,11 @@ void Accumulator::run(const Space& space, const double* weights, std::span<doubl
       if (!column.empty()) own = column.data();
     }
     const Lanes value = machine.lanes(program.operands_of(instruction)[0]);
+    if (instruction.by_rows) {
+      scatter_rows(own, value, machine.rows_of(program.operands_of(instruction).subspan(1), block),
+                   sums);
+      return;
+    }
     const Lanes index = machine.lanes(program.operands_of(instruction)[1]);
     if (index.mask == 0) {
       const double total = dot_lanes(own, value, block.points());

@@ -49,23 +49,6 @@ void run_within(double low, double high, const Node& node, Lanes a, std::size_t 
   }
 }
 
-// Indices that count up from the first, and then up to the last, as along two rows of an array.
-// Returns whether they do, and both runs lie inside an array of `size`.
-HWY_INLINE bool is_two_runs(Lanes index, std::size_t i, std::size_t size, std::int64_t& head,
-                            std::int64_t& tail, hn::Mask<Tag>& in_head) {
-  const Tag d;
-  const auto span = static_cast<double>(hn::Lanes(d) - 1);
-  const double from = index[i];
-  const double until = index[i + hn::Lanes(d) - 1] - span;
-  if (!(from >= 0 && until >= 0 && std::max(from, until) + span < static_cast<double>(size)))
-    return false;
-  const Vector starts = hn::Sub(load(index, i), hn::Iota(d, 0));
-  in_head = hn::Eq(starts, all(from));
-  head = static_cast<std::int64_t>(from);
-  tail = static_cast<std::int64_t>(until);
-  return hn::AllTrue(d, hn::Or(in_head, hn::Eq(starts, all(until))));
-}
-
 }  // namespace
 
 bool approximate_kernel(const Node& node, Lanes a, std::size_t count, double* out) {
@@ -101,15 +84,6 @@ void gather_kernel(std::span<const double> array, Lanes index, std::size_t count
   const hn::RebindToSigned<Tag> whole;
   const Vector size = all(static_cast<double>(array.size()));
   for (std::size_t i = 0; i < count; i += hn::Lanes(d)) {
-    std::int64_t head = 0;
-    std::int64_t tail = 0;
-    auto in_head = first(0);
-    if (is_two_runs(index, i, array.size(), head, tail, in_head)) {
-      const Vector value =
-          hn::IfThenElse(in_head, hn::LoadU(d, &array[head]), hn::LoadU(d, &array[tail]));
-      hn::StoreU(value, d, out + i);
-      continue;
-    }
     const Vector at = load(index, i);
     const auto inside = hn::And(hn::Le(all(0), at), hn::Lt(at, size));
     Vector value = all(kNaN);
@@ -121,23 +95,41 @@ void gather_kernel(std::span<const double> array, Lanes index, std::size_t count
   }
 }
 
-void scatter_kernel(const double* values, Lanes index, std::size_t count, std::span<double> sums) {
+void gather_rows_kernel(std::span<const double> array, RowRuns index, double* out) {
   const Tag d;
-  for (std::size_t i = 0; i < count; i += hn::Lanes(d)) {
-    std::int64_t head = 0;
-    std::int64_t tail = 0;
-    auto in_head = first(0);
-    if (i + hn::Lanes(d) <= count && is_two_runs(index, i, sums.size(), head, tail, in_head)) {
-      const Vector value = hn::LoadU(d, values + i);
-      const auto add = [&](Vector part, double* to)
-                           HWY_ATTR { hn::StoreU(hn::Add(hn::LoadU(d, to), part), d, to); };
-      add(hn::IfThenElseZero(in_head, value), &sums[head]);
-      if (head != tail) add(hn::IfThenZeroElse(in_head, value), &sums[tail]);
-      continue;
+  const double room = static_cast<double>(array.size()) - static_cast<double>(index.length);
+  for (const double row : index.rows) {
+    const double at = row * index.stride + index.first;
+    if (at >= 0 && at + kWidestVector <= room) {
+      const double* const from = array.data() + static_cast<std::int64_t>(at);
+      for (std::size_t k = 0; k < index.length; k += hn::Lanes(d)) {
+        hn::StoreU(hn::LoadU(d, from + k), d, out + k);
+      }
+    } else if (at >= 0 && at <= room) {
+      std::copy_n(array.data() + static_cast<std::int64_t>(at), index.length, out);
+    } else {
+      std::fill_n(out, index.length, kNaN);
     }
-    for (std::size_t k = i; k < std::min(count, i + hn::Lanes(d)); ++k) {
-      if (index[k] >= 0) sums[static_cast<std::int64_t>(index[k])] += values[k];
+    out += index.length;
+  }
+}
+
+void scatter_rows_kernel(const double* weights, Lanes value, RowRuns index,
+                         std::span<double> sums) {
+  const Tag d;
+  const double room = static_cast<double>(sums.size()) - static_cast<double>(index.length);
+  const std::size_t length = index.length;
+  for (std::size_t r = 0, point = 0; r < index.rows.size(); ++r, point += length) {
+    const double at = index.rows[r] * index.stride + index.first;
+    if (!(at >= 0 && at <= room)) continue;
+    double* const to = sums.data() + static_cast<std::int64_t>(at);
+    std::size_t k = 0;
+    for (; k < length && at + kWidestVector <= room; k += hn::Lanes(d)) {
+      const Vector part = weighed(weights, value, point + k, point + length);
+      hn::StoreU(hn::Add(hn::LoadU(d, to + k), part), d, to + k);
     }
+    for (; k < length; ++k)
+      to[k] += weights[point + k] == 0 ? 0 : weights[point + k] * value[point + k];
   }
 }
 
@@ -185,7 +177,8 @@ namespace sepset::formula {
 HWY_EXPORT(approximate_kernel);
 HWY_EXPORT(dot_kernel);
 HWY_EXPORT(gather_kernel);
-HWY_EXPORT(scatter_kernel);
+HWY_EXPORT(gather_rows_kernel);
+HWY_EXPORT(scatter_rows_kernel);
 HWY_EXPORT(weigh_kernel);
 
 void approximate_lanes(const Node& node, Lanes a, Lanes b, Lanes c, std::size_t count,
@@ -207,7 +200,17 @@ double dot_lanes(const double* weights, Lanes value, std::size_t count) {
 }
 
 void scatter_lanes(const double* values, Lanes index, std::size_t count, std::span<double> sums) {
-  HWY_DYNAMIC_DISPATCH(scatter_kernel)(values, index, count, sums);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (index[i] >= 0) sums[static_cast<std::int64_t>(index[i])] += values[i];
+  }
+}
+
+void gather_rows(std::span<const double> array, RowRuns index, double* out) {
+  HWY_DYNAMIC_DISPATCH(gather_rows_kernel)(array, index, out);
+}
+
+void scatter_rows(const double* weights, Lanes value, RowRuns index, std::span<double> sums) {
+  HWY_DYNAMIC_DISPATCH(scatter_rows_kernel)(weights, value, index, sums);
 }
 
 }  // namespace sepset::formula

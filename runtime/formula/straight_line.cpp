@@ -25,53 +25,98 @@ Need least_need(const Operation& row) {
 
 }  // namespace
 
-StraightLine::StraightLine(Scalar formula, bool one_entry, Need of_result, bool is_quick)
-    : need(of_result), quick(is_quick), one_entry_(one_entry) {
-  compile({&formula, 1}, [&](std::size_t /*root*/, Operand last) {
-    result = last.constant ? emit(nullptr, per_point, {&last, 1}) : widen(last, false);
-    code[result.index].need = need;
-  });
-  pass_needs_down();
-  allocate_registers();
+StraightLine::StraightLine(Scalar formula, bool one_entry, Need of_result)
+    : need(of_result), quick(false), one_entry_(one_entry) {
+  compile({&formula, 1}, [&](std::size_t /*root*/, Operand last) { finish_with(last); });
 }
 
-StraightLine::StraightLine(std::span<const Scalar> pairs, bool one_entry)
-    : need(Need::rough), quick(true), one_entry_(one_entry) {
-  std::array<Operand, 2> in;
-  compile(pairs, [&](std::size_t k, Operand operand) {
-    in[k % 2] = widen(operand, false);
+StraightLine::StraightLine(Scalar formula, Layout layout)
+    : need(Need::rough), quick(true), one_entry_(layout.by_entry), row_(layout.row) {
+  compile({&formula, 1}, [&](std::size_t /*root*/, Operand last) { finish_with(last); });
+}
+
+StraightLine::StraightLine(std::span<const Scalar> pairs, Layout layout)
+    : need(Need::rough), quick(true), one_entry_(layout.by_entry), row_(layout.row) {
+  compile(pairs, [&](std::size_t k, Operand index) {
     if (k % 2 == 0) return;
+    std::vector<Operand> in = as_rows(pairs[k]);
+    if (in.empty()) in.push_back(widen(index, false));
+    in.insert(in.begin(), widen(operand_for(pairs[k - 1]), false));
     Instruction& instruction = code[emit(nullptr, per_point, in).index];
     instruction.need = need;
     instruction.sum = true;
-    instruction.partial = !one_entry && pairs[k].depends() == kState;
+    instruction.partial = !one_entry_ && pairs[k].depends() == kState;
+    instruction.by_rows = in.size() > 2;
   });
-  pass_needs_down();
-  allocate_registers();
+}
+
+void StraightLine::finish_with(Operand last) {
+  result = last.constant ? emit(nullptr, per_point, {&last, 1}) : widen(last, false);
+  code[result.index].need = need;
+}
+
+StraightLine::Operand StraightLine::operand_for(Scalar scalar) {
+  return scalar.constant() ? constant(scalar.precise()) : results_[order_.value()[scalar.node]];
+}
+
+std::vector<StraightLine::Operand> StraightLine::as_rows(Scalar index) {
+  if (row_ == 0 || one_entry_) return {};
+  Scalar first = 0.0;
+  if (index.is(Op::add)) {
+    const std::size_t k = index.node->operands[0].constant() ? 0 : 1;
+    first = index.node->operands[k];
+    index = index.node->operands[1 - k];
+  }
+  if (!first.constant() || !index.is(Op::step)) return {};
+  const std::span<const Scalar> in = index.node->operands;
+  if (in[0].depends() != kInstance || !in[1].is(Op::axis) || !in[2].constant() ||
+      in[2].value < row_)
+    return {};
+  return {operand_for(in[0]), operand_for(in[2]), operand_for(first)};
 }
 
 void StraightLine::compile(std::span<const Scalar> roots,
                            FunctionRef<void(std::size_t, Operand)> done) {
   constant({});
-  const Order order(roots);
-  std::vector<Operand> results;
-  const auto operand_for = [&](Scalar scalar) {
-    return scalar.constant() ? constant(scalar.precise()) : results[order[scalar.node]];
-  };
+  const Order& order = order_.emplace(roots);
   std::vector<Operand> in;
   for (std::size_t k = 0; k < roots.size(); ++k) {
-    while (!roots[k].constant() && results.size() <= order[roots[k].node]) {
-      const Node* node = order.nodes[results.size()];
+    while (!roots[k].constant() && results_.size() <= order[roots[k].node]) {
+      const Node* node = order.nodes[results_.size()];
       const Phase phase = phase_of(*node);
       in.clear();
-      for (const Scalar scalar : node->inputs()) {
+      if (node->op == Op::parameter) in = as_rows(node->operands[0]);
+      const bool by_rows = !in.empty();
+      for (const Scalar scalar : by_rows ? std::span<const Scalar>() : node->inputs()) {
         Operand operand = operand_for(scalar);
         if (phase == per_point) operand = widen(operand, node->op == Op::choose && !in.empty());
         in.push_back(operand);
       }
-      results.push_back(emit(node, phase, in));
+      results_.push_back(emit(node, phase, in));
+      code.back().by_rows = by_rows;
     }
     done(k, operand_for(roots[k]));
+  }
+  order_.reset();
+  results_ = {};
+  if (row_ > 0) drop_unread();
+  pass_needs_down();
+  allocate_registers();
+}
+
+// Rows leave their indices unread.
+void StraightLine::drop_unread() {
+  std::vector<bool> read(code.size());
+  if (!result.constant) read[result.index] = true;
+  for (std::size_t i = code.size(); i-- > 0;) {
+    if (code[i].sum) read[i] = true;
+    if (!read[i]) code[i].operand_count = 0;
+    for (const Operand operand : operands_of(i)) {
+      if (!operand.constant) read[operand.index] = true;
+    }
+  }
+  for (std::vector<std::uint32_t>& phase : phases) {
+    std::erase_if(phase, [&](std::uint32_t i) { return !read[i]; });
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -35,11 +36,20 @@ class StraightLine {
     // a block's entries, `target` is a register of partial sums.
     bool sum = false;
     bool partial = false;
+    // For a parameter or a sum, the index is three operands: row * length + first + the entry.
+    bool by_rows = false;
   };
 
-  StraightLine(Scalar formula, bool one_entry, Need of_result, bool is_quick = false);
+  // Where a quick block's points lie. `row` is the size of the table if that has one axis, else 0.
+  struct Layout {
+    bool by_entry;
+    State row;
+  };
+
+  StraightLine(Scalar formula, bool one_entry, Need of_result);
+  StraightLine(Scalar formula, Layout layout);  // quick
   // Quick code with a sum for each value and index in `pairs`, and no result.
-  StraightLine(std::span<const Scalar> pairs, bool one_entry);
+  StraightLine(std::span<const Scalar> pairs, Layout layout);
 
   // Whether a block has one entry, however many the table has. What is per table is then single.
   [[nodiscard]] bool by_entry() const { return quick && one_entry_; }
@@ -64,6 +74,11 @@ class StraightLine {
  private:
   // Calls done(k, operand) for each root, as soon as it is there.
   void compile(std::span<const Scalar> roots, FunctionRef<void(std::size_t, Operand)> done);
+  Operand operand_for(Scalar scalar);
+  // The operands of Instruction::by_rows, if the index has that form.
+  std::vector<Operand> as_rows(Scalar index);
+  void finish_with(Operand last);
+  void drop_unread();
   Operand constant(Precise number, bool as_nan = false);
   Operand emit(const Node* node, Phase phase, std::span<const Operand> in);
   Operand widen(Operand operand, bool read_in_place);
@@ -74,6 +89,9 @@ class StraightLine {
   void allocate_registers();
 
   bool one_entry_;
+  State row_ = 0;
+  std::optional<Order> order_;  // and the result of each of its nodes, while compiling
+  std::vector<Operand> results_;
   std::map<std::tuple<double, double, bool>, std::uint32_t> known_;
   std::vector<std::uint32_t> repeated_;
 };

@@ -92,8 +92,8 @@ class Sweeps {
         }
         const Side own = side_of(node);
         const Side other{static_cast<std::size_t>(parent.states), node.parent_stride, ratio};
-        count_edge(offsets_[node.edge], own.stride == 1 ? other : own, own.stride == 1 ? own : other,
-                   weight);
+        count_edge(offsets_[node.edge], own.stride == 1 ? other : own,
+                   own.stride == 1 ? own : other, weight);
         for (std::size_t k = 0; k < span_of(node.states); k += kLanes) {
           const Vector rest = sum_over(offsets_[node.edge], other, own, k);
           store(hn::Mul(load(own.values + k), rest), belief_of(node) + k);
@@ -105,7 +105,9 @@ class Sweeps {
   }
 
  private:
-  static std::size_t span_of(std::size_t states) { return kVectors > 0 ? kVectors * kLanes : states; }
+  static std::size_t span_of(std::size_t states) {
+    return kVectors > 0 ? kVectors * kLanes : states;
+  }
   [[nodiscard]] double* belief_of(const Tree::Node& node) const { return scratch_ + node.belief; }
   [[nodiscard]] double* inverse_message_of(const Tree::Node& node) const {
     return belief_of(node) + Tree::padded(node.states);
@@ -137,7 +139,8 @@ class Sweeps {
         total = hn::Add(total, load(table));
         continue;
       }
-      const Vector steps = hn::IfThenElseZero(inside, hn::Mul(hn::Iota(Tag(), 0), all(unary.stride)));
+      const Vector steps =
+          hn::IfThenElseZero(inside, hn::Mul(hn::Iota(Tag(), 0), all(unary.stride)));
       const auto places = hn::ConvertTo(hn::RebindToSigned<Tag>(), steps);
       total = hn::Add(total, hn::GatherIndex(Tag(), table, places));
     }
@@ -191,7 +194,8 @@ class Sweeps {
       return sums_of<kLanes>(0, [&](std::size_t i) HWY_ATTR {
         Vector part = all(0);
         for (std::size_t k = 0; k < span_of(summed.size) && i < left; k += kLanes) {
-          const Vector row = hn::IfThenElseZero(first(summed.size - k), load(table + i * kept.stride + k));
+          const Vector row =
+              hn::IfThenElseZero(first(summed.size - k), load(table + i * kept.stride + k));
           part = hn::MulAdd(load(summed.values + k), row, part);
         }
         return part;
@@ -242,7 +246,8 @@ class Sweeps {
       const Vector scaled = hn::Mul(load(columns.values + c), all(weight));
       for (std::size_t r = 0, at = c; r < rows.size; ++r, at += rows.stride) {
         const Vector entries = hn::IfThenElseZero(inside, load(table + at));
-        store(hn::MulAdd(hn::Mul(scaled, all(rows.values[r])), entries, load(counts + at)), counts + at);
+        store(hn::MulAdd(hn::Mul(scaled, all(rows.values[r])), entries, load(counts + at)),
+              counts + at);
       }
     }
   }
@@ -289,8 +294,11 @@ double sweep(const Tree& tree, const Offset* offsets, double weight, TableMemory
 double tree_kernel(const Tree& tree, const Offset* offsets, double weight, TableMemory memory,
                    double* scratch) {
   const auto vectors = [](State states) { return (states + kLanes - 1) / kLanes; };
-  const std::size_t each = vectors(tree.least_states) == vectors(tree.most_states) ? vectors(tree.most_states) : 0;
-  return (each == 1 ? sweep<1> : each == 2 ? sweep<2> : sweep<0>)(tree, offsets, weight, memory, scratch);
+  const std::size_t each =
+      vectors(tree.least_states) == vectors(tree.most_states) ? vectors(tree.most_states) : 0;
+  return (each == 1   ? sweep<1>
+          : each == 2 ? sweep<2>
+                      : sweep<0>)(tree, offsets, weight, memory, scratch);
 }
 
 void weights_kernel(TableMemory memory, std::size_t count) {

@@ -64,7 +64,8 @@ TEST_CASE("an accumulator gives the sums of a plain loop, whatever its indices d
   for (double& x : data) x = random.below(5);
   Buffer<double> weights(count * entries + 8, kNaN);
   for (int at = 0; at < count * entries; ++at) weights[at] = random.uniform();
-  const std::vector<double> parameters{0.5, 2, -1, 3, 7};
+  std::vector<double> parameters(5 * entries + 2);
+  for (double& x : parameters) x = random.uniform();
   const Space space{
       data.size(), {{IndexColumn::affine(0, 1), data.data()}}, {{0, entries}}, parameters};
 
@@ -78,13 +79,16 @@ TEST_CASE("an accumulator gives the sums of a plain loop, whatever its indices d
   CHECK(quickly(infinite_at_0.value, space) ==
         values_of(Evaluator(infinite_at_0.value, space, Need::rough), space));
   for (int at = 0; at < count * entries; ++at) weights[at] *= data[at / entries] == 0 ? 0 : 1;
+  const Symbol in_row = of(Op::step, x, state, entries) + 2;
+  const Symbol read = GENERATE(false, true) ? of(Op::parameter, in_row) : of(Op::parameter, x);
+  CHECK(quickly(read.value, space) == values_of(Evaluator(read.value, space, Need::rough), space));
   std::vector<Addend> addends;
-  for (const Symbol& index : {Symbol(3), state, x, x + state}) {
-    for (const Symbol& value : {Symbol(2), state, of(Op::parameter, x), infinite_at_0}) {
+  for (const Symbol& index : {Symbol(3), state, x, x + state, in_row}) {
+    for (const Symbol& value : {Symbol(2), state, read, infinite_at_0}) {
       addends.push_back({value.value, index.value});
     }
   }
-  std::vector<double> wanted(entries + 5);
+  std::vector<double> wanted(parameters.size() + 5);
   for (const Addend& addend : addends) {
     const Buffer<double> values = values_of(Evaluator(addend.value, space, Need::rough), space);
     const Buffer<double> indices = values_of(Evaluator(addend.index, space, Need::rough), space);
