@@ -36,12 +36,33 @@ void Explorer::search_within(Restriction& restriction, Reach& reach, double most
   best_.offer(next);
 }
 
+// Any variable, or as often one of a term that the incumbent pays dearly.
+VarId Explorer::choose_centre() {
+  constexpr int kMostTries = 64;
+  VarId centre = random_.below(graph_.variable_count());
+  double dearest = 0;
+  for (auto tries = random_.below(2) * random_.below(kMostTries);
+       tries > 0 && graph_.factor_count() > 0; --tries) {
+    const std::uint32_t f = random_.below(graph_.factor_count());
+    const double energy = graph_.factor_energy(f, best_.states.data());
+    if (energy <= dearest) continue;
+    dearest = energy;
+    centre = graph_.scope(f)[random_.below(graph_.scope(f).size())].variable;
+  }
+  return centre;
+}
+
 void Explorer::search_region(double limit) {
   Restriction restriction(graph_, meter_);
   while (!meter_.past(limit)) {
     const auto size = static_cast<std::size_t>(region_.size * (0.5 + random_.uniform()));
-    const VarId centre = random_.below(graph_.variable_count());
-    for (const VarId v : grow_region(graph_, centre, size, random_, meter_))
+    if (best_.unit > 0 &&
+        random_.below(4) == 0) {  // ties are likely, and a block breaks them at random
+      States x = best_.states;
+      blocks_.move(x, 0);
+      best_.offer({graph_, std::move(x)});
+    }
+    for (const VarId v : grow_region(graph_, choose_centre(), size, random_, meter_))
       restriction.keep_all(v, best_.states[v]);
     search_within(restriction, region_, graph_.variable_count());
   }
@@ -58,8 +79,7 @@ void Explorer::search_shortlist(double limit) {
                                   ? graph_.variable_count()
                                   : 2 + static_cast<std::size_t>(static_cast<double>(size) *
                                                                  (0.2 + 2 * random_.uniform()));
-    const std::vector<VarId> region =
-        grow_region(graph_, random_.below(graph_.variable_count()), count, random_, meter_);
+    const std::vector<VarId> region = grow_region(graph_, choose_centre(), count, random_, meter_);
     ranked.clear();
     for (const VarId v : region) {
       const std::size_t own = graph_.first_state[v] + best_.states[v];
@@ -144,6 +164,12 @@ void Explorer::anneal_sites(double limit) {
     const double penalty = hot * (graph_.has_zeros ? std::min(penalty_, kHighest) : kHighest);
     const std::size_t run = ++site_runs_.runs;
     const std::size_t sweeps = 10 + (run % 16 == 0 ? 3 * run : run / 4);
+    if (run % 32 == 8) {
+      // A mild run from the incumbent keeps what the large terms have settled, and redoes the rest.
+      const double warm = std::max(hot * std::pow(cold / hot, random_.uniform()), 3 * cold);
+      States x = bath_->anneal(best_.states, {warm, cold / 2, 3 * run, penalty}, request_.limit);
+      if (graph_.energy(x) < kInfinity) cross(blocks_.polish(std::move(x), request_.limit));
+    }
     site_runs_.last = bath_->anneal(site_runs_.last, {hot, cold, sweeps, penalty}, request_.limit);
     meter_.spent += pass_work(graph_);
     const bool possible = graph_.energy(site_runs_.last) < kInfinity;

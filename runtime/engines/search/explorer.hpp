@@ -42,6 +42,7 @@ class Explorer {
   };
 
   void search_within(Restriction& restriction, Reach& reach, double most);
+  VarId choose_centre();
   double typical_step(double quantile);
   Candidate merge(std::span<const Candidate> parents);
   void cross(Candidate other);  // with the incumbent

@@ -127,7 +127,7 @@ class Portfolio {
     }
     meter_.spent += pass_work(graph_);
     turns_[*method].spent += meter_.spent - before;
-    if (best_.energy < energy) {
+    if (best_.energy < energy * (1 - kTie)) {
       leader_ = *method;
       progress_at_ = meter_.spent;
     }

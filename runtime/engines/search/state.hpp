@@ -46,8 +46,9 @@ struct Incumbent : Candidate {
   [[nodiscard]] double cutoff() const {
     return energy - std::max(kTie * energy, 0.999 * unit - kTie * energy);
   }
+  // A tie is taken too: elsewhere on a plateau, there may be a way down.
   void offer(const Candidate& other) {
-    if (other.beats(*this)) static_cast<Candidate&>(*this) = other;
+    if (other.energy <= energy) static_cast<Candidate&>(*this) = other;
   }
 };
 
