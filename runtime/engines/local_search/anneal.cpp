@@ -28,6 +28,9 @@ class Cooling {
     const double done = sweep <= first_half_
                             ? share((sweep - 1) % brief_ + 1, brief_)
                             : share(sweep - first_half_, options_.sweeps - first_half_);
+    // A brief cooling ends at the bottom of its valley, so that valleys are compared fairly.
+    constexpr double kQuenchFrom = 0.97;
+    if (!options_.temperature && sweep <= first_half_ && done > kQuenchFrom) return kColdest;
     const double coldness = options_.temperature
                                 ? std::log1p(static_cast<double>(sweep)) / *options_.temperature
                                 : std::pow(hot_ / cold_, std::max(done, used)) / hot_;
