@@ -17,8 +17,8 @@ class Cooling {
       : options_(options),
         hot_(steps[steps.size() / 2]),
         cold_(steps[steps.size() / 4] / 10),
-        brief_(std::max<std::size_t>(200, 5 * variables)),
-        first_half_(options.sweeps / 2 / brief_ * brief_) {}
+        brief_(std::max<std::size_t>(30, variables / 2)),
+        first_half_(options.sweeps < 20 * brief_ ? 0 : options.sweeps / 2 / brief_ * brief_) {}
 
   // 1 / T, for sweeps from 1. `used` is the part of the allowed work that is spent.
   [[nodiscard]] double coldness(std::size_t sweep, double used) const {
@@ -29,7 +29,7 @@ class Cooling {
                             ? share((sweep - 1) % brief_ + 1, brief_)
                             : share(sweep - first_half_, options_.sweeps - first_half_);
     // A brief cooling ends at the bottom of its valley, so that valleys are compared fairly.
-    constexpr double kQuenchFrom = 0.97;
+    constexpr double kQuenchFrom = 0.9;
     if (!options_.temperature && sweep <= first_half_ && done > kQuenchFrom) return kColdest;
     const double coldness = options_.temperature
                                 ? std::log1p(static_cast<double>(sweep)) / *options_.temperature
