@@ -21,8 +21,14 @@ void doubt_lanes(const Node& node, Lanes a, Lanes b, std::size_t count, double* 
 void gather_lanes(std::span<const double> array, Lanes index, std::size_t count, double* out);
 // weight * value, but 0 where the weight is 0. If `onto`, it is added to what `out` holds.
 void weigh_lanes(const double* weights, Lanes value, std::size_t count, bool onto, double* out);
-// The sum of those products.
-double dot_lanes(const double* weights, Lanes value, std::size_t count);
+// The sum of those, where the value is a * b.
+double dot_lanes(const double* weights, Lanes a, Lanes b, std::size_t count);
+struct Product {
+  bool negated;
+  Lanes a;
+  Lanes b;
+};
+void add_products(Lanes start, std::span<const Product> products, std::size_t count, double* out);
 // sums[index] += value, unless the index is NaN.
 void scatter_lanes(const double* values, Lanes index, std::size_t count, std::span<double> sums);
 // For each row, the `length` indices from row * stride + first on; a row may be NaN.

@@ -113,9 +113,17 @@ void Machine::execute(const StraightLine::Instruction& instruction, const Block&
                           input.column.kind == IndexColumn::Kind::affine;
     if (in_a_row && block.instances % kWidestVector == 0) {
       contents_[instruction.target] = input.values + (input.column[block.instance] - input.base);
+    } else if (in_a_row) {
+      std::copy_n(input.values + (input.column[block.instance] - input.base), block.instances, out);
     } else {
       read_input(input, block, out);
     }
+  } else if (instruction.fused) {
+    products_.clear();
+    for (std::size_t k = 1; k < in.size(); k += 3) {
+      products_.push_back({operand(k)[0] < 0, operand(k + 1), operand(k + 2)});
+    }
+    add_products(operand(0), products_, count, out);
   } else if (instruction.by_rows) {
     gather_rows(space_.parameters, rows_of(in, block), out);
   } else if (node->op == Op::parameter) {

@@ -59,6 +59,7 @@ class Machine {
   Buffer<double> file_;
   std::vector<const double*> contents_;  // per register: in the file, or an input where it lies
   Buffer<double> singles_;
+  std::vector<Product> products_;
 };
 
 }  // namespace sepset::formula

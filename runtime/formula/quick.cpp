@@ -27,19 +27,25 @@ StraightLine::Layout layout_for(std::span<const Scalar> roots, const Space& spac
   return {by_entry, space.axes.size() == 1 ? space.axes[0].size : 0};
 }
 
+double steps_of(const StraightLine& program, Phase phase) {
+  double steps = 0;
+  for (const std::uint32_t i : program.phases[phase]) {
+    steps += 1 + (program.code[i].fused ? program.code[i].operand_count / 4.0 : 0);
+  }
+  return steps;
+}
+
 }  // namespace
 
 Filler::Filler(Scalar formula, const Space& space)
     : program_(std::make_shared<const StraightLine>(formula, layout_for({&formula, 1}, space))) {}
 
 double Filler::work(const Space& space) const {
-  const std::size_t steps =
-      program_->phases[per_instance].size() + program_->phases[per_point].size();
-  return space.entries() * static_cast<double>(steps) / 4;
+  return space.entries() * (steps_of(*program_, per_instance) + steps_of(*program_, per_point)) / 4;
 }
 
 double Filler::setup(const Space& space) const {
-  return static_cast<double>(program_->phases[per_table].size()) *
+  return steps_of(*program_, per_table) *
          (program_->by_entry() ? 15 * space.entries() : 50 + space.entries() / 4);
 }
 
@@ -100,7 +106,10 @@ void Accumulator::run(const Space& space, const double* weights, std::span<doubl
     }
     const Lanes index = machine.lanes(program.operands_of(instruction)[1]);
     if (index.mask == 0) {
-      const double total = dot_lanes(own, value, block.points());
+      static constexpr std::array<double, kWidestVector> kOnes{1, 1, 1, 1, 1, 1, 1, 1};
+      const Lanes factor = instruction.fused ? machine.lanes(program.operands_of(instruction)[2])
+                                             : Lanes{kOnes.data(), 0};
+      const double total = dot_lanes(own, value, factor, block.points());
       scatter_lanes(&total, index, 1, sums);
       return;
     }

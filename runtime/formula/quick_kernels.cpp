@@ -27,10 +27,10 @@ HWY_INLINE auto first(std::size_t count) {
   return hn::FirstN(Tag(), std::min(count, hn::Lanes(Tag())));
 }
 
-HWY_INLINE Vector weighed(const double* weights, Lanes value, std::size_t i, std::size_t count) {
+HWY_INLINE Vector weighed(const double* weights, Vector value, std::size_t i, std::size_t count) {
   Vector weight = hn::LoadU(Tag(), weights + i);
   if (i + hn::Lanes(Tag()) > count) weight = hn::IfThenElseZero(first(count - i), weight);
-  return hn::IfThenZeroElse(hn::Eq(weight, all(0)), hn::Mul(weight, load(value, i)));
+  return hn::IfThenZeroElse(hn::Eq(weight, all(0)), hn::Mul(weight, value));
 }
 
 // `function` holds for [low, high]. A vector with anything else is done lane by lane.
@@ -125,7 +125,7 @@ void scatter_rows_kernel(const double* weights, Lanes value, RowRuns index,
     double* const to = sums.data() + static_cast<std::int64_t>(at);
     std::size_t k = 0;
     for (; k < length && at + kWidestVector <= room; k += hn::Lanes(d)) {
-      const Vector part = weighed(weights, value, point + k, point + length);
+      const Vector part = weighed(weights, load(value, point + k), point + k, point + length);
       hn::StoreU(hn::Add(hn::LoadU(d, to + k), part), d, to + k);
     }
     for (; k < length; ++k)
@@ -136,13 +136,45 @@ void scatter_rows_kernel(const double* weights, Lanes value, RowRuns index,
 void weigh_kernel(const double* weights, Lanes value, std::size_t count, bool onto, double* out) {
   const Tag d;
   for (std::size_t i = 0; i < count; i += hn::Lanes(d)) {
-    const Vector part = weighed(weights, value, i, count);
+    const Vector part = weighed(weights, load(value, i), i, count);
     hn::StoreU(onto ? hn::Add(part, hn::LoadU(d, out + i)) : part, d, out + i);
   }
 }
 
+void products_kernel(Lanes start, std::span<const Product> products, std::size_t count,
+                     double* out) {
+  const Tag d;
+  const std::size_t lanes = hn::Lanes(d);
+  const auto add = [](const Product& product, std::size_t i, Vector sum) HWY_ATTR {
+    return product.negated ? hn::NegMulAdd(load(product.a, i), load(product.b, i), sum)
+                           : hn::MulAdd(load(product.a, i), load(product.b, i), sum);
+  };
+  std::size_t i = 0;
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    Vector a = load(start, i);
+    Vector b = load(start, i + lanes);
+    Vector c = load(start, i + 2 * lanes);
+    Vector e = load(start, i + 3 * lanes);
+    for (const Product& product : products) {
+      a = add(product, i, a);
+      b = add(product, i + lanes, b);
+      c = add(product, i + 2 * lanes, c);
+      e = add(product, i + 3 * lanes, e);
+    }
+    hn::StoreU(a, d, out + i);
+    hn::StoreU(b, d, out + i + lanes);
+    hn::StoreU(c, d, out + i + 2 * lanes);
+    hn::StoreU(e, d, out + i + 3 * lanes);
+  }
+  for (; i < count; i += lanes) {
+    Vector sum = load(start, i);
+    for (const Product& product : products) sum = add(product, i, sum);
+    hn::StoreU(sum, d, out + i);
+  }
+}
+
 // The plain sum comes first: it is NaN only if some value is not finite.
-double dot_kernel(const double* weights, Lanes value, std::size_t count) {
+double dot_kernel(const double* weights, Lanes value, Lanes factor, std::size_t count) {
   const Tag d;
   const std::size_t lanes = hn::Lanes(d);
   Vector a = all(0);
@@ -150,7 +182,7 @@ double dot_kernel(const double* weights, Lanes value, std::size_t count) {
   Vector c = a;
   Vector e = a;
   const auto add = [&](std::size_t i, Vector sum) HWY_ATTR {
-    return hn::MulAdd(hn::LoadU(d, weights + i), load(value, i), sum);
+    return hn::MulAdd(hn::Mul(hn::LoadU(d, weights + i), load(value, i)), load(factor, i), sum);
   };
   std::size_t i = 0;
   for (; i + 4 * lanes <= count; i += 4 * lanes) {
@@ -164,7 +196,9 @@ double dot_kernel(const double* weights, Lanes value, std::size_t count) {
     a = all(0);
     i = 0;
   }
-  for (; i < count; i += lanes) a = hn::Add(a, weighed(weights, value, i, count));
+  for (; i < count; i += lanes) {
+    a = hn::Add(a, weighed(weights, hn::Mul(load(value, i), load(factor, i)), i, count));
+  }
   return hn::GetLane(hn::SumOfLanes(d, a));
 }
 
@@ -176,6 +210,7 @@ namespace sepset::formula {
 
 HWY_EXPORT(approximate_kernel);
 HWY_EXPORT(dot_kernel);
+HWY_EXPORT(products_kernel);
 HWY_EXPORT(gather_kernel);
 HWY_EXPORT(gather_rows_kernel);
 HWY_EXPORT(scatter_rows_kernel);
@@ -195,8 +230,12 @@ void weigh_lanes(const double* weights, Lanes value, std::size_t count, bool ont
   HWY_DYNAMIC_DISPATCH(weigh_kernel)(weights, value, count, onto, out);
 }
 
-double dot_lanes(const double* weights, Lanes value, std::size_t count) {
-  return HWY_DYNAMIC_DISPATCH(dot_kernel)(weights, value, count);
+double dot_lanes(const double* weights, Lanes a, Lanes b, std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(dot_kernel)(weights, a, b, count);
+}
+
+void add_products(Lanes start, std::span<const Product> products, std::size_t count, double* out) {
+  HWY_DYNAMIC_DISPATCH(products_kernel)(start, products, count, out);
 }
 
 void scatter_lanes(const double* values, Lanes index, std::size_t count, std::span<double> sums) {

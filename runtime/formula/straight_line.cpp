@@ -41,12 +41,21 @@ StraightLine::StraightLine(std::span<const Scalar> pairs, Layout layout)
     if (k % 2 == 0) return;
     std::vector<Operand> in = as_rows(pairs[k]);
     if (in.empty()) in.push_back(widen(index, false));
-    in.insert(in.begin(), widen(operand_for(pairs[k - 1]), false));
+    const bool by_rows = in.size() > 1;
+    Scalar value = pairs[k - 1];
+    const bool fused =
+        one_entry_ && value.is(Op::multiply) && (pairs[k].depends() & kInstance) == 0;
+    if (fused) {
+      in.push_back(operand_for(value.node->operands[1]));
+      value = value.node->operands[0];
+    }
+    in.insert(in.begin(), widen(operand_for(value), false));
     Instruction& instruction = code[emit(nullptr, per_point, in).index];
     instruction.need = need;
     instruction.sum = true;
     instruction.partial = !one_entry_ && pairs[k].depends() == kState;
-    instruction.by_rows = in.size() > 2;
+    instruction.by_rows = by_rows;
+    instruction.fused = fused;
   });
 }
 
@@ -75,6 +84,24 @@ std::vector<StraightLine::Operand> StraightLine::as_rows(Scalar index) {
   return {operand_for(in[0]), operand_for(in[2]), operand_for(first)};
 }
 
+std::vector<StraightLine::Operand> StraightLine::as_products(const Node& node) {
+  constexpr std::size_t kMostOperands = 100;
+  if (!one_entry_ || (node.depends & kParameter) == 0 ||
+      (node.op != Op::add && node.op != Op::subtract) || !node.operands[1].is(Op::multiply)) {
+    return {};
+  }
+  std::vector<Operand> in{operand_for(node.operands[0])};
+  if (const Operand start = in[0];
+      !start.constant && code[start.index].fused &&
+      code[start.index].operand_count < kMostOperands &&
+      (code[start.index].phase == per_table) == (phase_of(node) == per_table)) {
+    in.assign(operands_of(start.index).begin(), operands_of(start.index).end());
+  }
+  in.push_back(constant({node.op == Op::add ? 1.0 : -1.0}));
+  for (const Scalar factor : node.operands[1].node->operands) in.push_back(operand_for(factor));
+  return in;
+}
+
 void StraightLine::compile(std::span<const Scalar> roots,
                            FunctionRef<void(std::size_t, Operand)> done) {
   constant({});
@@ -85,26 +112,26 @@ void StraightLine::compile(std::span<const Scalar> roots,
       const Node* node = order.nodes[results_.size()];
       const Phase phase = phase_of(*node);
       in.clear();
-      if (node->op == Op::parameter) in = as_rows(node->operands[0]);
-      const bool by_rows = !in.empty();
-      for (const Scalar scalar : by_rows ? std::span<const Scalar>() : node->inputs()) {
+      if (quick) in = node->op == Op::parameter ? as_rows(node->operands[0]) : as_products(*node);
+      const bool joined = !in.empty();
+      for (const Scalar scalar : joined ? std::span<const Scalar>() : node->inputs()) {
         Operand operand = operand_for(scalar);
         if (phase == per_point) operand = widen(operand, node->op == Op::choose && !in.empty());
         in.push_back(operand);
       }
       results_.push_back(emit(node, phase, in));
-      code.back().by_rows = by_rows;
+      (node->op == Op::parameter ? code.back().by_rows : code.back().fused) = joined;
     }
     done(k, operand_for(roots[k]));
   }
   order_.reset();
   results_ = {};
-  if (row_ > 0) drop_unread();
+  if (quick) drop_unread();
   pass_needs_down();
   allocate_registers();
 }
 
-// Rows leave their indices unread.
+// Rows and fused sums leave the steps that they replace unread.
 void StraightLine::drop_unread() {
   std::vector<bool> read(code.size());
   if (!result.constant) read[result.index] = true;

@@ -38,6 +38,9 @@ class StraightLine {
     bool partial = false;
     // For a parameter or a sum, the index is three operands: row * length + first + the entry.
     bool by_rows = false;
+    // It adds to its first operand the product of each three that follow, of which one is a sign.
+    // For a sum: the third operand multiplies the first.
+    bool fused = false;
   };
 
   // Where a quick block's points lie. `row` is the size of the table if that has one axis, else 0.
@@ -77,6 +80,8 @@ class StraightLine {
   Operand operand_for(Scalar scalar);
   // The operands of Instruction::by_rows, if the index has that form.
   std::vector<Operand> as_rows(Scalar index);
+  // The operands of Instruction::fused, if the node adds a product.
+  std::vector<Operand> as_products(const Node& node);
   void finish_with(Operand last);
   void drop_unread();
   Operand constant(Precise number, bool as_nan = false);

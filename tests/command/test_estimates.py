@@ -144,8 +144,8 @@ class KnownAnswers(FitTest):
         self.assert_close(fit["parameters"]["b"], [2, 0, 0, -0.5, 0, 0.01], 1e-4)
 
     def test_unused_numbers_and_structural_zeros_are_not_free(self):
-        text = """param w[3] : real\nparam p : simplex(3) = [0.5, 0.5, 0]\nvar y : real\nvar k : 0..2
-            y ~ Normal(w[1], 1)\nk ~ p"""
+        text = """param w[3] : real\nparam p : simplex(3) = [0.5, 0.5, 0]
+            var y : real\nvar k : 0..2\ny ~ Normal(w[1], 1)\nk ~ p"""
         self.assertEqual(self.fit_rows(text, "y,k", [(0.5, 0), (1.5, 1)])["free_parameters"], 2)
 
     def test_a_covariance_with_blanks(self):
@@ -276,8 +276,9 @@ class PlantedParameters(FitTest):
     def test_chains_find_the_exact_estimate(self):
         rng = random.Random(11)
         self.table("", potts_picture(rng, 5, 3, 0.6), "x.csv")
-        text = """data seen = array("x.csv")\nconst G = grid(5, 5)\nvar x[G] : 0..2\nobserve x = seen
-            param J, h : real\nplate (p, q) in edges(G) { energy J * (x[p] != x[q]) }
+        text = """data seen = array("x.csv")\nconst G = grid(5, 5)\nvar x[G] : 0..2
+            observe x = seen\nparam J, h : real
+            plate (p, q) in edges(G) { energy J * (x[p] != x[q]) }
             plate p in G { energy h * x[p] }"""
         exact, drawn = self.fit(text), self.fit(text, "--method", "stochastic")
         self.assertEqual([exact["exact"], drawn["exact"], drawn["converged"]], [True, False, True])

@@ -90,7 +90,7 @@ class Learn(CommandTest):
     def test_odd_names_from_a_pipe(self):
         names = ["a->b", "var", "x[0]", "it`s\\ #1"]
         text = as_csv(names, garden()).replace("yes", '"y"" }"')
-        command = [SEPSET, "learn", "/dev/stdin", "--require", "a->b->var", "-o", "odd.sep"]
+        command = [str(SEPSET), "learn", "/dev/stdin", "--require", "a->b->var", "-o", "odd.sep"]
         subprocess.run(
             command, cwd=self.folder, input=text.encode(), capture_output=True, check=True
         )

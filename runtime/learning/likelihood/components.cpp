@@ -16,9 +16,9 @@ class PieceMaker {
 
   [[nodiscard]] bool is_empty() const { return piece_.batches.empty(); }
   [[nodiscard]] bool is_full() const {
-    constexpr std::size_t kEntries = 1U << 15;
+    constexpr std::size_t kNumbers = 1U << 16;
     constexpr double kWork = 1e6;
-    return (piece_.entries >= kEntries || piece_.work >= kWork) && piece_.work >= 10 * setup_;
+    return (numbers_ >= kNumbers || piece_.work >= kWork) && piece_.work >= 50 * setup_;
   }
 
   void add(std::span<const Index> words, double weight, Index line) {
@@ -40,6 +40,7 @@ class PieceMaker {
           if (place == 0) setup_ += form.setup();
           taken_[f].push_back(entry / size);
           piece_.entries += size;
+          numbers_ += 2 * std::size_t{size} + form.width();
           piece_.work += form.work();
         }
         entry = place * size + entry % size;
@@ -70,6 +71,7 @@ class PieceMaker {
     }
     for (std::size_t k = 0; k < forms_.size(); ++k) piece_.arrays.offsets[k] += starts_[forms_[k]];
     forms_.clear();
+    numbers_ = 0;
     piece_.work += std::exchange(setup_, 0);
     numbers.shrink_to_fit();
     piece_.arrays.offsets.shrink_to_fit();
@@ -82,6 +84,7 @@ class PieceMaker {
   const std::vector<DistinctLists<double>>& rows_;
   Piece piece_;
   double setup_ = 0;
+  std::size_t numbers_ = 0;            // that a pass has to keep in the cache
   Buffer<Index> forms_;                // per offset
   std::vector<Buffer<Index>> places_;  // per form and row: in this piece
   std::vector<Buffer<Index>> taken_;   // per form: its rows in this piece

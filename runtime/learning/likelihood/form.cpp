@@ -49,6 +49,7 @@ Scalar marginal_of(const Factors& factors, const std::vector<bool>& blank, Build
   };
   const MultiNormalParts& parts = factors.multi_normal.value();
   std::vector<formula::Symbol> observed;
+  observed.reserve(parts.y.size());
   const std::size_t first = blank.size() - parts.y.size();
   const bool any_may_be = std::count(blank.end() - std::ssize(parts.y), blank.end(), false) == 0;
   for (std::size_t d = 0; d < parts.y.size(); ++d) {
@@ -128,6 +129,7 @@ Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axe
 // A column that is no axis becomes an input, after the group's own.
 std::vector<Scalar> Form::bind(std::span<const Scalar> formulas, Builder& builder) {
   std::vector<std::size_t> slots;
+  slots.reserve(strides_.size());
   std::size_t next = factors_->inputs.size();
   for (const Index stride : strides_) slots.push_back(stride != 0 ? 0 : next++);
   return rewrite_all(builder, formulas, [&](const Node& node, std::span<const Scalar> in) {
@@ -170,6 +172,7 @@ Buffer<Index> Form::find_rows(const Items& items, DistinctLists<double>& rows,
   const std::size_t observed = is_axis_.size() - axes_.size();
   const std::size_t step = std::max<std::size_t>(512, kNumbersAtOnce / (width() + 1));
   std::vector<formula::Evaluator> evaluators;
+  evaluators.reserve(features_.size());
   for (const Scalar feature : features_) {
     evaluators.emplace_back(feature, formula::Space(), formula::Need::exact);
   }

@@ -56,6 +56,29 @@ TEST_CASE("quick comparisons keep their decimals") {
   CHECK(quickly(formula, space) == Buffer<double>{0, 0, 0, 1});
 }
 
+TEST_CASE("long sums of products are fused, and give the same numbers") {
+  Random random(1);
+  std::vector<double> data(1000);
+  for (double& x : data) x = random.uniform();
+  const Space space{901, {{IndexColumn::affine(0, 1), data.data()}}, {{0, 3}}, data};
+  Builder builder;
+  const Symbol x(builder, builder.leaf(Op::input, 0));
+  Symbol table = 1;
+  Symbol total = x;
+  for (int k = 0; k < 50; ++k) {
+    const Symbol weight = of(Op::parameter, x.with(builder.leaf(Op::axis, 0)) + k);
+    table = table - weight * weight * 0.1;
+    total = k % 3 == 0 ? total - (x + k) * weight : total + table * (k % 7 == 0 ? total * 0.01 : x);
+  }
+  const Buffer<double> wanted = values_of(Evaluator(total.value, space, Need::rough), space);
+  test::for_each_simd_target([&](const char* target) {
+    INFO(target);
+    const Buffer<double> got = quickly(total.value, space);
+    for (std::size_t at = 0; at < got.size(); ++at)
+      REQUIRE(got[at] == Approx(wanted[at]).epsilon(1e-11));
+  });
+}
+
 TEST_CASE("an accumulator gives the sums of a plain loop, whatever its indices depend on") {
   const auto [count, entries] = GENERATE(std::pair(1, 1), std::pair(1500, 1), std::pair(333, 7),
                                          std::pair(64, 8), std::pair(3, 1100));
@@ -84,7 +107,7 @@ TEST_CASE("an accumulator gives the sums of a plain loop, whatever its indices d
   CHECK(quickly(read.value, space) == values_of(Evaluator(read.value, space, Need::rough), space));
   std::vector<Addend> addends;
   for (const Symbol& index : {Symbol(3), state, x, x + state, in_row}) {
-    for (const Symbol& value : {Symbol(2), state, read, infinite_at_0}) {
+    for (const Symbol& value : {Symbol(2), state * x, read, infinite_at_0 * state}) {
       addends.push_back({value.value, index.value});
     }
   }
