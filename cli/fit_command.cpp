@@ -12,8 +12,7 @@
 namespace sepset::cli {
 namespace {
 
-Program load_for_fit(const Arguments& arguments, const FitOptions& options,
-                     const Context& context) {
+Program load_for_fit(const Arguments& arguments, FitOptions& options, const Context& context) {
   const LoadOptions load = load_options(arguments);
   try {
     return with_evidence(Program::load(arguments.model, load, context), arguments);

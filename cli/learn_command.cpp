@@ -35,6 +35,7 @@ int learn_command(const Arguments& arguments, const Context& context) {
 
   Program program = fit_network(network, options, arguments.pseudocount, context);
   write_atomically(output, program.export_fitted(output));
+  report(network.fit_warnings);
   for (const Diagnostic& warning : program.take_warnings()) {
     // The fit has read the same cells.
     if (std::ranges::count(network.warnings, warning.message, &Diagnostic::message) == 0)

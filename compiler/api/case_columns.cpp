@@ -144,11 +144,12 @@ void refuse_near_misses(const NearMisses& near, const std::vector<std::string>& 
 
 }  // namespace
 
-RecordReader open_cases(const std::filesystem::path& path, const Model& model) {
+RecordReader open_cases(const std::filesystem::path& path, const Model& model,
+                        const std::string& name) {
   const std::vector<std::string> names = declared_names(model);
   return RecordReader(
       path, RecordReader::EmptyRows::keep_between_rows,
-      [&](const std::string& text) { return column_target(model, names, text).has_value(); });
+      [&](const std::string& text) { return column_target(model, names, text).has_value(); }, name);
 }
 
 CaseColumns::CaseColumns(std::string file, std::vector<std::string> header, const Model& model,

@@ -44,8 +44,10 @@ class CaseSolver {
   bool concurrent_ = true;
 };
 
-// Opens a file of cases, whose header is the row that names the model's variables.
-RecordReader open_cases(const std::filesystem::path& path, const Model& model);
+// Opens a file of cases, whose header is the row that names the model's variables. Errors use
+// `name`, if there is one, in place of the path.
+RecordReader open_cases(const std::filesystem::path& path, const Model& model,
+                        const std::string& name = {});
 
 // What the columns of a file of cases mean for a model and its queries. Borrows the model.
 class CaseColumns {

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/api/held_cases.hpp"
 #include "compiler/data/files.hpp"
+#include "runtime/support/spool.hpp"
 
 namespace sepset {
 namespace {
@@ -21,24 +23,17 @@ FitCases::FitCases(const FitOptions& options, const Model& model, const Context&
     : options_(options), model_(model), context_(context) {
   if (const auto* path = std::get_if<std::filesystem::path>(&options.cases)) {
     name_ = path->string();
-    path_ = *path;
-    if (std::error_code missing; std::filesystem::is_other(*path, missing)) copy_pipe(*path);
+    copy_ = options.piped ? options.piped : copy_if_pipe(*path, context);
+    path_ = copy_ ? copy_->path() : name_;
   }
-  with_reader([&](RecordReader& reader) {
-    std::vector<std::string> unused = options.ignored;
-    if (!options.weights.empty()) {
-      weights_ = find_column(reader.header(), options.weights);
-      if (!weights_) {
-        throw InputError(
-            error_at(Location{.file = name_},
-                     fmt::format("there is no column '{}' of weights", options.weights),
-                     spelling_hint(options.weights, reader.header())));
-      }
-      unused.push_back(reader.header()[*weights_]);
-    }
-    columns_.emplace(name_, reader.header(), model, std::span<const Query>(), warnings, unused,
-                     CaseColumns::Purpose::fitting);
-  });
+  const RecordReader reader = open();
+  std::vector<std::string> unused = options.ignored;
+  if (!options.weights.empty()) {
+    weights_ = require_column(reader, options.weights, "of weights");
+    unused.push_back(reader.header()[*weights_]);
+  }
+  columns_.emplace(name_, reader.header(), model, std::span<const Query>(), warnings, unused,
+                   CaseColumns::Purpose::fitting);
   if (variables().empty()) {
     throw InputError(error_at(Location{.file = name_}, "no column is left to fit to"));
   }
@@ -47,30 +42,18 @@ FitCases::FitCases(const FitOptions& options, const Model& model, const Context&
   }
 }
 
-void FitCases::copy_pipe(const std::filesystem::path& path) {
-  ByteStream stream(path);
-  Spool& copy = copy_.emplace();
-  for (std::vector<char> piece(kCellsInBlock); !piece.empty();) {
-    context_.throw_if_stopped();
-    piece.resize(stream.read(piece));
-    copy.append(std::as_bytes(std::span(piece)));
-  }
-  path_ = copy.path();
+RecordReader FitCases::open() const {
+  const auto* columns = std::get_if<std::vector<MemoryColumn>>(&options_.cases);
+  return columns != nullptr ? RecordReader(*columns, name_) : open_cases(path_, model_, name_);
 }
 
-void FitCases::with_reader(FunctionRef<void(RecordReader&)> work) const {
-  try {
-    const auto* columns = std::get_if<std::vector<MemoryColumn>>(&options_.cases);
-    RecordReader reader =
-        columns != nullptr ? RecordReader(*columns, name_) : open_cases(path_, model_);
-    work(reader);
-  } catch (const InputError& refusal) {
-    if (!copy_) throw;
-    std::vector<Diagnostic> errors = refusal.errors();
-    for (Diagnostic& error : errors) {
-      if (error.location.file == path_) error.location.file = name_;
-    }
-    throw InputError(std::move(errors));
+void FitCases::for_each_row(FunctionRef<void(const Record&, double)> visit) const {
+  RecordReader reader = open();
+  std::size_t rows = 0;
+  for (Record record; reader.next(record);) {
+    reader.require_sound(record);
+    if (++rows % kRowsPerLook == 0) context_.throw_if_stopped();
+    if (!record.empty()) visit(record, weights_ ? read_weight(reader, record, *weights_) : 1);
   }
 }
 
@@ -85,14 +68,8 @@ std::map<std::size_t, Domain> FitCases::infer_domains(Warnings& warnings) {
     readings_[i].inferred = &inferred_[d];
   }
   if (watched.empty()) return {};
-  with_reader([&](RecordReader& reader) {
-    std::size_t rows = 0;
-    for (Record record; reader.next(record);) {
-      reader.require_sound(record);
-      const double weight = weights_ ? read_weight(reader, record, *weights_) : 1;
-      for (const auto& [c, survey] : watched) survey->add(record.cells[c], record.line, weight);
-      if (++rows % kRowsPerLook == 0) context_.throw_if_stopped();
-    }
+  for_each_row([&](const Record& record, double weight) {
+    for (const auto& [c, survey] : watched) survey->add(record.cells[c], record.line, weight);
   });
 
   std::map<std::size_t, Domain> domains;
@@ -129,21 +106,18 @@ void FitCases::read(FunctionRef<void(const learning::CaseBlock&)> visit) {
   std::vector<double> weights;
   std::vector<std::size_t> lines;
   double total = 0;
-  with_reader([&](RecordReader& reader) {
-    for (Record record; reader.next(record);) {
-      reader.require_sound(record);
-      for (std::size_t i = 0; i < readings_.size(); ++i) {
-        if (!std::isnan(values.emplace_back(value_of(record, i)))) readings_[i].empty = false;
-      }
-      total += weights.emplace_back(weights_ ? read_weight(reader, record, *weights_) : 1);
-      lines.push_back(record.line);
-      if (values.size() < kCellsInBlock) continue;
-      context_.throw_if_stopped();
-      visit({values, weights, lines});
-      values.clear();
-      weights.clear();
-      lines.clear();
+  for_each_row([&](const Record& record, double weight) {
+    for (std::size_t i = 0; i < readings_.size(); ++i) {
+      if (!std::isnan(values.emplace_back(value_of(record, i)))) readings_[i].empty = false;
     }
+    total += weights.emplace_back(weight);
+    lines.push_back(record.line);
+    if (values.size() < kCellsInBlock) return;
+    context_.throw_if_stopped();
+    visit({values, weights, lines});
+    values.clear();
+    weights.clear();
+    lines.clear();
   });
   if (total == 0 || !std::isfinite(total)) {
     throw InputError(error_at(Location{.file = name_},

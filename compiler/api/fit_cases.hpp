@@ -6,7 +6,6 @@
 #include "compiler/api/cases.hpp"
 #include "compiler/data/columns.hpp"
 #include "runtime/learning/problem.hpp"
-#include "runtime/support/spool.hpp"
 
 namespace sepset {
 
@@ -26,16 +25,17 @@ class FitCases {
   [[nodiscard]] bool is_empty(std::size_t i) const { return readings_[i].empty; }
 
  private:
-  void copy_pipe(const std::filesystem::path& path);
-  void with_reader(FunctionRef<void(RecordReader&)> work) const;
+  [[nodiscard]] RecordReader open() const;
+  // With its weight, each row that has a cell that is not empty.
+  void for_each_row(FunctionRef<void(const Record&, double)> visit) const;
   double value_of(const Record& record, std::size_t i);
 
   const FitOptions& options_;
   const Model& model_;
   const Context& context_;
   std::string name_ = "the cases in memory";
-  std::filesystem::path path_;  // empty for cases in memory
-  std::optional<Spool> copy_;   // of a pipe, which can be read only once
+  std::filesystem::path path_;         // empty for cases in memory
+  std::shared_ptr<const Spool> copy_;  // of a pipe, which can be read only once
   std::optional<CaseColumns> columns_;
   std::optional<std::size_t> weights_;
   std::map<std::size_t, InferredColumn> inferred_;  // by declaration

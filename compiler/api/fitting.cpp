@@ -10,6 +10,7 @@
 #include "compiler/api/network_tables.hpp"
 #include "compiler/api/sketch.hpp"
 #include "compiler/api/stopwatch.hpp"
+#include "compiler/data/files.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/grounding/compile.hpp"
 #include "compiler/model/lookup.hpp"
@@ -239,13 +240,13 @@ void drop_forgotten_priors(const Model& model, Warnings& warnings) {
 }  // namespace
 
 std::optional<std::string> declare_domains(const Source& model, const LoadOptions& load,
-                                           const FitOptions& options, const Context& context,
+                                           FitOptions& options, const Context& context,
                                            Warnings& warnings) {
   ast::File file = parse_file(std::make_shared<const Source>(model));
   std::erase_if(file.statements, std::not_fn(is_declaration));
   if (options.cases.index() == 0 || std::ranges::none_of(file.statements, lacks_domain)) return {};
   const auto* path = std::get_if<std::filesystem::path>(&options.cases);
-  if (std::error_code missing; path != nullptr && is_other(*path, missing)) return {};
+  if (path != nullptr && !options.piped) options.piped = copy_if_pipe(*path, context);
   Sketch sketch;
   Warnings unused;  // a fit gives them again
   const std::filesystem::path folder = std::filesystem::path(model.name).parent_path();

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,8 @@
 #include "runtime/support/context.hpp"
 
 namespace sepset {
+
+class Spool;
 
 // In the order of FitMethod, and of Doubt::Kind.
 inline constexpr std::array<std::string_view, 5> kFitMethodNames{"auto", "em", "lbfgs",
@@ -30,6 +33,7 @@ struct FitOptions {
   std::vector<std::string> given;    // comma lists of variables to condition on, and not explain
   double pseudocount = 0;            // for each cell of the tables that no `param` declares
   FitSettings settings;
+  std::shared_ptr<const Spool> piped;  // a copy of `cases`, if that is a pipe and has been read
 };
 
 struct Fit {
@@ -53,10 +57,10 @@ struct Fit {
 };
 
 // For a model that does not compile without domains, because its terms or queries use values:
-// its text, with the domains that the cases give. None if it lacks no domain, or if the cases
-// are a pipe, which the fit could not read again.
+// its text, with the domains that the cases give. None if it lacks no domain. If the cases are a
+// pipe, `options` keeps a copy of them for the fit.
 std::optional<std::string> declare_domains(const Source& model, const LoadOptions& load,
-                                           const FitOptions& options, const Context& context,
+                                           FitOptions& options, const Context& context,
                                            Warnings& warnings);
 
 }  // namespace sepset

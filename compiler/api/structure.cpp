@@ -5,9 +5,11 @@
 #include <numeric>
 
 #include "compiler/api/edge_constraints.hpp"
+#include "compiler/api/filled_cases.hpp"
 #include "compiler/api/held_cases.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/phrases.hpp"
+#include "compiler/formats/spelling.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/syntax/quote.hpp"
 #include "runtime/learning/structure/learn.hpp"
@@ -18,6 +20,9 @@
 
 namespace sepset {
 namespace {
+
+constexpr std::string_view kFilledIn =
+    "the network's numbers are not exact: they are fitted with each blank drawn from the network";
 
 // The runtime gets the columns in the order of their names, so that their own order decides no tie.
 class NetworkLearner {
@@ -33,7 +38,12 @@ class NetworkLearner {
     network_.cases = sample.cases();
     for (Index v = 0; v < sample.width(); ++v) network_.blanks += sample.blanks_in(v);
     check_cases(sample);
-    describe(structure::learn(std::move(sample), constraints, options_.settings, context_));
+    CasesWithGaps gaps;
+    if (has_blank_measurement(sample)) gaps.sample = sample;
+    const structure::Learned learned =
+        structure::learn(std::move(sample), constraints, options_.settings, context_);
+    describe(learned);
+    if (gaps.sample.rows() > 0) keep_for_filling(std::move(gaps), learned);
     return std::move(network_);
   }
 
@@ -220,6 +230,31 @@ class NetworkLearner {
     }
   }
 
+  static bool has_blank_measurement(const structure::Sample& sample) {
+    return std::ranges::any_of(sample.columns, [](const structure::Column& column) {
+      return std::ranges::any_of(column.numbers, [](double x) { return std::isnan(x); });
+    });
+  }
+
+  void keep_for_filling(CasesWithGaps cases, const structure::Learned& learned) {
+    cases.dag.resize(nodes_.size());
+    for (const structure::LearnedArc& edge : learned.arcs) {
+      structure::Set& parents = cases.dag[edge.arc.second];
+      parents = structure::with(parents, edge.arc.first);
+    }
+    const std::optional<Index> gap = cases.find_gap();
+    if (!gap) return;
+    for (const auto& [name, domain] : nodes_) {
+      cases.names.push_back(name);
+      cases.domains.push_back(domain);
+    }
+    network_.gaps = std::make_shared<const CasesWithGaps>(std::move(cases));
+    Diagnostic& warning = network_.fit_warnings.emplace_back(
+        warning_at(Location{reader_.name()}, std::string(kFilledIn)));
+    warning.notes.push_back(fmt::format(
+        "an exact fit would need the numbers that column '{}' lacks", nodes_[*gap].name));
+  }
+
   RecordReader reader_;
   const LearnOptions& options_;
   const Context& context_;
@@ -228,17 +263,30 @@ class NetworkLearner {
   std::vector<std::size_t> positions_;       // of those in the header
 };
 
+std::string spell_arrows(const LearnedNetwork& network) {
+  std::string text = network.edges.empty() ? "" : "\n";
+  for (const LearnedNetwork::Edge& edge : network.edges) {
+    text += quote_name(network.nodes[edge.parent].name) + " -> " +
+            quote_name(network.nodes[edge.child].name) + "\n";
+  }
+  return text;
+}
+
+// Filled-in columns might suggest other domains, so these are declared.
+std::string declared_sketch(const LearnedNetwork& network) {
+  std::string text = fmt::format("# Note: {}.\n", kFilledIn);
+  for (const auto& [name, domain] : network.nodes) {
+    text += fmt::format("var {} : {}\n", quote_name(name), formats::spell_domain(domain));
+  }
+  return text + spell_arrows(network);
+}
+
 }  // namespace
 
 std::string LearnedNetwork::sketch() const {
   std::string text;
   for (const Node& node : nodes) text += "var " + quote_name(node.name) + "\n";
-  if (!edges.empty()) text += "\n";
-  for (const Edge& edge : edges) {
-    text +=
-        quote_name(nodes[edge.parent].name) + " -> " + quote_name(nodes[edge.child].name) + "\n";
-  }
-  return text;
+  return text + spell_arrows(*this);
 }
 
 LearnedNetwork learn_network(const LearnOptions& options, const Context& context) {
@@ -261,19 +309,28 @@ LearnedNetwork learn_network(const LearnOptions& options, const Context& context
 
 Program fit_network(const LearnedNetwork& network, const LearnOptions& options, double pseudocount,
                     const Context& context) {
-  FitOptions fitting{
-      .weights = options.weights, .ignored = network.ignored, .pseudocount = pseudocount};
-  std::visit([&](const auto& cases) { fitting.cases = cases; }, options.cases);
-  if (network.piped) fitting.cases = std::filesystem::path(network.piped->path());
+  FitOptions fitting{.pseudocount = pseudocount};
+  if (network.gaps) {
+    std::vector<MemoryColumn> filled = network.gaps->fill(context);
+    fitting.weights = filled.back().name;
+    fitting.cases = std::move(filled);
+  } else {
+    std::visit([&](const auto& cases) { fitting.cases = cases; }, options.cases);
+    fitting.weights = options.weights;
+    fitting.ignored = network.ignored;
+    fitting.piped = network.piped;
+  }
   // No variable is hidden, so there is no symmetry for other starts to break.
   fitting.settings.starts = 1;
   Context limits = context;
-  if (network.stopped) {  // The best so far is of little use without tables.
+  if (network.stopped ||
+      context.should_stop()) {  // The best so far is of little use without tables.
     limits.deadline.reset();
     limits.interrupted = nullptr;
     fitting.settings.iterations = 5;
   }
-  Program program = Program::compile(network.sketch(), "the learned network", {}, limits);
+  Program program = Program::compile(network.gaps ? declared_sketch(network) : network.sketch(),
+                                     "the learned network", {}, limits);
   program.fit(fitting);
   return program;
 }

@@ -15,6 +15,7 @@
 namespace sepset {
 
 class Spool;
+struct CasesWithGaps;
 
 // In the order of StructureMethod, and of StructureScore.
 inline constexpr std::array<std::string_view, 3> kStructureMethodNames{"search", "pc", "tree"};
@@ -51,7 +52,9 @@ struct LearnedNetwork {
   double blanks = 0;     // cells
   bool stopped = false;  // the best so far, at the time limit or an interrupt
   Warnings warnings;
-  std::shared_ptr<const Spool> piped;  // a copy of cases that came through a pipe
+  std::shared_ptr<const Spool> piped;         // a copy of cases that came through a pipe
+  std::shared_ptr<const CasesWithGaps> gaps;  // if fit_network has to fill in the blanks
+  Warnings fit_warnings;                      // for whoever uses what fit_network gives
 
   // Sepset source with the variables and the arrows.
   [[nodiscard]] std::string sketch() const;
@@ -61,7 +64,8 @@ struct LearnedNetwork {
 // Throws InputError, or NoAnswer past a limit.
 LearnedNetwork learn_network(const LearnOptions& options, const Context& context = {});
 
-// The network with its tables, fitted to the cases that it was learned from.
+// The network with its tables, fitted to the cases that it was learned from. With `gaps` it
+// is fitted to filled-in cases, and its likelihood and standard errors are those of such cases.
 Program fit_network(const LearnedNetwork& network, const LearnOptions& options,
                     double pseudocount = 0, const Context& context = {});
 

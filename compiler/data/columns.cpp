@@ -36,15 +36,18 @@ std::size_t hash_text(std::string_view text) {
 // Equal for the spellings of one state.
 std::string state_key(const Cell& cell) {
   if (is_finite_number(cell) && !cell.is_code()) return format_number(*cell.number + 0.0);
+  std::string text = unicode::plain_forms(cell.text);
+  // A full stop after a word, as at the end of a sentence.
+  if (text.size() > 1 && text.ends_with('.') && text[text.size() - 2] != '.') text.pop_back();
   std::string key;
-  for (const char c : unicode::fold_case(cell.text)) {
+  for (const char c : unicode::fold_case(text)) {
     const bool space = kWhiteSpace.find(c) != std::string_view::npos;
     if (!space || !key.ends_with(' ')) key += space ? ' ' : c;
   }
   // In a genotype such as Aa or AaBB, the letter case is the information.
   bool genotype = key.size() % 2 == 0;
   for (std::size_t i = 0; genotype && i < key.size(); i += 2) genotype = key[i] == key[i + 1];
-  return genotype ? cell.text : key;
+  return genotype ? text : key;
 }
 
 }  // namespace
@@ -135,6 +138,10 @@ class ColumnSurvey::Judge {
     } else if (all_.words > 0 && all_.words <= all_.numbers && !few_numbers()) {
       refuse(all_.line, fmt::format("holds measurements, but here it has '{}'", all_.word),
              "write a number, or leave the cell empty");
+    } else if (const std::optional<std::size_t> odd = find_odd_number()) {
+      refuse(survey_.tallies_[*odd].line,
+             fmt::format("holds numbers, but here it has '{}'", survey_.spellings_[*odd].text),
+             "write the number in plain digits");
     } else if (states_.size() > kFewStates && !repeats()) {
       column_.identifies_rows = true;
       refuse(0, "has another text in most rows, like a column of identifiers");
@@ -180,6 +187,16 @@ class ColumnSurvey::Judge {
     return numbers_.size() <= kFewStates && !full() && (repeats() || small);
   }
 
+  // A text that is no number, but has the key of one in the column, as full-width digits do.
+  [[nodiscard]] std::optional<std::size_t> find_odd_number() const {
+    const auto numeric = [&](std::size_t i) { return is_finite_number(survey_.spellings_[i]); };
+    for (const auto& [key, members] : states_) {
+      const auto odd = std::ranges::find_if_not(members, numeric);
+      if (odd != members.end() && std::ranges::any_of(members, numeric)) return *odd;
+    }
+    return std::nullopt;
+  }
+
   void decide_numbers() {
     if (!all_.whole || !few_numbers()) {
       const auto count = static_cast<double>(all_.numbers);
@@ -215,7 +232,7 @@ class ColumnSurvey::Judge {
       assign(members, column_.domain.find_text(*name++).value());
     }
     warn_of_slips(names);
-    if (all_.words > 0 && all_.words * kRare < all_.numbers) {
+    if (all_.words > 0 && is_rare(all_.words, all_.numbers)) {
       column_.warnings.push_back(warning_at(
           Location{file_, all_.line},
           fmt::format("column '{}' holds numbers, but here it has '{}', which becomes a state",
@@ -223,7 +240,20 @@ class ColumnSurvey::Judge {
     }
   }
 
-  // A rare state that nearly spells a common one. Those with digits, as s1 and s2, are meant so.
+  static bool is_rare(std::size_t rows, std::size_t others) {
+    return rows == 1 ? others >= 10 : rows * 100 <= others;
+  }
+
+  // Whether `text` nearly spells `name`, or holds it among markup or control characters. Texts with
+  // digits, as s1 and s2, are meant to be alike.
+  static bool may_be_slip(const std::string& text, const std::string& name) {
+    if (text.find_first_of("*<`\t\n\r\x1B") != std::string::npos &&
+        text.find(name) != std::string::npos)
+      return true;
+    return text.size() > 2 && text.find_first_of("0123456789") == std::string::npos &&
+           !spelling_hint(text, {&name, 1}).empty();
+  }
+
   void warn_of_slips(const std::vector<std::string>& names) {
     std::vector<std::size_t> rows;
     for (const auto& [key, members] : states_) {
@@ -231,11 +261,8 @@ class ColumnSurvey::Judge {
       for (const std::size_t i : members) rows.back() += survey_.tallies_[i].rows;
     }
     for (std::size_t s = 0; const auto& [key, members] : states_) {
-      const bool wordy =
-          names[s].size() > 2 && key.find_first_of("0123456789") == std::string::npos;
-      for (std::size_t other = 0; wordy && other < names.size(); ++other) {
-        if (rows[s] * kRare > rows[other] || spelling_hint(names[s], {&names[other], 1}).empty())
-          continue;
+      for (std::size_t other = 0; other < names.size(); ++other) {
+        if (!is_rare(rows[s], rows[other]) || !may_be_slip(names[s], names[other])) continue;
         warn(members[0], fmt::format("'{}' is a state of its own, though it may be a slip for '{}'",
                                      names[s], names[other]));
         break;
@@ -274,7 +301,6 @@ class ColumnSurvey::Judge {
   }
 
   static constexpr double kSmall = 10;
-  static constexpr std::size_t kRare = 100;  // times fewer rows
 
   const ColumnSurvey& survey_;
   const std::string& file_;

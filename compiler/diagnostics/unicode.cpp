@@ -91,6 +91,10 @@ std::string compose(std::string_view text) {
   return transform(text, UTF8PROC_COMPOSE | UTF8PROC_STABLE);
 }
 
+std::string plain_forms(std::string_view text) {
+  return transform(text, UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_STABLE);
+}
+
 std::string fold_case(std::string_view text) {
   return transform(text, UTF8PROC_CASEFOLD | UTF8PROC_DECOMPOSE);
 }

@@ -33,6 +33,8 @@ bool is_invisible(char32_t code);
 std::size_t width(std::string_view text);
 // With each accent joined to its letter where Unicode has such a character (NFC).
 std::string compose(std::string_view text);
+// With plain letters and digits for full-width ones, ligatures and the like (NFKC).
+std::string plain_forms(std::string_view text);
 // Equal for texts that differ only in letter case, or in how their accents are composed.
 std::string fold_case(std::string_view text);
 

@@ -119,21 +119,36 @@ class Cases(FitTest):
         self.assertEqual(self.fit(PAIR, saved), self.fit(PAIR, ROWS))
 
     def test_a_pipe(self):
-        def piped(cases):
-            command = [
-                str(SEPSET),
-                "fit",
-                self.write("m.sep", PAIR),
-                "--cases",
-                "/dev/stdin",
-                "--json",
-            ]
+        def piped(cases, model=PAIR):
+            command = [SEPSET, "fit", self.write("m.sep", model), "--cases", "/dev/stdin", "--json"]
             return subprocess.run(
                 command, cwd=self.folder, input=cases, capture_output=True, text=True
             )
 
-        self.assertEqual(json.loads(piped(ROWS).stdout)["fit"], self.fit(PAIR, ROWS))
-        self.assertIn("/dev/stdin:7: error: this row has 3 cells", piped(ROWS + "x,no,1\n").stderr)
+        for model in (PAIR, PAIR + "query q = probability(a == x | b = no)\n"):
+            self.assertEqual(json.loads(piped(ROWS, model).stdout)["fit"], self.fit(PAIR, ROWS))
+            self.assertIn(
+                "/dev/stdin:7: error: this row has 3 cells", piped(ROWS + "x,no,1\n", model).stderr
+            )
+
+    def test_a_row_of_empty_cells_is_no_case(self):
+        clean = self.fit(PAIR, ROWS)
+        self.assertEqual(self.fit(PAIR, ROWS.replace("\n", "\n,\n", 2)), clean)
+        weighted = self.fit(PAIR, "a,b,n\nx,yes,3\n,,\nx,no,1\ny,no,1\n", "--weights", "n")
+        self.assertEqual(weighted, clean)
+
+    def test_other_spellings_of_a_state(self):
+        rows = "a,b\n" + "mild,1\nbad,2\n" * 12
+        clean = self.fit(PAIR, rows + "mild,1\n")
+        for text in ("mild.", "\uff4d\uff49\uff4c\uff44"):
+            self.assertEqual(self.fit(PAIR, f"{rows}{text},1\n"), clean)
+            self.assertIn(f"'{text}' is read as 'mild'", self.warned(PAIR, f"{rows}{text},1\n"))
+        for text in ("mlid", "**mild**", "<b>mild</b>", "\x1b[32mmild\x1b[0m", '"mild\nmore"'):
+            self.assertIn("may be a slip for 'mild'", self.warned(PAIR, f"{rows}{text},1\n"))
+        self.assertNotIn("slip", self.warned(PAIR, rows + "very mild,1\n"))
+        self.assertIn("'about 2', which becomes a state", self.warned(PAIR, rows + "bad,about 2\n"))
+        wide = self.refusal(*self.arguments(PAIR, rows + "bad,\uff12\n"))
+        self.assertIn("c.csv:26: error: column 'b' holds numbers", wide)
 
     def test_many_blocks(self):
         got = self.fit(PAIR, "a,b\n" + "x,no\nx,yes\ny,yes\n" * 30000)

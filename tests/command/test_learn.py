@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import re
 import subprocess
 import unittest
 from collections import Counter
@@ -122,6 +123,42 @@ class Learn(CommandTest):
         self.assertIn("of 'dose' and 'level'", self.refusal("learn", self.write("s.csv", summed)))
         stray = self.write("w.csv", as_csv(names, [*doses(), ["a", "<0.1", 1]]))
         self.assertIn("w.csv:502", self.refusal("learn", stray))
+
+    def test_blank_measurements_with_observed_children(self):
+        # The dose is blank where the level is high, so the whole rows alone would mislead.
+        rows = [
+            [group, "" if level > 4 and i % 4 > 0 else dose, level, i % 3, str(i % 5 > 1).lower()]
+            for i, (group, dose, level) in enumerate(doses(2000))
+        ]
+        cases = self.write("gaps.csv", as_csv(["group", "dose", "level", "day", "late"], rows))
+        arrows = ("--require", "group->dose", "--require", "dose->level", "--max-parents", 1)
+        self.assertEqual(self.sepset("learn", cases, *arrows).stderr, "")
+        warning = self.sepset("learn", cases, *arrows, "-o", "net.sep").stderr
+        self.assertRegex(warning, "(?s)not exact.*column 'dose'")
+        text = self.read("net.sep")
+        self.assertIn("not exact", text)
+        for name, wanted in [
+            ("intercept(dose | group)", [0, 3]),
+            ("sd(dose | group)", [1, 1]),
+            ("slope(level on dose)", [2]),
+            ("sd(level)", [1]),
+            ("P(late)", [0.4, 0.6]),
+        ]:
+            line = text.split(f"const `{name}`")[1].split("\n")[0].split("=")[1]
+            for got, value in zip(re.findall(r"-?\d[\d.e-]*", line), wanted, strict=True):
+                self.assertAlmostEqual(float(got), value, delta=0.08)
+        self.sepset("check", "net.sep")
+
+    def test_a_row_of_empty_cells_needs_no_weight(self):
+        rows = [[*row, 2] for row in garden(300)]
+        model = self.write("m.sep", "var cloudy, rain, wet\ncloudy -> rain -> wet\n")
+        self.write("clean.csv", as_csv([*NAMES, "n"], rows))
+        self.write("gap.csv", as_csv([*NAMES, "n"], [*rows[:9], [""] * 5, *rows[9:]]))
+        for command in (("learn",), ("indep", model, "--list", "--cases")):
+            clean, gap = (
+                self.json(*command, f, "--weights", "n") for f in ("clean.csv", "gap.csv")
+            )
+            self.assertEqual(gap, clean)
 
     def test_too_little(self):
         for text in ("", "a,b\n", "a\nx\ny\n", "a,a\nx,y\ny,x\n", "a,b\nx,y\n"):

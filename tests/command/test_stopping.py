@@ -6,7 +6,7 @@ import signal
 import subprocess
 import unittest
 
-from harness import GARDEN, IMAGE, SEPSET, CommandTest
+from harness import GARDEN, IMAGE, ROOT, SEPSET, CommandTest
 
 ENDLESS = "q = marginals(x[0, 0]) using gibbs(sweeps = 10^11)"
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -24,13 +24,22 @@ class Stopping(CommandTest):
         self.assertTrue(got["stopped"] and 0 < len(got["samples"]) < 1000)
 
     def test_a_signal_gives_the_best_so_far(self):
+        command = ("run", self.write("m.sep", IMAGE), "--query", ENDLESS, "--set", "n=4")
         for number in SIGNALS:
-            self.interrupt_after_progress(number)
+            self.assertIn(b"STOPPED EARLY", self.interrupt_after_progress(number, *command))
 
-    def interrupt_after_progress(self, number):
+    def test_an_interrupted_fit_is_printed_and_written(self):
+        command = ("fit", ROOT / "models/learning/hmm.sep", "-o", "out.sep", "--json")
+        endless = ("--iterations", 10**12, "--tolerance", 0, "--starts", 1)
+        fit = json.loads(self.interrupt_after_progress(signal.SIGINT, *command, *endless))["fit"]
+        self.assertEqual((fit["stopped"], fit["converged"]), (True, False))
+        self.assertEqual(os.listdir(self.folder), ["out.sep"])
+        self.assertAlmostEqual(self.ask("out.sep", "log_z()")["value"], fit["log_likelihood"], 6)
+
+    def interrupt_after_progress(self, number, *arguments):
         terminal, device = pty.openpty()
-        command = [str(SEPSET), "run", self.write("m.sep", IMAGE), "--query", ENDLESS]
-        command += ["--set", "n=4", "--time-limit", "120"]
+        self.addCleanup(os.close, terminal)
+        command = [str(SEPSET), *map(str, arguments), "--time-limit", "120"]
         with subprocess.Popen(
             command, cwd=self.folder, stdout=subprocess.PIPE, stderr=device
         ) as run:
@@ -42,8 +51,9 @@ class Stopping(CommandTest):
             with contextlib.suppress(OSError):
                 while os.read(terminal, 1000):
                     pass
-            self.assertIn(b"STOPPED EARLY", run.communicate()[0])
-        os.close(terminal)
+            output = run.communicate()[0]
+        self.assertEqual(run.returncode, 0)
+        return output
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
