@@ -137,17 +137,13 @@ class Learn(CommandTest):
         self.assertRegex(warning, "(?s)not exact.*column 'dose'")
         text = self.read("net.sep")
         self.assertIn("not exact", text)
-        for name, wanted in [
-            ("intercept(dose | group)", [0, 3]),
-            ("sd(dose | group)", [1, 1]),
-            ("slope(level on dose)", [2]),
-            ("sd(level)", [1]),
-            ("P(late)", [0.4, 0.6]),
-        ]:
-            line = text.split(f"const `{name}`")[1].split("\n")[0].split("=")[1]
-            for got, value in zip(re.findall(r"-?\d[\d.e-]*", line), wanted, strict=True):
-                self.assertAlmostEqual(float(got), value, delta=0.08)
-        self.sepset("check", "net.sep")
+        # The two groups' doses, the level's line and spread, and the tables of day and late.
+        wanted = [0, 1, 3, 1, 0, 2, 1, 1 / 3, 1 / 3, 1 / 3, 0.4, 0.6]
+        numbers = re.findall(r"-?\d[\d.e-]*", text[text.index("dose ~") :])
+        for got, value in zip(numbers, wanted, strict=True):
+            self.assertAlmostEqual(float(got), value, delta=0.08)
+        got = self.ask("net.sep", "probability(group == b)", "--observe", "dose=1.5")
+        self.assertAlmostEqual(got["value"], 0.5, delta=0.05)
 
     def test_a_row_of_empty_cells_needs_no_weight(self):
         rows = [[*row, 2] for row in garden(300)]

@@ -30,7 +30,7 @@ class Stopping(CommandTest):
 
     def test_an_interrupted_fit_is_printed_and_written(self):
         command = ("fit", ROOT / "models/learning/hmm.sep", "-o", "out.sep", "--json")
-        endless = ("--iterations", 10**12, "--tolerance", 0, "--starts", 1)
+        endless = ("--iterations", 10**12, "--tolerance", 0, "--starts", 1, "--method", "em")
         fit = json.loads(self.interrupt_after_progress(signal.SIGINT, *command, *endless))["fit"]
         self.assertEqual((fit["stopped"], fit["converged"]), (True, False))
         self.assertEqual(os.listdir(self.folder), ["out.sep"])
