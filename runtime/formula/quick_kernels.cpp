@@ -121,7 +121,7 @@ void scatter_rows_kernel(const double* weights, Lanes value, RowRuns index,
   const std::size_t length = index.length;
   for (std::size_t r = 0, point = 0; r < index.rows.size(); ++r, point += length) {
     const double at = index.rows[r] * index.stride + index.first;
-    if (!(at >= 0 && at <= room)) continue;
+    if (const bool inside = at >= 0 && at <= room; !inside) continue;
     double* const to = sums.data() + static_cast<std::int64_t>(at);
     std::size_t k = 0;
     for (; k < length && at + kWidestVector <= room; k += hn::Lanes(d)) {

@@ -22,11 +22,11 @@ bool Goal::met(double gain, const Score& score) const {
          gain <= std::max(least_gain, tolerance * std::max(1.0, std::abs(score.objective())));
 }
 
-double Goal::progress(double gain, const Score& score) const {
-  const double relative = std::max(gain, 0.0) / std::max(1.0, std::abs(score.objective()));
-  return tolerance > 0 && tolerance < 1
-             ? std::clamp(std::log(relative) / std::log(tolerance), 0.0, 1.0)
-             : 0;
+double Goal::progress(double gain, const Ascent& ascent) const {
+  const double spent = static_cast<double>(ascent.passes) / static_cast<double>(passes);
+  if (tolerance <= 0 || tolerance >= 1) return spent;
+  const double relative = std::max(gain, 0.0) / std::max(1.0, std::abs(ascent.score.objective()));
+  return std::min(1.0, std::max(spent, std::log(relative) / std::log(tolerance)));
 }
 
 void ascend(const Likelihood& likelihood, FitMethod method, Ascent& ascent, Goal goal,

@@ -22,8 +22,8 @@ struct Ascent {
 // When an ascent ends.
 struct Goal {
   [[nodiscard]] bool met(double gain, const Score& score) const;
-  // How far a gain has come towards it, for a progress bar.
-  [[nodiscard]] double progress(double gain, const Score& score) const;
+  // How far an ascent with this gain has come towards it, for a progress bar.
+  [[nodiscard]] double progress(double gain, const Ascent& ascent) const;
 
   std::size_t passes;     // in all
   double tolerance;       // of a gain, relative to the objective; 0 is never met

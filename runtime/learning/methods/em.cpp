@@ -29,7 +29,7 @@ class Squarem {
       here = spent() || still || !likelihood_.plan().hidden ? std::move(next)
                                                             : accelerate(here, std::move(next));
       const double gain = still ? 0 : here.objective - before;
-      context_.report("fitting", goal_.progress(gain, ascent_.score));
+      context_.report("fitting", goal_.progress(gain, ascent_));
       ascent_.converged = goal_.met(gain, ascent_.score) && !leave_boundary(here);
     }
     return true;

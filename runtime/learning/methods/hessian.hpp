@@ -81,7 +81,7 @@ class Hessian {
     std::vector<std::vector<std::pair<Eigen::Index, double>>> slopes(x_.size());
     for (Eigen::Index j = 0; j < n; ++j) {
       const std::size_t k = free_[j];
-      if (units_[j] == 0 && !(coordinates_.is_logarithm(k) && x_[k] < 0)) doubt(k, information);
+      if (units_[j] == 0 && (x_[k] >= 0 || !coordinates_.is_logarithm(k))) doubt(k, information);
       std::vector<double> x = x_;
       x[k] += kStep * units_[j];
       const std::vector<double> up = values_at(x);

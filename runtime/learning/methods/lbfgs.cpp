@@ -171,7 +171,7 @@ class Round {
       if (recent_.size() > kPatience + 1) recent_.pop_front();
       const double gain =
           recent_.size() > kPatience ? (recent_.front() - energy_) / kPatience : kInfinity;
-      context_.report("fitting", goal_.progress(gain, ascent_.score));
+      context_.report("fitting", goal_.progress(gain, ascent_));
       settled_ = goal_.met(gain, ascent_.score) || is_flat(std::pow(slope / stretch_, 2));
       if (settled_ || iteration < next_check_) return !settled_;
       next_check_ *= 2;
@@ -211,6 +211,7 @@ void ascend_by_lbfgs(const Likelihood& likelihood, const std::vector<bool>& chos
   bool at_kinks = false;
   bool ended = false;
   do {
+    context.report("fitting", goal.progress(kInfinity, ascent));
     const double before = ascent.score.objective();
     const std::size_t passes = ascent.passes;
     Round round(likelihood, coordinates, ascent, goal, context);

@@ -163,7 +163,7 @@ std::vector<double> Starts::from_clusters(std::size_t number, Random random,
   const bool careful = number < 2 || number % 3 == 0;
   const Order order = number == 0 ? Order::rising : number == 1 ? Order::falling : Order::shuffled;
   const CaseSample completed = latent_.completed(careful, order, random.keyed(0));
-  const std::vector<double> near_centre = scatter(problem_, 0.1, random.keyed(1));
+  std::vector<double> near_centre = scatter(problem_, 0.1, random.keyed(1));
   Ascent ascent{near_centre};
   try {
     const Likelihood likelihood(conditionals_, completed.cases(), {}, near_centre, context);
