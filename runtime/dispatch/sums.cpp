@@ -16,7 +16,7 @@ namespace {
 
 // Whether even the narrowest join graph would leave too little work to sample with.
 bool is_too_large(const FactorGraph& graph, double effort) {
-  constexpr double kMostFactors = 1.5e5;
+  constexpr double kMostFactors = 1e5;
   constexpr double kMostEntries = 2e7;
   return static_cast<double>(graph.factor_count()) > kMostFactors * effort ||
          exact::table_entries(graph) > kMostEntries * effort;
@@ -66,7 +66,7 @@ std::optional<Solution> condition_or_sample(const FactorGraph& graph, const Task
                                             const Context& context) {
   constexpr double kOrderShare = 0.03;
   constexpr double kBriefShare = 0.04;
-  constexpr double kLongShare = 0.6;
+  constexpr double kLongShare = 0.65;
   const exact::Compact problem(graph, task, context);
   const exact::LogModel& model = problem.model();
   const bool logical = is_logical(model);
@@ -81,8 +81,8 @@ std::optional<Solution> condition_or_sample(const FactorGraph& graph, const Task
   importance::Portfolio samplers(problem, order, budget, context);
   const bool promising = samplers.try_briefly();
   exact = unless_refused([&] { return condition_on_cutset(problem, order, budget.work, context); });
-  if (!exact && !promising && model.has_zeros) {
-    const double work = (logical ? kLongShare : kBriefShare) * budget.work;
+  if (!exact && !promising && model.has_zeros && !(logical && samplers.try_again())) {
+    const double work = (logical ? kLongShare : kBriefShare) * std::max(0.0, samplers.work_left());
     samplers.deduct(work);
     exact = unless_refused([&] { return condition_by_search(problem, work, context); });
   }

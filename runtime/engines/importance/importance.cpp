@@ -75,9 +75,14 @@ std::optional<Solution> estimate_sums(const FactorGraph& graph, const Task& task
   if (direct->probabilities[rare] >= kRareBelow * error || graph.clamp_of(event) != kFree)
     return direct;
   std::optional<Solution> weighed = weigh_event(graph, event, rare, rest, sum, context);
-  if (weighed && weighed->summary.standard_error.value_or(0) < error) {
-    const double gap = std::abs(weighed->probabilities[rare] - direct->probabilities[rare]);
-    if (weighed->summary.exact || gap < 5 * error) return weighed;
+  if (weighed && weighed->summary.exact) return weighed;
+  // The direct draws are a check on it, and also limit its error.
+  const double gap =
+      weighed ? std::abs(weighed->probabilities[rare] - direct->probabilities[rare]) : kInfinity;
+  if (gap < 5 * error) {
+    weighed->summary.standard_error =
+        std::min(*weighed->summary.standard_error, std::hypot(error, gap));
+    return weighed;
   }
   direct->summary.stopped = context.should_stop();
   return direct;

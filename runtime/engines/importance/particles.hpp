@@ -53,6 +53,7 @@ class Proposal {
 
   // Under Rule::bound, at least ln Z. Under Rule::near_mode, at most.
   [[nodiscard]] double least_value() const { return least_value_; }
+  [[nodiscard]] double work() const { return graph_.work(); }  // of one iteration
   [[nodiscard]] bool is_exact() const { return graph_.is_exact(); }
   // For marginals, under Rule::estimate or if exact.
   [[nodiscard]] const Buffer<double>& beliefs() const { return beliefs_; }

@@ -108,17 +108,22 @@ double Portfolio::needed_work(const Estimate& estimate) const {
 
 bool Portfolio::does_well(Method method) const {
   const std::optional<Estimate>& estimate = estimates_[method];
+  // Draws near the mode never reach the states that it forbids.
+  if (method == kNearMode && model_.has_zeros) return false;
   return estimate && estimate->balanced && shortfall(*estimate) == 0;
 }
 
 std::optional<Portfolio::Method> Portfolio::best() const {
-  constexpr double kRisk = 30;  // how much quicker a sampler must be that may hold to one mode
+  // How much quicker a sampler must be that may hold to one mode.
+  const bool safe_will_do =
+      does_well(kMiniBuckets) && needed_work(*estimates_[kMiniBuckets]) < left_;
+  const double risk = safe_will_do ? 30 : 3;
   std::optional<Method> chosen;
   std::pair<bool, double> least;
   for (const Method method : {kMiniBuckets, kAnnealing, kBeliefs, kNearMode, kSearch}) {
     if (!estimates_[method]) continue;
     const bool narrow = method == kBeliefs || method == kNearMode;
-    const double work = needed_work(*estimates_[method]) * (narrow ? kRisk : 1);
+    const double work = needed_work(*estimates_[method]) * (narrow ? risk : 1);
     const std::pair rank(!does_well(method), does_well(method) ? work : -estimates_[method]->log_z);
     if (chosen && !(rank < least)) continue;
     chosen = method;
@@ -132,12 +137,16 @@ void Portfolio::propose(Method method, double work) {
   const Rule rule = method == kMiniBuckets ? Rule::bound
                     : method == kBeliefs   ? Rule::estimate
                                            : Rule::near_mode;
-  const std::size_t iterations = method == kNearMode ? 0 : kIterations;
+  if (proposals_[method] && work < kIterations * proposals_[method]->work()) return;
   attempt([&] {
     proposals_[method].reset();
     exact::JoinGraph graph = choose_join_graph(model_.shape, order_, budget_.options.width,
                                                work / kIterations, context_);
-    left_ -= static_cast<double>(iterations) * graph.work();
+    // On a large model even the narrowest graph takes more than its share.
+    const double affordable = std::max(work, budget_.work / 8) / graph.work();
+    const auto iterations = static_cast<std::size_t>(
+        method == kNearMode ? 0 : std::clamp<double>(affordable, 2, kIterations));
+    left_ -= static_cast<double>(iterations + 1) * graph.work();
     const Proposal& made = proposals_[method].emplace(model_, problem_.cells(), std::move(graph),
                                                       rule, iterations, context_, mode_);
     if (method == kMiniBuckets) upper_bound_ = std::min(upper_bound_, made.least_value());
@@ -186,6 +195,14 @@ bool Portfolio::try_briefly() {
   return exact_ || (method && does_well(*method));
 }
 
+bool Portfolio::try_again() {
+  if (!best()) return false;
+  try_all(kSecondShare / 2 * left_);
+  tried_again_ = true;
+  const std::optional<Method> method = best();
+  return exact_ || (does_well(*method) && missed_by(*method));
+}
+
 // Where couplings are weak, beliefs are far nearer than any sample, and a rough check will do.
 bool Portfolio::confirms_beliefs() {
   constexpr double kSaving = 25;
@@ -208,7 +225,7 @@ std::optional<Solution> Portfolio::finish() {
     return does_well(kMiniBuckets) && estimates_[kAnnealing] &&
            needed_work(*estimates_[*method]) < kSecondShare * left_;
   };
-  if (!exact_ && !is_cheap()) {
+  if (!exact_ && !tried_again_ && !is_cheap()) {
     const bool all_died = !method && model_.has_zeros;
     try_all((all_died ? kSecondShare / 4 : kSecondShare) * left_);
     method = best();
@@ -256,7 +273,7 @@ std::optional<double> Portfolio::missed_by(Method method) const {
     if (!does_well(other) || estimates_[other]->log_z_error >= least_error) continue;
     least_error = estimates_[other]->log_z_error;
     missed = std::max(
-        {shortfall(estimate), least_error / 5, (estimates_[other]->log_z - estimate.log_z) / 2});
+        {shortfall(estimate), least_error / 3, (estimates_[other]->log_z - estimate.log_z) / 2});
   }
   return missed;
 }

@@ -31,6 +31,9 @@ class Portfolio {
 
   // A first trial, with a small share of the work. Returns whether some sampler did well.
   bool try_briefly();
+  // A longer one, unless all have died. Returns whether one did well and is borne out.
+  bool try_again();
+  [[nodiscard]] double work_left() const { return left_; }
   void deduct(double work) { left_ -= work; }
   // No value if no sampler found a state of positive weight.
   std::optional<Solution> finish();
@@ -79,6 +82,7 @@ class Portfolio {
   double upper_bound_ = kInfinity;
   double likely_floor_ = -kInfinity;  // of ln Z, by every estimate so far
   bool tried_ = false;
+  bool tried_again_ = false;
 };
 
 }  // namespace sepset::importance
