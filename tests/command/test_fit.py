@@ -120,7 +120,14 @@ class Cases(FitTest):
 
     def test_a_pipe(self):
         def piped(cases, model=PAIR):
-            command = [SEPSET, "fit", self.write("m.sep", model), "--cases", "/dev/stdin", "--json"]
+            command = [
+                str(SEPSET),
+                "fit",
+                self.write("m.sep", model),
+                "--cases",
+                "/dev/stdin",
+                "--json",
+            ]
             return subprocess.run(
                 command, cwd=self.folder, input=cases, capture_output=True, text=True
             )
