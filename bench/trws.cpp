@@ -129,7 +129,7 @@ void compare_optimizers(const FactorGraph& graph) {
   double bound = 0;
   using Solve = Solution (*)(const FactorGraph&);
   const std::array<Solve, 3> solvers{
-      [](const FactorGraph& g) { return minimize_energy(g, {}); },
+      [](const FactorGraph& g) { return minimize_energy(g, 1, {}); },
       [](const FactorGraph& g) { return solve_expansion(g, {}, {}, {}); },
       [](const FactorGraph& g) { return solve_swap(g, {}, {}, {}); }};
   for (const Solve solve : solvers) {
