@@ -196,6 +196,7 @@ void Propagation::pass_up(bool first, double damping) {
 
 // Back to a child goes  w ln b(s) - m(s).  Settled buckets matter only for their marginals.
 void Propagation::pass_down(std::vector<Buffer<double>>* marginals) {
+  constexpr double kNegligible = -100;
   const auto visits = [&](Index c) {
     return marginals != nullptr || !graph_.settled[graph_.scopes[c][0]];
   };
@@ -222,7 +223,9 @@ void Propagation::pass_down(std::vector<Buffer<double>>* marginals) {
       if (rule_ != Rule::maximum) take_logs(back, kLeastBelief);
       const double* const sent = message(child);
       for (std::size_t i = 0; i < back.size(); ++i) {
-        back[i] = sent[i] == -kInfinity ? 0 : below.weight * back[i] - sent[i];
+        // What a huge penalty rules out must stay out, however the two round as they cancel.
+        const double margin = back[i] < kNegligible ? 1e-12 * std::abs(sent[i]) : 0;
+        back[i] = sent[i] == -kInfinity ? 0 : below.weight * back[i] - sent[i] - margin;
       }
     }
     if (marginals != nullptr && c == graph_.first_cluster[b]) {

@@ -28,7 +28,9 @@ class Cases {
         exact::make_buckets(model_.shape, {order.begin(), order.end()}, work_);
     if (!buckets.cost.complete || !choose(buckets)) return std::nullopt;
     graph_ = model_.to_graph();
+    graph_.constant_energy = 0;  // a huge one would round away the differences between cases
     if (!sum_from(0)) return std::nullopt;
+    sums_.log_z += model_.constant;
     return std::move(sums_);
   }
 

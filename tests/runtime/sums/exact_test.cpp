@@ -128,6 +128,38 @@ TEST_CASE("a cutset is exact where the junction tree has no room") {
   }
 }
 
+TEST_CASE("a huge reward does not round away the differences between a cutset's cases") {
+  FactorGraph graph = web(1, {.density = 0.9});
+  const Task task = marginals_task(graph);
+  const Solution truth = ask(graph, task, JtOptions{});
+  graph.add_factor(std::array{VarId{4}}, Tables::Scale::energy, {-1e15, -1e15});
+  const Solution got = ask(graph, task, AutoOptions{}, {.memory_bytes = std::size_t{1} << 18});
+  CHECK(got.summary.engine == "conditioning");
+  CHECK(largest_difference(got.probabilities, truth.probabilities) < 1e-12);
+}
+
+TEST_CASE("at the tree width, a huge penalty acts as a constraint") {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    for (const double penalty : {1e17, 1e20, 1e30, 1e300}) {
+      CAPTURE(seed, penalty);
+      const auto with = [&](double energy) {
+        FactorGraph graph = web(seed, {.variables = 12, .density = 0.3});
+        for (VarId v = 0; v < 11; ++v) {
+          graph.add_factor(std::array{v, v + 1}, Tables::Scale::energy,
+                           {0, 0, energy * (1 + v / 7.0), v % 3 == 0 ? energy : 0});
+        }
+        return graph;
+      };
+      const FactorGraph graph = with(penalty);
+      const Task task = marginals_task(graph);
+      const Solution got = ask(graph, task, GbpOptions{.width = 12});
+      CHECK(got.summary.exact);
+      CHECK(largest_difference(got.probabilities,
+                               BruteForce(with(kInfinity)).marginals(task.targets)) < 1e-10);
+    }
+  }
+}
+
 TEST_CASE("conditioning gives up when its work is spent") {
   CHECK_THROWS_WITH(
       ask(web(1, {.variables = 60}), log_z_task(), ConditioningOptions{.effort = 1e-3}),
