@@ -31,24 +31,33 @@ double error_of_log_z(const Solution& solution) {
 
 std::optional<Solution> weigh_event(const FactorGraph& graph, VarId event, State rare,
                                     Budget budget, Summer sum, const Context& context) {
-  constexpr double kShareOfWhole = 0.25;
+  constexpr double kShareOfRest = 0.25;
   const double work = budget.work;
-  budget.work = kShareOfWhole * work;
-  const std::optional<Solution> whole = log_z_of(graph, budget, sum, context);
-  if (!whole || whole->log_z == -kInfinity) return std::nullopt;
-  FactorGraph given = graph;
-  given.clamp(event, rare);
-  budget.work = whole->summary.exact ? work : work - budget.work;
-  const std::optional<Solution> part = log_z_of(given, budget, sum, context.keyed(1));
-  if (!part) return std::nullopt;
-  const double p = std::min(1.0, std::exp(part->log_z - whole->log_z));
-  Solution solution{.summary = (part->summary.exact ? whole : part)->summary,
+  budget.work = kShareOfRest * work;
+  const auto with_event = [&](State state) {
+    FactorGraph given = graph;
+    given.clamp(event, state);
+    return given;
+  };
+  // An estimate of the whole may lack the event's own mode, so that is left to the exact engine.
+  std::optional<Solution> rest =
+      log_z_of(graph, budget, [](auto&&...) { return std::nullopt; }, context);
+  const bool is_whole = rest.has_value();
+  if (!is_whole) rest = log_z_of(with_event(1 - rare), budget, sum, context);
+  if (!rest || (is_whole && rest->log_z == -kInfinity)) return std::nullopt;
+  budget.work = rest->summary.exact ? work : work - budget.work;
+  const std::optional<Solution> part = log_z_of(with_event(rare), budget, sum, context.keyed(1));
+  if (!part || std::max(part->log_z, rest->log_z) == -kInfinity) return std::nullopt;
+  const double p = is_whole ? std::min(1.0, std::exp(part->log_z - rest->log_z))
+                            : 1 / (1 + std::exp(rest->log_z - part->log_z));
+  Solution solution{.summary = (part->summary.exact ? rest : part)->summary,
                     .probabilities = Buffer<double>(2, 1 - p)};
   solution.probabilities[rare] = p;
   if (solution.summary.exact) return solution;
-  const double in_ratio = std::hypot(error_of_log_z(*whole), error_of_log_z(*part));
-  solution.summary.standard_error = std::min(0.5, p * std::expm1(std::min(in_ratio, 700.0)));
-  if (whole->summary.unsettled()) solution.summary.converged = false;
+  const double in_ratio = std::hypot(error_of_log_z(*rest), error_of_log_z(*part));
+  const double slope = is_whole ? p : p * (1 - p);  // of p, by the log of the ratio
+  solution.summary.standard_error = std::min(0.5, slope * std::expm1(std::min(in_ratio, 700.0)));
+  if (rest->summary.unsettled()) solution.summary.converged = false;
   return solution;
 }
 
@@ -59,8 +68,9 @@ std::optional<Solution> estimate_sums(const FactorGraph& graph, const Task& task
   constexpr double kRareBelow = 20;  // standard errors
   constexpr double kShareOfDirect = 0.4;
   std::optional<Solution> direct = sample_ancestrally(graph, task, budget, context);
+  const bool is_ancestral = direct.has_value();
   Budget rest = budget;
-  if (!direct) {
+  if (!is_ancestral) {
     const bool may_be_rare = task.kind == Task::Kind::joint && count_variables(task.targets) == 1;
     Budget first = budget;
     if (may_be_rare) first.work *= kShareOfDirect;
@@ -84,8 +94,18 @@ std::optional<Solution> estimate_sums(const FactorGraph& graph, const Task& task
         std::min(*weighed->summary.standard_error, std::hypot(error, gap));
     return weighed;
   }
-  direct->summary.stopped = context.should_stop();
-  return direct;
+  // They disagree. Samplers that fail fall short, so the higher is the one to believe, but in
+  // doubt.
+  const bool in_doubt = weighed && !is_ancestral;
+  Solution& chosen =
+      in_doubt && weighed->probabilities[rare] > direct->probabilities[rare] ? *weighed : *direct;
+  if (in_doubt) {
+    chosen.summary.converged = false;
+    chosen.summary.standard_error =
+        std::min(0.5, std::max(chosen.summary.standard_error.value_or(0), gap));
+  }
+  chosen.summary.stopped = context.should_stop();
+  return std::move(chosen);
 }
 
 }  // namespace importance
