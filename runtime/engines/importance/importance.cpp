@@ -67,6 +67,7 @@ std::optional<Solution> estimate_sums(const FactorGraph& graph, const Task& task
                                       const Budget& budget, Summer sum, const Context& context) {
   constexpr double kRareBelow = 20;  // standard errors
   constexpr double kShareOfDirect = 0.4;
+  constexpr double kWidestGap = 0.25;  // or a vague estimate would bear out any other
   std::optional<Solution> direct = sample_ancestrally(graph, task, budget, context);
   const bool is_ancestral = direct.has_value();
   Budget rest = budget;
@@ -77,32 +78,33 @@ std::optional<Solution> estimate_sums(const FactorGraph& graph, const Task& task
     direct = sum(graph, task, first);
     rest.work -= first.work;
   }
-  if (!direct || !is_event(task, *direct) || direct->summary.stopped) return direct;
+  if (!direct || !is_event(task, *direct) || direct->summary.stopped || direct->summary.exact)
+    return direct;
   const State rare = direct->probabilities[1] < direct->probabilities[0] ? 1 : 0;
   const double error = direct->summary.standard_error.value_or(0);
   VarId event = 0;
   for_each_variable(task.targets, [&](VarId v) { event = v; });
-  if (direct->probabilities[rare] >= kRareBelow * error || graph.clamp_of(event) != kFree)
+  if (direct->probabilities[rare] > kRareBelow * error || graph.clamp_of(event) != kFree)
     return direct;
   std::optional<Solution> weighed = weigh_event(graph, event, rare, rest, sum, context);
   if (weighed && weighed->summary.exact) return weighed;
   // The direct draws are a check on it, and also limit its error.
   const double gap =
       weighed ? std::abs(weighed->probabilities[rare] - direct->probabilities[rare]) : kInfinity;
-  if (gap < 5 * error) {
+  if (gap < std::min(5 * error, kWidestGap)) {
     weighed->summary.standard_error =
         std::min(*weighed->summary.standard_error, std::hypot(error, gap));
     return weighed;
   }
-  // They disagree. Samplers that fail fall short, so the higher is the one to believe, but in
-  // doubt.
-  const bool in_doubt = weighed && !is_ancestral;
-  Solution& chosen =
-      in_doubt && weighed->probabilities[rare] > direct->probabilities[rare] ? *weighed : *direct;
+  // They disagree, or the direct draws have no spread to check it by. Samplers that fail fall
+  // short, so the higher is the one to believe, but in doubt.
+  const bool in_doubt = !is_ancestral && (weighed || error == 0);
+  const bool higher = weighed && weighed->probabilities[rare] > direct->probabilities[rare];
+  Solution& chosen = in_doubt && higher ? *weighed : *direct;
   if (in_doubt) {
+    const double spread = std::max(chosen.summary.standard_error.value_or(0), gap);
     chosen.summary.converged = false;
-    chosen.summary.standard_error =
-        std::min(0.5, std::max(chosen.summary.standard_error.value_or(0), gap));
+    chosen.summary.standard_error = spread > 0 ? std::min(0.5, spread) : 0.5;
   }
   chosen.summary.stopped = context.should_stop();
   return std::move(chosen);

@@ -189,6 +189,28 @@ TEST_CASE("under a tiny memory limit, bounds hold and stated errors cover the tr
   CHECK(of_marginals.within(3) > 0.9);
 }
 
+TEST_CASE("an event that parts a cold glass's mirror modes is right, or in doubt") {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    FactorGraph graph;
+    graph.add_block(33, 2);
+    graph.add_factor(std::array{VarId{0}}, Tables::Scale::energy, {0, 0.5});
+    for (VarId v = 0; v < 33; ++v) {
+      for (VarId u = 0; u < v; ++u) {
+        const double j = 30 * (2 * random.uniform() - 1);
+        if (random.uniform() < 0.5)
+          graph.add_factor(std::array{u, v}, Tables::Scale::energy, {-j, j, j, -j});
+      }
+    }
+    const Solution got = ask(graph, {Kind::joint, {{0, 1}}}, AutoOptions{.effort = 0.003},
+                             {.seed = seed, .memory_bytes = 150'000});
+    const double error = std::abs(got.probabilities[1] - 1 / (1 + std::exp(0.5)));  // by symmetry
+    CAPTURE(error, got.summary.standard_error.value_or(0));
+    CHECK((got.summary.unsettled() || error < 8 * got.summary.standard_error.value_or(1e-10)));
+  }
+}
+
 TEST_CASE("auto weighs both modes of a magnet, where beliefs hold to one") {
   const Magnet magnet;
   const Task first{Kind::marginals, {{0, 1}}};
