@@ -31,7 +31,7 @@ TEST_CASE(
                               705, -705, 720, -760, kInfinity, -kInfinity, kNaN,   -1 + 0x1p-10};
   Random random(1);
   for (int k = 0; k < 200; ++k)
-    numbers.push_back(std::exp(12 * random.uniform() - 6) * (k / 100 * 2 - 1));
+    numbers.push_back(std::exp(12 * random.uniform() - 6) * (k < 100 ? -1 : 1));
   const Space space{numbers.size(), {{IndexColumn::affine(0, 1), numbers.data()}}};
   test::for_each_simd_target([&](const char* target) {
     for (const Op op : {Op::exp, Op::log, Op::log1p, Op::sigmoid, Op::softplus}) {
