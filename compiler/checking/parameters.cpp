@@ -10,6 +10,7 @@
 #include "compiler/checking/expressions.hpp"
 #include "compiler/checking/rows.hpp"
 #include "compiler/limits.hpp"
+#include "runtime/learning/parameter_bounds.hpp"
 #include "runtime/learning/positive_definite.hpp"
 #include "runtime/support/units.hpp"
 
@@ -214,12 +215,6 @@ ParameterSpace space_named(const ast::Expr& space) {
     fail(space.span, fmt::format("'{0}' needs one size, as in '{0}(3)'", name));
   }
   return kind;
-}
-
-formula::Bounds bounds_of(ParameterSpace space) {
-  constexpr double kMost = std::numeric_limits<double>::max();
-  if (space == ParameterSpace::probability || space == ParameterSpace::simplex) return {0, 1};
-  return {space == ParameterSpace::positive ? std::numeric_limits<double>::min() : -kMost, kMost};
 }
 
 Value declare_parameter(Specializer& s, const ast::ParamDecl& declaration,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "compiler/checking/specializer.hpp"
-#include "runtime/formula/bounds.hpp"
 
 namespace sepset::semantics {
 
@@ -13,8 +12,5 @@ Value declare_parameter(Specializer& s, const ast::ParamDecl& declaration,
 
 // Throws Error unless `space` names one.
 learning::ParameterBlock::Space space_named(const ast::Expr& space);
-
-// Of each number of a parameter.
-formula::Bounds bounds_of(learning::ParameterBlock::Space space);
 
 }  // namespace sepset::semantics

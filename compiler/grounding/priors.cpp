@@ -11,6 +11,7 @@
 #include "compiler/checking/parameters.hpp"
 #include "compiler/grounding/plates.hpp"
 #include "compiler/grounding/terms.hpp"
+#include "runtime/learning/parameter_bounds.hpp"
 
 namespace sepset::semantics {
 namespace {

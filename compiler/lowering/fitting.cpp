@@ -11,6 +11,7 @@
 #include "compiler/lowering/fitting_helpers.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/smoothness.hpp"
+#include "runtime/learning/parameter_bounds.hpp"
 #include "runtime/support/units.hpp"
 
 namespace sepset {

@@ -7,6 +7,7 @@
 #include "runtime/formula/evaluator.hpp"
 #include "runtime/formula/logarithm.hpp"
 #include "runtime/learning/likelihood/tree_kernel.hpp"
+#include "runtime/learning/parameter_bounds.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset::learning {
@@ -14,23 +15,10 @@ namespace {
 
 using formula::Builder, formula::Node, formula::Op, formula::Order;
 
-constexpr double kLargestNumber = std::numeric_limits<double>::max();
-
-formula::Bounds bounds_of(const Node& node, std::span<const ParameterBlock> blocks) {
-  if (node.op != Op::parameter) return {};
-  switch (blocks[node.slot].space) {
-    case ParameterBlock::Space::positive:
-      return {std::numeric_limits<double>::min(), kLargestNumber};
-    case ParameterBlock::Space::probability:
-    case ParameterBlock::Space::simplex:
-      return {0, 1};
-    default:
-      return {-kLargestNumber, kLargestNumber};
-  }
-}
-
 Scalar simplified(Builder& builder, Scalar energy, std::span<const ParameterBlock> blocks) {
-  const auto known = [&](const Node& node) { return bounds_of(node, blocks); };
+  const auto known = [&](const Node& node) {
+    return node.op == Op::parameter ? bounds_of(blocks[node.slot].space) : formula::Bounds();
+  };
   energy = formula::without_idle_checks(builder, energy, known);
   return builder.rewrite(energy, [&](const Node& node, std::span<const Scalar> in) {
     if (node.op == Op::negate && in[0].is(Op::negate)) return in[0].node->operands[0];
