@@ -30,7 +30,8 @@ struct Arguments {
   OutputFormat format = OutputFormat::text;
   // run and compare
   std::string cases;
-  std::vector<std::string> echo;  // columns of the cases
+  std::vector<std::string> echo;    // columns of the cases
+  std::vector<std::string> sweeps;  // NAME=LIST or NAME=PATTERN
   bool stats = false;
   std::vector<std::string> engines;
   // indep and graph, whose variables come in comma lists
@@ -45,6 +46,10 @@ struct Arguments {
   View view = View::model;
   bool posteriors = false;
   std::vector<std::string> path;  // empty, or its two ends
+  std::vector<std::string> exposures;
+  std::vector<std::string> outcomes;
+  std::vector<std::string> adjusted;
+  std::vector<std::string> latent;
   // fit, which also has `cases` and `given`
   std::string weights;
   std::vector<std::string> ignored;

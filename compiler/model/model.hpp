@@ -83,6 +83,18 @@ struct Term {
   }
 };
 
+struct Diagram;
+
+// What a causal diagram, such as a .dagitty file, says of its variables. Each list is ascending.
+struct CausalMarks {
+  std::vector<VarId> exposures;
+  std::vector<VarId> outcomes;
+  std::vector<VarId> latent;    // never observed
+  std::vector<VarId> adjusted;  // the set that the analyst conditions on
+  std::vector<VarId> selected;  // every case has one value of these, so they are always given
+  std::shared_ptr<const Diagram> diagram;  // all that the file says, its layout too; or null
+};
+
 // A grounded model: no variable has two conditionals, and there is no directed cycle.
 struct Model {
   std::string name;                 // of the file, for messages
@@ -94,6 +106,7 @@ struct Model {
   Evidence evidence;
   std::vector<Query> queries;
   std::vector<Assertion> assertions;
+  CausalMarks marks;
   std::vector<SharedSource> sources;    // what the spans point into
   std::vector<std::string> data_files;  // the paths that its `data` were read from
 

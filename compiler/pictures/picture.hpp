@@ -25,6 +25,10 @@ enum class View : std::uint8_t {
 inline constexpr std::array<std::string_view, 5> kViewNames{"model", "unrolled", "moral", "factor",
                                                             "junction-tree"};
 
+// In the order of the lists of CausalMarks.
+inline constexpr std::array<std::string_view, 5> kMarkNames{"exposure", "outcome", "latent",
+                                                            "adjusted", "selected"};
+
 // What to draw, in no particular format. All text is plain. The nodes of variables come first, in
 // the model's order.
 struct Picture {
@@ -52,6 +56,7 @@ struct Picture {
     std::vector<Bar> bars;             // a posterior
     std::optional<std::size_t> box;    // the innermost one that holds it
     Observed observed = Observed::no;
+    std::uint8_t marks = 0;  // a bit for each of kMarkNames
     bool deterministic = false;
     bool highlighted = false;
     double x = 0;  // in sites, if pinned
@@ -94,6 +99,10 @@ Picture draw(const Model& model, View view, const Evidence& evidence, const Cont
 // puts the answer in the caption. Not for the junction tree.
 void show_separation(Picture& picture, const Model& model, const SeparationQuestion& question,
                      const Evidence& evidence, const Context& context);
+
+// Shows these in place of the model's own, which `draw` shows. An array's node has the marks of all
+// its elements. Not for the junction tree.
+void show_marks(Picture& picture, const CausalMarks& marks);
 
 // Gives a node a bar for each state; of many states, the least probable share one.
 void show_posterior(Picture::Node& node, const Domain& domain, std::span<const double> posterior);
