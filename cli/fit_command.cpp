@@ -5,6 +5,7 @@
 #include "cli/inputs.hpp"
 #include "cli/limits.hpp"
 #include "cli/output.hpp"
+#include "compiler/api/analysis.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/formats/formats.hpp"
@@ -58,6 +59,8 @@ int fit_command(const Arguments& arguments, const Context& context) {
   if (!arguments.cases.empty()) options.cases = std::filesystem::path(arguments.cases);
   Program program = load_for_fit(arguments, options, context);
   InputFiles inputs(arguments, program.model());
+  // A sketch that has been given domains may hold the text of its imports in their place.
+  for (const ImportedFile& file : imported_files(arguments.model, context)) inputs.add(file.path);
   if (!arguments.cases.empty()) inputs.add(arguments.cases);
   inputs.refuse_printing();
   const std::string& output = arguments.output;

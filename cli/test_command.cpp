@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "cli/inputs.hpp"
 #include "cli/limits.hpp"
 #include "cli/output.hpp"
+#include "compiler/api/analysis.hpp"
 #include "compiler/api/regression/expected_file.hpp"
 #include "compiler/api/regression/junit.hpp"
 #include "compiler/data/files.hpp"
@@ -71,6 +73,21 @@ void refuse_overwriting(const Arguments& arguments, std::span<const fs::path> mo
   inputs.refuse_printing();
 }
 
+// A file that asks nothing and expects nothing is tested through the models that import it.
+void leave_out_libraries(std::vector<fs::path>& models, const Context& context) {
+  std::set<std::string> libraries;
+  for (const fs::path& model : models) {
+    for (const ImportedFile& file : imported_files(model, context)) {
+      if (!file.asks) libraries.insert(file_identity(file.path));
+    }
+  }
+  const auto is_library = [&](const fs::path& model) {
+    std::error_code missing;
+    return libraries.contains(file_identity(model)) && !fs::exists(expected_path(model), missing);
+  };
+  std::erase_if(models, is_library);
+}
+
 std::vector<Answer> answers_in_full(Program& program) {
   fit_first(program, true);
   if (program.fitted() != nullptr && program.fitted()->estimate.stopped) {
@@ -131,8 +148,9 @@ int test_command(const Arguments& arguments, const Context& context) {
   constexpr std::array<const char*, 4> kLabels{"ok", "updated", "FAIL", "ERROR"};
   std::array<std::size_t, 4> counts{};
   std::vector<TestResult> results;
-  const std::vector<std::filesystem::path> models = find_models(arguments.models);
+  std::vector<std::filesystem::path> models = find_models(arguments.models);
   refuse_overwriting(arguments, models, context);
+  leave_out_libraries(models, context);
   for (const std::filesystem::path& model : models) {
     TestResult& result = results.emplace_back(TestResult{model.string()});
     const auto start = Context::Clock::now();

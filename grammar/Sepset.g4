@@ -5,12 +5,12 @@
 //   - drop comments and commas that come just before a closing bracket;
 //   - put one End after each statement and table row, in place of the line ends that count;
 //   - turn a keyword after a dot into a Name;
-//   - turn the name `param` into Param where it starts a declaration;
+//   - turn the name `param` into Param where it starts a declaration, and `import` likewise;
 //   - turn a list of plain numbers into one NumberList.
 grammar Sepset;
 
 // Unclosed stands where a closing bracket is missing. No rule accepts it.
-tokens { End, NumberList, Param, Unclosed }
+tokens { End, NumberList, Param, Import, Unclosed }
 
 // Entry rules: a file, and the pieces that the command line takes.
 
@@ -23,10 +23,11 @@ loneExpression : expression End EOF ;
 
 statement
   : ( binding | constant | unknowns | variables | function | plate | term | potential | observation
-    | query | assertion )
+    | query | assertion | inclusion )
     End
   ;
 
+inclusion   : Import path=String ;
 binding     : keyword=('type' | 'data') name=Name '=' expression ;
 constant    : 'const' declarator (':' space=expression)? '=' value=expression ;
 unknowns    : Param declarator (',' declarator)* ':' space=expression ('=' value=expression)? ;

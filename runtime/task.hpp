@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,8 @@
 
 namespace sepset {
 
+struct Timeline;
+
 // One question about a factor graph.
 struct Task {
   enum class Kind : std::uint8_t { marginals, joint, log_z, map, sample };
@@ -17,9 +20,12 @@ struct Task {
   // Distinct variables, in the order of the answer; clamped ones are allowed, and so is none.
   // `map` maximizes over its targets and sums out the rest.
   VarRanges targets;
-  std::size_t count = 1;     // of samples
+  std::size_t count = 1;     // of samples, or of a map's best states
   std::uint64_t stream = 0;  // under one seed, samples of different streams are independent
+  // Of marginals, for filtering: each target's is of the factors that have arrived by its step.
+  std::shared_ptr<const Timeline> timeline;
 
+  [[nodiscard]] bool ranks() const { return kind == Kind::map && count > 1; }
   bool operator==(const Task&) const = default;
 };
 
@@ -54,10 +60,12 @@ struct Solution {
   Summary summary;
   // marginals: each target's distribution, back to back. joint: one table, last target fastest.
   Buffer<double> probabilities;
-  // map: a state per target. sample: `count` such rows.
+  // Rows of a state per target. sample: `count` of them. map: at most `count`, the best first.
   std::vector<State> states;
   double log_z = 0;
   double energy = 0;  // map: -ln of the weight of `states`, the other variables summed out
+  // The same for each row, if the task ranks.
+  std::vector<double> energies;
   // Proven: below the least energy of a map, or on either side of log_z.
   std::optional<double> lower_bound;
   std::optional<double> upper_bound;

@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "compiler/checking/session.hpp"
+#include "compiler/data/files.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/grounding/compile.hpp"
+#include "compiler/grounding/imports.hpp"
 #include "compiler/syntax/parse.hpp"
 
 namespace sepset {
@@ -32,7 +34,7 @@ std::string summary_of(const Value& value) {
          list_some(header.size(), [&](std::size_t c) { return header[c]; });
 }
 
-// Lists the top-level names as they come, so that one scan of the text places them all.
+// Lists the top-level names as they come, so that one scan of each text places them all.
 class SymbolLister {
  public:
   SymbolLister(const Environment& environment, std::vector<Symbol>& symbols)
@@ -70,23 +72,28 @@ class SymbolLister {
   }
 
   void add(const ast::Name& name, Symbol::Kind kind, std::string description) {
-    const Source& source = *environment_.file.source;
-    for (; scanned_ < name.span.begin; ++scanned_) {
-      const char byte = source.text[scanned_];
-      line_ += byte == '\n' ? 1 : 0;
-      column_ = byte == '\n' ? 1 : column_ + (starts_character(byte) ? 1 : 0);
+    const Source& source = *name.span.source;
+    auto& [scanned, line, column] = places_[&source];
+    for (; scanned < name.span.begin; ++scanned) {
+      const char byte = source.text[scanned];
+      line += byte == '\n' ? 1 : 0;
+      column = byte == '\n' ? 1 : column + (starts_character(byte) ? 1 : 0);
     }
     symbols_.push_back({name.text,
                         kind,
-                        {source.name, line_, column_, count_characters(name.span.text())},
+                        {source.name, line, column, count_characters(name.span.text())},
                         std::move(description)});
   }
 
+  struct Place {
+    std::size_t scanned = 0;
+    std::size_t line = 1;
+    std::size_t column = 1;
+  };
+
   const Environment& environment_;
   std::vector<Symbol>& symbols_;
-  std::size_t scanned_ = 0;
-  std::size_t line_ = 1;
-  std::size_t column_ = 1;
+  std::map<const Source*, Place> places_;
 };
 
 std::vector<Diagnostic> errors_of(const std::filesystem::path& name, FunctionRef<void()> work) {
@@ -123,6 +130,24 @@ Analysis analyze(std::string text, const std::filesystem::path& name, const Load
   for (const ast::Statement& statement : environment->file.statements)
     std::visit(lister, statement.node);
   return analysis;
+}
+
+std::vector<ImportedFile> imported_files(const std::filesystem::path& model,
+                                         const Context& context) {
+  std::vector<ImportedFile> files;
+  errors_of(model, [&] {
+    if (!is_regular_file(model) || extension_of(model) != ".sep") return;
+    const auto source = std::make_shared<const Source>(Source{model.string(), read_text(model)});
+    if (source->text.find("import") == std::string::npos) return;
+    ast::File file = parse_sound_statements(source);
+    expand_imports(file, model.parent_path(), context);
+    for (const ast::Statement& statement : file.statements) {
+      const auto* import = std::get_if<ast::Import>(&statement.node);
+      if (import != nullptr && import->source)
+        files.push_back({import->source->name, !import->left_out.empty()});
+    }
+  });
+  return files;
 }
 
 }  // namespace sepset

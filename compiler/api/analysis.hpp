@@ -16,12 +16,21 @@ struct Symbol {
 
 struct Analysis {
   std::vector<Diagnostic> diagnostics;  // the errors, then the warnings
-  std::vector<Symbol> symbols;          // in source order
+  std::vector<Symbol> symbols;          // in source order, an imported file's in its place
 };
 
 // What Program::compile would say of this text, for an editor. Neither wrong input nor a limit
 // throws, and an error costs only the symbols that depend on it.
 Analysis analyze(std::string text, const std::filesystem::path& name = "model.sep",
                  const LoadOptions& options = {}, const Context& context = {});
+
+struct ImportedFile {
+  std::filesystem::path path;
+  bool asks = false;  // it has a query or an assertion
+};
+
+// What a model imports, also indirectly; nothing if an import fails. Compiles nothing.
+std::vector<ImportedFile> imported_files(const std::filesystem::path& model,
+                                         const Context& context = {});
 
 }  // namespace sepset

@@ -125,7 +125,8 @@ void explain_failure(const FitFailure& failure, const FailedFit& about, const Co
   const bool in_case = failure.line && about.cases != nullptr;
   const std::string which = in_case ? case_name(about, *failure.line) : "the evidence";
   const std::string blamed =
-      term == nullptr ? "a term" : fmt::format("the term on line {}", locate(term->span).line);
+      term == nullptr ? "a term"
+                      : "the term on " + line_of(term->span, {about.model.sources.at(0).get()});
   switch (failure.cause) {
     case FitFailure::Cause::impossible:
       throw NoAnswer(NoAnswer::Reason::impossible,

@@ -5,14 +5,13 @@
 #include <map>
 
 #include "compiler/api/program.hpp"
+#include "compiler/api/program_text.hpp"
 #include "compiler/api/sketch.hpp"
-#include "compiler/api/source_edits.hpp"
 #include "compiler/checking/session.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/formats/formats.hpp"
 #include "compiler/formats/spelling.hpp"
-#include "compiler/grounding/compile.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/syntax/format.hpp"
 #include "compiler/syntax/quote.hpp"
@@ -47,34 +46,33 @@ class FittedWriter {
  public:
   FittedWriter(const Program& program, const Environment& environment, const LoadOptions& given,
                const Sketch* sketch, const Context& context)
-      : model_(program.model()),
-        context_(context),
+      : context_(context),
         fit_(*program.fitted()),
         environment_(environment),
         given_(given),
         sketch_(sketch),
         text_(std::string_view(environment.file.source->text)
                   .substr(0, sketch == nullptr ? std::string::npos : sketch->tail)),
-        crlf_(text_.find("\r\n") != std::string_view::npos) {}
+        edits_(program.model(), environment, context) {}
 
   std::string write(const std::filesystem::path& folder) {
     for (const ast::Statement& statement : environment_.file.statements) {
-      if (statement.span.begin >= text_.size()) break;
-      if (const auto* data = std::get_if<ast::DataDecl>(&statement.node)) write_path(*data, folder);
+      const Span span = statement.span;
+      if (span.source == environment_.file.source.get() && span.begin >= text_.size()) break;
       if (const auto* constant = std::get_if<ast::ConstDecl>(&statement.node)) {
         if (const auto value = replacement_of(constant->name.text)) {
-          replace(constant->name.span.end, statement.span.end, " = " + *value);
+          edits_.replace({span.source, constant->name.span.end, span.end}, " = " + *value);
         }
       }
       if (const auto* parameters = std::get_if<ast::ParamDecl>(&statement.node)) {
-        write_values(*parameters, statement.span);
+        write_values(*parameters, span);
       }
     }
     if (sketch_ != nullptr) write_additions();
     if (fit_.estimate.stopped || !fit_.estimate.converged) {
       replace(0, 0, "# The fit that gave these numbers had not converged.\n");
     }
-    std::string text = edits_.apply(text_);
+    std::string text = std::move(edits_).write(folder, given_, text_.size());
     const SharedSource& original =
         (sketch_ != nullptr ? *sketch_->environment : environment_).file.source;
     std::string formatted = format_text(text);  // which also shows that it parses
@@ -94,12 +92,9 @@ class FittedWriter {
   }
 
   void replace(std::size_t begin, std::size_t end, std::string_view with) {
-    std::string text;
-    for (const char c : with) {
-      if (c == '\n' && crlf_ && !text.ends_with('\r')) text += '\r';
-      text += c;
-    }
-    edits_.replace(begin, end, std::move(text));
+    edits_.replace({environment_.file.source.get(), static_cast<std::uint32_t>(begin),
+                    static_cast<std::uint32_t>(end)},
+                   with);
   }
 
   [[nodiscard]] bool ends_line(std::size_t at) const {
@@ -138,29 +133,7 @@ class FittedWriter {
       if (parameter.axes.size() > 1) text.replace(text.size() - 1, 1, "\n  ");
       append_array(text, parameter.axes, fit_.values(parameter));
     }
-    replace(span.begin, span.end, text);
-  }
-
-  void write_path(const ast::DataDecl& data, const std::filesystem::path& folder) {
-    const std::vector<ast::Argument>& arguments = std::get<ast::Call>(data.reader.node).arguments;
-    const auto named = std::ranges::find_if(
-        arguments, [](const ast::Argument& one) { return one.name && one.name->text == "path"; });
-    const ast::Expr& written = *(named == arguments.end() ? arguments[0] : *named).value;
-    const std::filesystem::path own = compile_path(model_, environment_, written, context_);
-    std::filesystem::path path = std::filesystem::path(model_.name).parent_path() / own;
-    for (const auto& [name, other] : given_.data) {
-      if (name == data.name.text) path = other;
-    }
-    std::error_code unknown;
-    if (equivalent(folder / own, path, unknown)) return;
-
-    // Relative, so that the two can be moved together, unless they share no folder but the root.
-    // The file's own name stays: it may be a link to a name without the extension.
-    const std::filesystem::path from = weakly_canonical(folder, unknown);
-    path = weakly_canonical(absolute(path).parent_path(), unknown) / path.filename();
-    const bool together = std::distance(path.begin(), std::ranges::mismatch(path, from).in1) > 1;
-    replace(written.span.begin, written.span.end,
-            quote_string((together ? path.lexically_relative(from) : path).string()));
+    edits_.replace(span, text);
   }
 
   void write_additions() {
@@ -174,15 +147,13 @@ class FittedWriter {
                 format_text(fitted_terms_text(sketch_->terms, fit_)));
   }
 
-  const Model& model_;
   const Context& context_;
   const Fit& fit_;
   const Environment& environment_;
   const LoadOptions& given_;
   const Sketch* sketch_;
   std::string_view text_;  // without the terms that the fit has added
-  bool crlf_;
-  SourceEdits edits_;
+  ProgramText edits_;
 };
 
 }  // namespace

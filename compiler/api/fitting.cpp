@@ -13,6 +13,7 @@
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/grounding/compile.hpp"
+#include "compiler/grounding/imports.hpp"
 #include "compiler/model/lookup.hpp"
 #include "compiler/syntax/parse.hpp"
 #include "runtime/support/memory.hpp"
@@ -202,7 +203,8 @@ void level_unseen_rows(Fit& fit, std::size_t first_implicit) {
 // Messages about what was added point to the variable that it was added for.
 std::size_t place_additions(const Sketch& sketch, Model& model) {
   for (Term& term : model.terms) {
-    if (term.span.begin >= sketch.tail) term.span = model.variable_of(term.scope.back()[0]).span;
+    if (term.span.source == model.sources[0].get() && term.span.begin >= sketch.tail)
+      term.span = model.variable_of(term.scope.back()[0]).span;
   }
   std::size_t at = sketch.model.parameters.size();
   for (const ImplicitTerm& term : sketch.terms) {
@@ -219,7 +221,8 @@ bool is_declaration(const ast::Statement& statement) {
         using Node = std::decay_t<decltype(node)>;
         return std::is_same_v<Node, ast::VarDecl> || std::is_same_v<Node, ast::TypeDecl> ||
                std::is_same_v<Node, ast::ConstDecl> || std::is_same_v<Node, ast::ParamDecl> ||
-               std::is_same_v<Node, ast::DataDecl> || std::is_same_v<Node, ast::FnDecl>;
+               std::is_same_v<Node, ast::DataDecl> || std::is_same_v<Node, ast::FnDecl> ||
+               std::is_same_v<Node, ast::Import>;
       },
       statement.node);
 }
@@ -232,7 +235,8 @@ bool lacks_domain(const ast::Statement& statement) {
 // A fit gives a distribution to each variable that needs one.
 void drop_forgotten_priors(const Model& model, Warnings& warnings) {
   std::erase_if(warnings, [&](const Diagnostic& warning) {
-    return warning.location.file == model.name &&
+    const auto is_there = [&](const SharedSource& s) { return s->name == warning.location.file; };
+    return std::ranges::any_of(model.sources, is_there) &&
            warning.message.find(" no distribution") != std::string::npos;
   });
 }
@@ -243,18 +247,19 @@ std::optional<std::string> declare_domains(const Source& model, const LoadOption
                                            FitOptions& options, const Context& context,
                                            Warnings& warnings) {
   ast::File file = parse_file(std::make_shared<const Source>(model));
+  const std::filesystem::path folder = std::filesystem::path(model.name).parent_path();
+  expand_imports(file, folder, context);
   std::erase_if(file.statements, std::not_fn(is_declaration));
   if (options.cases.index() == 0 || std::ranges::none_of(file.statements, lacks_domain)) return {};
   const auto* path = std::get_if<std::filesystem::path>(&options.cases);
   if (path != nullptr && !options.piped) options.piped = copy_if_pipe(*path, context);
   Sketch sketch;
   Warnings unused;  // a fit gives them again
-  const std::filesystem::path folder = std::filesystem::path(model.name).parent_path();
   sketch.model = compile_model(std::move(file), {folder, &load, nullptr, &sketch.environment},
                                context, unused);
   sketch.domains =
       FitData(options, sketch.model, {}, {}, context, unused).find_domains(sketch.model, warnings);
-  std::string text = complete(sketch);
+  std::string text = complete(sketch, context);
   text.resize(sketch.tail);
   return text;
 }
@@ -312,7 +317,7 @@ void Program::fit_in_place(const FitOptions& options, bool on_request) {
     Sketch sketch{model_, environment_, data.find_domains(model_, warnings_)};
     sketch.terms = find_implicit_terms(sketch, data.given(), context_);
     if (!sketch.terms.empty() || !sketch.domains.empty()) {
-      Program completed = compile(complete(sketch), model_.name, *options_, context_);
+      Program completed = compile(complete(sketch, context_), model_.name, *options_, context_);
       model_ = std::move(completed.model_);
       environment_ = completed.environment_;
       stats_.load_seconds += completed.stats_.load_seconds;

@@ -50,8 +50,8 @@ std::vector<ImplicitTerm> find_implicit_terms(const Sketch& sketch, const std::v
                                               const Context& context);
 
 // Names the terms' parameters, and returns the text with the domains and terms. Each line of the
-// sketch keeps its number.
-std::string complete(Sketch& sketch);
+// sketch keeps its number, unless an imported file gains a domain.
+std::string complete(Sketch& sketch, const Context& context);
 
 // The terms as statements with the fitted numbers in them.
 std::string fitted_terms_text(std::span<const ImplicitTerm> terms, const Fit& fit);

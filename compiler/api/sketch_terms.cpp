@@ -69,7 +69,7 @@ class TermFinder {
       const auto* edges = std::get_if<ast::Edges>(&statement.node);
       for (std::size_t k = 0; edges != nullptr && k < edges->kinds.size(); ++k) {
         const Span from = edges->nodes[k].span;
-        written_[from.begin] = {from.text(), edges->nodes[k + 1].span.text(), binders};
+        written_[from.text().data()] = {from.text(), edges->nodes[k + 1].span.text(), binders};
       }
     }
   }
@@ -81,7 +81,7 @@ class TermFinder {
       if (term.kind != Term::Kind::arrow) continue;
       count += static_cast<double>(term.count);
       context_.require_memory(2 * count * sizeof(Arrow), "the arrows");
-      written_.at(term.span.begin).instances += term.count;
+      written_.at(term.span.text().data()).instances += term.count;
       for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> ends) {
         if (bare_[ends[1]]) arrows_.push_back({ends[1], ends[0], &term});
       });
@@ -119,8 +119,8 @@ class TermFinder {
   std::vector<Siblings> siblings_in(std::size_t d, const std::vector<bool>& given) {
     const Variable& variable = model_.variables[d];
     std::vector<Siblings> found;
-    std::map<std::vector<std::uint32_t>, std::size_t> by_statements;
-    std::vector<std::uint32_t> statements;
+    std::map<std::vector<const char*>, std::size_t> by_statements;
+    std::vector<const char*> statements;
     std::vector<const Term*> terms;
     std::vector<VarId> parents;
     for (VarId v = variable.range.first; v < variable.range.end(); ++v) {
@@ -130,7 +130,7 @@ class TermFinder {
       for (; next_ < arrows_.size() && arrows_[next_].child == v; ++next_) {
         const Arrow& arrow = arrows_[next_];
         if (std::ranges::find(parents, arrow.parent) != parents.end()) continue;
-        statements.push_back(arrow.term->span.begin);
+        statements.push_back(arrow.term->span.text().data());
         terms.push_back(arrow.term);
         parents.push_back(arrow.parent);
       }
@@ -168,19 +168,22 @@ class TermFinder {
   // other arrows too. Then the term follows the model's sizes, as the arrows do.
   bool follow_arrows(const Siblings& siblings, ImplicitTerm& term,
                      std::vector<std::string>& texts) const {
-    const auto as_written = [&](const Term* arrow) { return written_.at(arrow->span.begin); };
+    const auto as_written = [&](const Term* arrow) {
+      return written_.at(arrow->span.text().data());
+    };
     const auto leader = std::ranges::find_if(siblings.arrows, [&](const Term* arrow) {
       return as_written(arrow).instances == siblings.children.size() && !arrow->plates.empty();
     });
     if (leader == siblings.arrows.end()) return false;
     const WrittenArrow led = as_written(*leader);
-    std::unordered_set<std::uint32_t> seen;
+    std::unordered_set<const char*> seen;
     std::vector<std::string> followed;
     for (const Term* arrow : siblings.arrows) {
       const WrittenArrow other = as_written(arrow);
       const bool same_indices =
           arrow->plates == (*leader)->plates || (other.binders == 1 && led.binders == 1);
-      if (!seen.insert(arrow->span.begin).second || other.child != led.child || !same_indices) {
+      if (!seen.insert(arrow->span.text().data()).second || other.child != led.child ||
+          !same_indices) {
         return false;
       }
       followed.emplace_back(other.parent);
@@ -277,7 +280,7 @@ class TermFinder {
   const Model& model_;
   const Context& context_;
   std::vector<bool> bare_;
-  std::unordered_map<std::uint32_t, WrittenArrow> written_;  // by where it begins
+  std::unordered_map<const char*, WrittenArrow> written_;  // by where it begins
   std::vector<Arrow> arrows_;
   std::size_t next_ = 0;  // in arrows_
 };

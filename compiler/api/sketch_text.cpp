@@ -5,8 +5,8 @@
 #include <set>
 
 #include "compiler/api/network_tables.hpp"
+#include "compiler/api/program_text.hpp"
 #include "compiler/api/sketch.hpp"
-#include "compiler/api/source_edits.hpp"
 #include "compiler/checking/session.hpp"
 #include "compiler/formats/flat_model.hpp"
 #include "compiler/formats/spelling.hpp"
@@ -141,20 +141,22 @@ std::size_t find_comma(std::string_view text, std::size_t from) {
 }
 
 // `var a, b` becomes `var a : D; var b : E`. A zero byte marks the `;` until the text is whole.
-void declare_domains(const Sketch& sketch, const ast::Statement& statement, SourceEdits& edits) {
+void declare_domains(const Sketch& sketch, const ast::Statement& statement, ProgramText& edits) {
   const auto* declaration = std::get_if<ast::VarDecl>(&statement.node);
   if (declaration == nullptr || declaration->domain) return;
   const std::vector<ast::Declarator>& all = declaration->variables;
   const auto domain_at = [&](std::size_t i) {
     return spell_domain(sketch.domains.at(sketch.model.find(all[i].name.text).value()));
   };
+  const Source* const file = statement.span.source;
   for (std::size_t i = 0; i + 1 < all.size(); ++i) {
     if (domain_at(i) == domain_at(i + 1)) continue;
-    const std::size_t comma = find_comma(statement.span.source->text, all[i].span.end);
-    edits.replace(comma, comma + 1, " : " + domain_at(i) + '\0');
-    edits.replace(all[i + 1].name.span.begin, all[i + 1].name.span.begin, "var ");
+    const auto comma = static_cast<std::uint32_t>(find_comma(file->text, all[i].span.end));
+    const std::uint32_t next = all[i + 1].name.span.begin;
+    edits.replace({file, comma, comma + 1}, " : " + domain_at(i) + '\0');
+    edits.replace({file, next, next}, "var ");
   }
-  edits.replace(statement.span.end, statement.span.end, " : " + domain_at(all.size() - 1));
+  edits.replace({file, statement.span.end, statement.span.end}, " : " + domain_at(all.size() - 1));
 }
 
 // A short table names its states in each row.
@@ -200,11 +202,12 @@ std::string fitted_distribution(const ImplicitTerm& term, std::span<const Parame
 
 }  // namespace
 
-std::string complete(Sketch& sketch) {
+std::string complete(Sketch& sketch, const Context& context) {
   const ast::File& file = sketch.environment->file;
-  SourceEdits edits;
+  ProgramText edits(sketch.model, *sketch.environment, context);
   for (const ast::Statement& statement : file.statements) declare_domains(sketch, statement, edits);
-  std::string text = edits.apply(file.source->text);
+  std::string text =
+      std::move(edits).write(std::filesystem::path(file.source->name).parent_path(), {});
   for (std::size_t at = text.find('\0'); at != std::string::npos; at = text.find('\0', at)) {
     text[at] = ';';
     sketch.splits.push_back(at);

@@ -56,7 +56,7 @@ void collect(Session& session, Environment& environment, const std::vector<ast::
                                 "declare an array outside it, and index that"));
       } else if (!fresh) {
         Diagnostic error = error_at(name.span, fmt::format("'{}' is declared twice", name.text));
-        error.notes = {fmt::format("the other is on line {}", locate(at->second.name->span).line)};
+        error.notes = {"the other is on " + line_of(at->second.name->span, name.span)};
         session.report(error);
         at->second.status = Status::failed;
       }
@@ -225,8 +225,12 @@ class Resolver {
     }
     const auto replaced = data_.find(data.name.text);
     const auto start = Context::Clock::now();
+    const Source* const file = data.name.span.source;
+    const std::filesystem::path folder = file == environment_.file.source.get()
+                                             ? options_.directory
+                                             : std::filesystem::path(file->name).parent_path();
     const DataSource source =
-        replaced == data_.end() ? options_.directory / given.as<Text>()->text : replaced->second;
+        replaced == data_.end() ? folder / given.as<Text>()->text : replaced->second;
     if (const auto* path = std::get_if<std::filesystem::path>(&source))
       model_.data_files.push_back(path->string());
     Value value = read_data(call->function.text, data.name.text, source, header, given.span,

@@ -22,6 +22,12 @@ Location locate(Span span) {
           .line_text = std::string(text.substr(start, stop - start))};
 }
 
+std::string line_of(Span span, Span from) {
+  const Location place = locate(span);
+  const bool elsewhere = span.source != nullptr && span.source != from.source;
+  return "line " + std::to_string(place.line) + (elsewhere ? " of " + place.file : "");
+}
+
 Diagnostic error_at(Location location, std::string message, std::string hint) {
   return {.location = std::move(location), .message = std::move(message), .hint = std::move(hint)};
 }

@@ -21,6 +21,8 @@ struct Location {
 
 // Costs a scan of the source: call it when there is something to report.
 Location locate(Span span);
+// "line 3", in a message about the same source as `from`; else "line 3 of base.sep".
+std::string line_of(Span span, Span from = {});
 
 struct Diagnostic {
   enum class Severity : std::uint8_t { warning, error };

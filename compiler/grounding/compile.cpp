@@ -9,6 +9,7 @@
 #include "compiler/checking/names.hpp"
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/grounding/evidence_builder.hpp"
+#include "compiler/grounding/imports.hpp"
 #include "compiler/grounding/plates.hpp"
 #include "compiler/grounding/priors.hpp"
 #include "compiler/grounding/queries.hpp"
@@ -103,6 +104,13 @@ class Grounder {
     model_.assertions.push_back(ground_assertion(session_, assertion, place.span));
   }
 
+  void add(const ast::Import& import, const Place& place) {
+    if (place.in_plate) fail(place.span, "an import cannot stand in a plate");
+    if (!import.source) return;
+    model_.sources.push_back(import.source);
+    model_.data_files.push_back(import.source->name);
+  }
+
   template <class Declaration>
   void add(const Declaration& /*resolved*/, const Place& /*place*/) {}
 
@@ -120,6 +128,7 @@ Model compile_model(ast::File file, const CompileOptions& options, const Context
   Model model{.name = file.source->name, .sources = {file.source}};
   const auto environment = std::make_shared<Environment>(Environment{std::move(file)});
   if (options.environment != nullptr) *options.environment = environment;
+  expand_imports(environment->file, options.directory, context);
   Session session(model, environment.get(), context);
   session.run([&] {
     collect_declarations(session, *environment);

@@ -51,23 +51,23 @@ std::pair<const Term*, std::size_t> definition_of(const Model& model, VarId v) {
 std::vector<bool> check_definitions(Session& session) {
   const Model& model = session.model();
   std::vector<bool> defined(model.variable_count());
-  std::set<std::uint32_t> reported;  // statements, by where they start
+  std::set<const char*> reported;  // statements, by where they start
   for (const Term& term : model.terms) {
     if (!defines_child(term)) continue;
     // More instances than variables are sure to repeat one.
     const std::size_t count = std::min<std::size_t>(term.count, defined.size() + 1);
     for (const IndexColumn& child : children_of(term)) {
       for_each_in(child, count, [&](std::size_t i, VarId v) {
-        if (defined[v] && reported.insert(term.span.begin).second) {
+        if (defined[v] && reported.insert(term.span.text().data()).second) {
           const auto [first, instance] = definition_of(model, v);
           Diagnostic error =
               error_at(term.span, fmt::format("'{}' is defined twice", model.name_of(v)),
                        "a variable has one '~' or ':='; a 'factor' can add weight to it");
           note_instance(error, term, i);
           const std::string with = first->expression->describe(instance);
-          error.notes.push_back(fmt::format("the first definition is on line {}{}{}",
-                                            locate(first->span).line, with.empty() ? "" : ", ",
-                                            with));
+          error.notes.push_back(fmt::format("the first definition is on {}{}{}",
+                                            line_of(first->span, term.span),
+                                            with.empty() ? "" : ", ", with));
           session.report(error);
         }
         defined[v] = true;
@@ -148,9 +148,9 @@ void check_arrows(Session& session, const std::vector<bool>& defined) {
     Diagnostic error =
         error_at(term->span, fmt::format("'{}' is not a parent of '{}'",
                                          model.name_of(term->scope[0][i]), model.name_of(head)));
-    error.notes = {fmt::format("the definition of '{}' on line {} does not mention it",
+    error.notes = {fmt::format("the definition of '{}' on {} does not mention it",
                                model.name_of(head),
-                               locate(definition_of(model, head).first->span).line)};
+                               line_of(definition_of(model, head).first->span, term->span))};
     session.report(error);
   }
 }

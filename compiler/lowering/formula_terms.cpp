@@ -24,6 +24,11 @@ Slice piece_of(const Slice& slice, std::size_t begin, std::size_t count) {
   return piece;
 }
 
+void note_children(const Part& part, const Slice& slice) {
+  if (part.term.has_child() && part.builder.notes_children())
+    part.builder.note_children(slice.of(part.term.scope.back()));
+}
+
 // The grid kernels borrow unary energies, where weights would cost a copy and a logarithm each.
 bool is_image_likelihood(const Part& part, const std::vector<Slice>& slices) {
   constexpr std::size_t kManyPixels = 1U << 16;
@@ -238,6 +243,7 @@ bool add_chains(const Part& part, const Slice& slice) {
     part.builder.context().throw_if_stopped();
     Part own = part.afresh();
     Single single(own, piece_of(slice, i, 1));
+    note_children(part, single.slice);
     if (single.add_with_helpers()) continue;
     if (i == 0) return false;
     single.add_without_helpers();
@@ -256,6 +262,7 @@ void add_part(Part part, bool wide_tables) {
       // Nothing depends on the child, so it integrates to 1. The parameters are still checked.
       if (!is_wide(bound.space)) std::ignore = part.values(bound, slice);
     } else if (wide_tables || !is_wide(bound.space) || !add_chains(part, slice)) {
+      note_children(part, slice);
       add_plain(part, bound, slice);
     }
   }
@@ -373,7 +380,7 @@ bool is_wide(const Space& space) {
 void add_formula_term(const Term& term, bool wide_tables, GraphBuilder& builder) {
   const TermExpression& expression = *term.expression;
   if (expression.counts && *expression.counts != expression.formula) check_counts(term, builder);
-  if (expression.off && !wide_tables) {
+  if (expression.off && !wide_tables && !builder.notes_children()) {
     add_noisy_or(term, builder);
   } else {
     add_parts(term, wide_tables, builder);

@@ -101,6 +101,7 @@ void GraphBuilder::add(FactorGroup group) {
                 sizeof(double);
     lowered_.graph.groups.push_back(std::move(group));
     lowered_.origins.push_back(origin_);
+    if (notes_children_) lowered_.children.push_back(children_);
     return;
   }
   const bool shared = group.tables.layout == Tables::Layout::shared;

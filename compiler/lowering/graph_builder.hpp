@@ -52,7 +52,17 @@ class GraphBuilder {
   [[nodiscard]] const std::shared_ptr<const NumberArray>& parameters() const { return parameters_; }
 
   // The term that the groups added from now on come from.
-  void set_origin(std::optional<std::size_t> term) { origin_ = term; }
+  void set_origin(std::optional<std::size_t> term) {
+    origin_ = term;
+    children_.reset();
+  }
+  // For Lowered::children: those of the groups added from now on.
+  void start_noting_children() {
+    notes_children_ = true;
+    lowered_.children.resize(lowered_.graph.groups.size());
+  }
+  [[nodiscard]] bool notes_children() const { return notes_children_; }
+  void note_children(IndexColumn children) { children_ = std::move(children); }
   // Counts `entries` more numbers against the memory limit, before they are allocated.
   void price(double entries);
   // A group with an empty scope goes into the constant.
@@ -77,6 +87,8 @@ class GraphBuilder {
   Buffer<double> every_value_;                   // per variable, once a scattered column needs it
   std::shared_ptr<const NumberArray> parameters_;
   std::optional<std::size_t> origin_;
+  bool notes_children_ = false;
+  std::optional<IndexColumn> children_;
   double in_use_before_;
   double entries_ = 0;
   long double constant_ = 0;

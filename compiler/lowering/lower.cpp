@@ -106,6 +106,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
 
   ErrorList errors;
   GraphBuilder builder(model, evidence, context);
+  if (options.note_children) builder.start_noting_children();
   std::optional<VarId> event;
   errors.run([&] {
     for (std::size_t t = 0; t < model.terms.size(); ++t) {

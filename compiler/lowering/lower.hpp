@@ -10,9 +10,12 @@
 
 namespace sepset {
 
+struct Timeline;
+
 struct LoweringOptions {
   const Term* event = nullptr;  // Query::event, to be given a variable
   bool wide_tables = false;     // no helper variables: every term is a table, as exports need
+  bool note_children = false;   // fills in Lowered::children
 };
 
 // The graph has a block for each declaration with a finite domain that is not wholly observed, in
@@ -24,6 +27,9 @@ struct Lowered {
   std::optional<VarId> event;               // a helper: state 1 where the event holds
   // Per group, the position of the term that it came from; none for a likelihood or the event.
   std::vector<std::optional<std::size_t>> origins;
+  // Per group from a `~` or `:=`, the model's variable that each factor helps to define.
+  std::vector<std::optional<IndexColumn>> children;
+  std::shared_ptr<const Timeline> timeline;  // of a `filtered` query
 };
 
 // Throws InputError for a model that is only a structure, saying what it still lacks, and for

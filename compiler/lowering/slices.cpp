@@ -184,8 +184,11 @@ void merge_rare_blanks(std::vector<Slice>& slices, std::size_t children) {
 
 void add_tables(std::span<const IndexColumn> scope, std::size_t count, const Tables& tables,
                 bool conditional, GraphBuilder& builder) {
+  const bool notes = conditional && builder.notes_children();
+  if (notes) builder.note_children(scope.back());
   if (count == 1 && add_untouched(scope, tables, conditional, builder)) return;
   for (const Slice& slice : split_by_evidence(scope, count, builder)) {
+    if (notes) builder.note_children(slice.of(scope.back()));
     add_slice(scope, slice, tables, conditional, builder);
   }
 }

@@ -108,7 +108,7 @@ struct Model {
   std::vector<Assertion> assertions;
   CausalMarks marks;
   std::vector<SharedSource> sources;    // what the spans point into
-  std::vector<std::string> data_files;  // the paths that its `data` were read from
+  std::vector<std::string> data_files;  // the paths that its `data` and imports were read from
 
   // Numbers the new variables and returns the declaration's position. The name must be new.
   std::size_t add_variable(Variable variable);

@@ -134,7 +134,7 @@ class PlateDrawer {
   Statement& statement_of(const Term& term) {
     std::size_t position = statements_.size();
     if (!term.tables && term.span.source != nullptr) {
-      position = statement_at_.try_emplace(term.span.begin, position).first->second;
+      position = statement_at_.try_emplace(term.span.text().data(), position).first->second;
     }
     if (position == statements_.size()) {
       canvas_.require_room(static_cast<double>(picture_.nodes.size() + position + 1), 0);
@@ -204,7 +204,7 @@ class PlateDrawer {
   std::map<std::string, std::size_t> plates_;
   std::map<std::pair<std::optional<std::size_t>, std::size_t>, std::size_t> boxes_;
   std::vector<Statement> statements_;
-  std::map<std::uint32_t, std::size_t> statement_at_;  // by where it starts in the source
+  std::map<const char*, std::size_t> statement_at_;  // by where it starts in the source
   std::size_t terms_drawn_ = 0;
 };
 

@@ -164,6 +164,12 @@ struct Question {
 
 struct Statement;
 
+// `import "base.sep"`. expand_imports sets the last two, in the first import of each file.
+struct Import {
+  Name path;
+  SharedSource source;
+  std::vector<Span> left_out;  // its queries and assertions
+};
 struct TypeDecl {
   Name name;
   Expr domain;
@@ -237,7 +243,7 @@ struct Assert {
 
 struct Statement {
   std::variant<TypeDecl, VarDecl, ConstDecl, ParamDecl, DataDecl, FnDecl, Plate, Conditional,
-               Definition, Potential, Observe, Edges, Query, Assert>
+               Definition, Potential, Observe, Edges, Query, Assert, Import>
       node;
   Span span;
 };
@@ -245,6 +251,7 @@ struct Statement {
 struct File {
   SharedSource source;
   std::vector<Statement> statements;
+  bool expanded = false;  // each Import is followed by the statements that it brings
 };
 
 }  // namespace sepset::ast

@@ -9,6 +9,9 @@ ast::Statement TreeBuilder::statement(Parser::StatementContext* node) {
   if (auto* part = node->unknowns()) return {unknowns(part), span(part)};
   if (auto* part = node->variables()) return {variables(part), span(part)};
   if (auto* part = node->plate()) return {plate(part), span(part)};
+  if (auto* part = node->inclusion()) {
+    return {ast::Import{{unquoted(span(part->path)), span(part->path)}}, span(part)};
+  }
   if (auto* part = node->function()) {
     return {ast::FnDecl{name(part->name), each(part->parameters, &TreeBuilder::name),
                         expression(part->expression())},

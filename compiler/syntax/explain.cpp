@@ -74,6 +74,7 @@ constexpr auto kWords = std::to_array<Slip>({
     {"function", "declare a function with 'fn f(x) = ...'"},
     {"variable", "declare a variable with 'var'"},
     {"parameter", "declare a parameter with 'param'"},
+    {"include", "bring another file in with 'import \"base.sep\"'"},
     {"evidence", "give evidence with 'observe x = value'"},
 });
 
@@ -256,7 +257,7 @@ class Explainer {
     if (before_.is(Name) && (found_.ends_operand() || found_.is(Minus)) && !found_.closes()) {
       static const std::vector<std::string> kStatements = {
           "var",    "type",    "const",   "data",  "fn",     "plate", "factor",
-          "energy", "require", "observe", "query", "assert", "param"};
+          "energy", "require", "observe", "query", "assert", "param", "import"};
       std::string hint(hint_for_word(text(before_)));
       if (hint.empty()) hint = spelling_hint(text(before_), kStatements);
       if (hint.empty()) hint = "a name with spaces or signs in it goes in backticks";
@@ -308,6 +309,7 @@ class Explainer {
 
   [[nodiscard]] std::string_view describe_expected() const {
     if (expects_operand()) return "an expression";
+    if (before_.is(Import)) return "a path in double quotes";
     if (within(Within::parameters) && expects(Colon)) return "':' and a space";
     if (within(Within::table_rows) && !before_.is(Minus, Plus))
       return expects(Colon) ? "',' or ':'" : "a state or '_'";

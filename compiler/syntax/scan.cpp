@@ -83,12 +83,11 @@ std::optional<std::vector<double>> scan_numbers(const std::string& text, std::ui
   return values;
 }
 
-// `param` is not reserved. It is a keyword only at the start of a statement, and before a word that
-// could not follow a name.
-bool follows_param(const Tokens& tokens, const Token& next) {
+// `param` and `import` are not reserved. Each is a keyword only at the start of a statement, and
+// before a token that could not follow a name.
+bool follows_word(const Tokens& tokens, std::string_view word) {
   const std::vector<Token>& items = tokens.items;
-  if (items.empty() || tokens.span(items.back()).text() != "param") return false;
-  return (next.is(Kind::Name, Kind::Table) || next.is_statement_keyword()) &&
+  return !items.empty() && tokens.span(items.back()).text() == word &&
          (items.size() == 1 ||
           items[items.size() - 2].is(Kind::Newline, Kind::Semicolon, Kind::LeftBrace));
 }
@@ -127,7 +126,13 @@ Tokens scan(const Source& source, NumberLists number_lists) {
         tokens.number_lists.push_back(std::move(*values));
       }
     }
-    if (follows_param(tokens, token)) tokens.items.back().kind = Kind::Param;
+    if (follows_word(tokens, "param") &&
+        (token.is(Kind::Name, Kind::Table) || token.is_statement_keyword())) {
+      tokens.items.back().kind = Kind::Param;
+    } else if (token.is(Kind::String, Kind::Unterminated, Kind::Name) &&
+               follows_word(tokens, "import")) {
+      tokens.items.back().kind = Kind::Import;
+    }
     stream.seek(token.end);
     tokens.items.push_back(token);
     if (!token.is(Kind::Newline, Kind::Comment)) previous = token;

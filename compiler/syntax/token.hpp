@@ -39,7 +39,7 @@ struct Token {
   }
   // The grammar lists these keywords first, and then the others.
   [[nodiscard]] bool is_statement_keyword() const {
-    return (kind >= Kind::Var && kind <= Kind::Assert) || kind == Kind::Param;
+    return (kind >= Kind::Var && kind <= Kind::Assert) || is(Kind::Param, Kind::Import);
   }
   [[nodiscard]] bool is_keyword() const { return kind >= Kind::Var && kind <= Kind::False; }
 };

@@ -69,6 +69,7 @@ struct Printer {
   Text operator()(const TableRow& e) const { return form("row", e.keys, e.value); }
   Text operator()(const Table& e) const { return form("table", e.subjects, e.rows); }
 
+  Text operator()(const Import& s) const { return form("import", s.path); }
   Text operator()(const TypeDecl& s) const { return form("type", s.name, s.domain); }
   Text operator()(const Declarator& s) const { return form((*this)(s.name), s.dimensions); }
   Text operator()(const VarDecl& s) const { return form("var", s.variables, s.domain); }
