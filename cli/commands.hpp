@@ -23,7 +23,8 @@ struct Arguments {
   std::vector<std::string> constants;  // NAME=EXPR
   std::vector<std::string> data;       // NAME=PATH
   std::string evidence_file;
-  std::vector<std::string> observations;  // NAME=VALUE
+  std::vector<std::string> observations;   // NAME=VALUE, or conditions
+  std::vector<std::string> interventions;  // NAME=VALUE
   std::vector<std::string> queries;
   std::string engine;
   std::string output;  // a file or a folder

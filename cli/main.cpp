@@ -15,6 +15,7 @@ namespace {
 constexpr Vocabulary kFlags{.constants = "--set",
                             .data = "--data",
                             .observe = "--observe",
+                            .intervene = "--do",
                             .observe_file = "--evidence",
                             .evidence_file = "an --evidence file",
                             .query = "--query",

@@ -17,6 +17,7 @@ tokens { End, NumberList, Param, Import, Unclosed }
 file           : statement* EOF ;
 loneQuery      : (name=Name '=')? question ('using' engine)? End EOF ;
 loneEngine     : engine End EOF ;
+loneGiven      : given End EOF ;
 loneExpression : expression End EOF ;
 
 // Statements

@@ -144,7 +144,9 @@ void Program::observe_layer(const Evidence& layer) {
   evidence_.overlay(layer);
 }
 
-void Program::observe(const std::vector<std::string>& settings) {
+void Program::observe(const std::vector<std::string>& settings,
+                      const std::vector<std::string>& interventions) {
+  if (!interventions.empty()) throw InputError("interventions are not supported");
   Evidence layer;
   for (const std::string& setting : settings) add_setting(model_, setting, layer);
   observe_layer(layer);

@@ -41,8 +41,12 @@ class Program {
                          const LoadOptions& options = {}, const Context& context = {});
 
   // Each call lays one layer of evidence over those before it.
-  void observe(const std::vector<std::string>& settings);  // "a=yes", "x[0,1]=1", "b=_"
-  void observe_file(const std::filesystem::path& path);    // JSON or UAI .evid
+  // Settings are such as "a=yes", "x[0,1]=1", "y[3..5]=_" and "age >= 3".
+  void observe(const std::vector<std::string>& settings,
+               const std::vector<std::string>& interventions = {});
+  // "a=yes" is do(a = yes). A fit still sees the model and its evidence without it.
+  void intervene(const std::vector<std::string>& settings) { observe({}, settings); }
+  void observe_file(const std::filesystem::path& path);  // JSON or UAI .evid
   void observe_layer(const Evidence& layer);
 
   // "[NAME =] marginals(a | b = yes) [using ENGINE]"
@@ -51,7 +55,7 @@ class Program {
   [[nodiscard]] Engine parse_engine(std::string text) const;
   // The variables of some comma lists: "x[0,1],y".
   [[nodiscard]] std::vector<Target> parse_targets(const std::vector<std::string>& lists) const;
-  // Each side is a comma list that names something; `given` may also hold the word `observed`.
+  // Each side is a comma list that names something; `given` may also hold `observed` and `do(x)`.
   [[nodiscard]] SeparationQuestion parse_question(const std::string& left, const std::string& right,
                                                   const std::vector<std::string>& given = {}) const;
   // The model's own, or `marginals()` if it has none.
@@ -91,12 +95,14 @@ class Program {
                       const LoadOptions& options);
   void fit_in_place(const FitOptions& options, bool on_request);
   void return_to_sketch();
+  [[nodiscard]] const Evidence& factual() const { return factual_ ? *factual_ : evidence_; }
 
   Context context_;
   Model model_;
   std::shared_ptr<const Environment> environment_;  // null for another tool's file
   Evidence evidence_;                               // the model's, and every later layer
-  VarRanges given_;                                 // what those later layers mention
+  std::optional<Evidence> factual_;  // the same without the interventions, if there are any
+  VarRanges given_;                  // what those later layers mention
   std::shared_ptr<const LoadOptions> options_;
   std::shared_ptr<const Sketch> sketch_;  // what model_ was, if a fit has completed it
   std::shared_ptr<const Fit> fit_;

@@ -26,6 +26,7 @@ struct Lowered {
   std::vector<std::optional<VarId>> first;  // per declaration: where its block starts
   std::optional<VarId> event;               // a helper: state 1 where the event holds
   // Per group, the position of the term that it came from; none for a likelihood or the event.
+  // The evidence's conditions count on from the model's terms.
   std::vector<std::optional<std::size_t>> origins;
   // Per group from a `~` or `:=`, the model's variable that each factor helps to define.
   std::vector<std::optional<IndexColumn>> children;

@@ -22,6 +22,20 @@ VarRanges merge_ranges(VarRanges ranges) {
   return merged;
 }
 
+void set_flag(std::vector<bool>& flags, VarRange range, VarId v) {
+  flags.resize(range.count);
+  flags[v - range.first] = true;
+}
+
+template <class Visit>
+void for_each_set(const std::map<VarId, std::vector<bool>>& arrays, Visit visit) {
+  for (const auto& [first, flags] : arrays) {
+    for (VarId i = 0; i < flags.size(); ++i) {
+      if (flags[i]) visit(first + i);
+    }
+  }
+}
+
 }  // namespace
 
 Buffer<double>& Evidence::writable(VarRange range) {
@@ -34,13 +48,15 @@ Buffer<double>& Evidence::writable(VarRange range) {
   return *values;
 }
 
-bool Evidence::is_withdrawn(VarId first, VarId v) const {
-  const auto flags = withdrawn_.find(first);
-  return flags != withdrawn_.end() && flags->second[v - first];
+bool Evidence::is_set(const Flags& flags, VarId v) {
+  const auto after = flags.upper_bound(v);
+  if (after == flags.begin()) return false;
+  const auto& [first, own] = *std::prev(after);
+  return v - first < own.size() && own[v - first];
 }
 
 bool Evidence::observe(const Variable& variable, VarId v, double value) {
-  if (is_withdrawn(variable.range.first, v) || likelihoods_.contains(v)) return false;
+  if (is_set(withdrawn_, v) || likelihoods_.contains(v)) return false;
   double& held = writable(variable.range)[v - variable.range.first];
   if (is_observed(held) && held != value) return false;
   held = value;
@@ -49,14 +65,22 @@ bool Evidence::observe(const Variable& variable, VarId v, double value) {
 
 bool Evidence::withdraw(const Variable& variable, VarId v) {
   if (is_observed(value(variable, v)) || likelihoods_.contains(v)) return false;
-  std::vector<bool>& flags = withdrawn_[variable.range.first];
-  flags.resize(variable.range.count);
-  flags[v - variable.range.first] = true;
+  set_flag(withdrawn_[variable.range.first], variable.range, v);
   return true;
 }
 
+bool Evidence::intervene(const Variable& variable, VarId v, double value) {
+  if (!observe(variable, v, value)) return false;
+  set_flag(intervened_[variable.range.first], variable.range, v);
+  return true;
+}
+
+void Evidence::require(Condition condition) {
+  if (std::ranges::count(conditions_, condition) == 0) conditions_.push_back(std::move(condition));
+}
+
 bool Evidence::set_likelihood(const Variable& variable, VarId v, std::vector<double> weights) {
-  if (is_observed(value(variable, v)) || is_withdrawn(variable.range.first, v)) return false;
+  if (is_observed(value(variable, v)) || is_set(withdrawn_, v)) return false;
   const auto old = likelihoods_.find(v);
   if (old != likelihoods_.end()) return old->second == weights;
   likelihoods_.emplace(v, std::move(weights));
@@ -78,20 +102,46 @@ std::vector<VarId> Evidence::observe_all(const Variable& variable, Buffer<double
   return conflicts;
 }
 
+void Evidence::forget(VarId v) {
+  likelihoods_.erase(v);
+  auto held = values_.upper_bound(v);
+  if (held == values_.begin()) return;
+  --held;
+  const VarRange range{held->first, static_cast<VarId>(held->second->size())};
+  if (range.contains(v)) writable(range)[v - range.first] = kUnobserved;
+}
+
+void Evidence::drop_empty_arrays() {
+  std::erase_if(values_,
+                [](const auto& entry) { return std::ranges::none_of(*entry.second, is_observed); });
+  std::erase_if(intervened_,
+                [](const auto& entry) { return std::ranges::count(entry.second, true) == 0; });
+}
+
 void Evidence::overlay(const Evidence& upper) {
-  const auto forget = [&](VarId v) {
-    likelihoods_.erase(v);
-    auto held = values_.upper_bound(v);
-    if (held == values_.begin()) return;
-    --held;
-    const VarRange range{held->first, static_cast<VarId>(held->second->size())};
-    if (range.contains(v)) writable(range)[v - range.first] = kUnobserved;
-  };
-  for (const auto& [first, flags] : upper.withdrawn_) {
-    for (VarId i = 0; i < flags.size(); ++i) {
-      if (flags[i]) forget(first + i);
-    }
+  if (!intervened_.empty() || !wordings_.empty()) {
+    for_each_variable(upper.mentioned(), [&](VarId v) {
+      wordings_.erase(v);
+      if (!is_intervened(v)) return;
+      auto& [first, flags] = *std::prev(intervened_.upper_bound(v));
+      flags[v - first] = false;
+    });
   }
+  wordings_.insert(upper.wordings_.begin(), upper.wordings_.end());
+  for (const auto& [first, flags] : upper.intervened_) {
+    std::vector<bool>& own = intervened_[first];
+    own.resize(flags.size());
+    for (VarId i = 0; i < flags.size(); ++i) own[i] = own[i] || flags[i];
+  }
+  std::erase_if(conditions_, [&](const Condition& condition) {
+    const std::vector<IndexColumn>& scope = condition.term->scope;
+    return !scope.empty() && std::ranges::all_of(scope, [&](const IndexColumn& column) {
+      return is_set(upper.withdrawn_, column[0]);
+    });
+  });
+  for (const Condition& condition : upper.conditions_) require(condition);
+
+  for_each_set(upper.withdrawn_, [&](VarId v) { forget(v); });
   for (const auto& [v, weights] : upper.likelihoods_) {
     forget(v);
     likelihoods_[v] = weights;
@@ -106,8 +156,21 @@ void Evidence::overlay(const Evidence& upper) {
     }
   }
   withdrawn_.clear();
-  std::erase_if(values_,
-                [](const auto& entry) { return std::ranges::none_of(*entry.second, is_observed); });
+  drop_empty_arrays();
+}
+
+VarRanges Evidence::intervened() const {
+  VarRanges ranges;
+  for_each_set(intervened_, [&](VarId v) { append_variable(ranges, v); });
+  return ranges;
+}
+
+Evidence Evidence::without_interventions() const {
+  Evidence rest = *this;
+  for_each_set(intervened_, [&](VarId v) { rest.forget(v); });
+  rest.intervened_.clear();
+  rest.drop_empty_arrays();
+  return rest;
 }
 
 std::span<const double> Evidence::values(const Variable& variable) const {
@@ -139,18 +202,13 @@ VarRanges Evidence::observed() const {
 
 VarRanges Evidence::mentioned() const {
   VarRanges ranges = observed();
-  for (const auto& [first, flags] : withdrawn_) {
-    for (VarId i = 0; i < flags.size(); ++i) {
-      if (flags[i]) append_variable(ranges, first + i);
-    }
-  }
+  for_each_set(withdrawn_, [&](VarId v) { append_variable(ranges, v); });
   for (const auto& entry : likelihoods_) append_variable(ranges, entry.first);
   return merge_ranges(std::move(ranges));
 }
 
 bool Evidence::mentions(const Variable& variable, VarId v) const {
-  return is_observed(value(variable, v)) || is_withdrawn(variable.range.first, v) ||
-         likelihoods_.contains(v);
+  return is_observed(value(variable, v)) || is_set(withdrawn_, v) || likelihoods_.contains(v);
 }
 
 bool Evidence::operator==(const Evidence& other) const {
@@ -162,6 +220,7 @@ bool Evidence::operator==(const Evidence& other) const {
            (a.second == b.second || std::ranges::equal(*a.second, *b.second, same_value));
   };
   return withdrawn_ == other.withdrawn_ && likelihoods_ == other.likelihoods_ &&
+         intervened_ == other.intervened_ && conditions_ == other.conditions_ &&
          std::ranges::equal(values_, other.values_, same_array);
 }
 

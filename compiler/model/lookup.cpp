@@ -134,6 +134,16 @@ double require_value(const Variable& variable, std::string_view text, const Loca
                             hint.empty() ? "its domain is " + domain.describe() : hint));
 }
 
+std::string describe_observation(const Model& model, const Evidence& evidence, VarId v) {
+  if (evidence.wordings().contains(v)) return evidence.wordings().at(v);
+  const double value = evidence.value(model.variable_of(v), v);
+  if (std::isnan(value)) return "the likelihood of " + model.name_of(v);
+  const Domain& domain = model.variable_of(v).domain;
+  return fmt::format(
+      "{} = {}", model.name_of(v),
+      domain.finite() ? domain.text(static_cast<State>(value)) : format_number(value));
+}
+
 std::vector<std::string> declared_names(const Model& model) {
   std::vector<std::string> names;
   names.reserve(model.variables.size());

@@ -25,6 +25,9 @@ std::optional<State> find_saved_state(const Domain& domain, std::string_view tex
 // A value for Evidence::observe. Throws InputError with a hint.
 double require_value(const Variable& variable, std::string_view text, const Location& place = {});
 
+// "x[1] = yes", or the condition or the likelihood that the evidence has for `v`.
+std::string describe_observation(const Model& model, const Evidence& evidence, VarId v);
+
 // The declarations' names, in order.
 std::vector<std::string> declared_names(const Model& model);
 // Of a list of VarIds or of Targets.

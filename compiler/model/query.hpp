@@ -26,7 +26,8 @@ struct SeparationQuestion {
   std::vector<Target> left;
   std::vector<Target> right;
   std::vector<Target> given;
-  bool given_observed = false;  // the word `observed` is in the list
+  bool given_observed = false;     // the word `observed` is in the list
+  std::vector<Target> intervened;  // cut from their causes, and given unless they are on a side
 };
 
 struct Query {

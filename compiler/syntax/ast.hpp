@@ -90,6 +90,7 @@ struct If {
 struct Argument {
   std::optional<Name> name;
   ExprPtr value;
+  ExprPtr subject;  // in place of a name, in `do(x[0] = 1)` after a bar; else null
 };
 struct Call {
   Name function;
@@ -148,7 +149,7 @@ struct EngineCall {
   Name name;
   std::vector<Setting> options;
 };
-// After the bar: `x = e`, or a bare `x` in a separation.
+// After the bar: `x = e`, a condition, `do(...)`, or a bare `x` in a separation.
 struct Given {
   Expr subject;
   std::optional<Expr> value;

@@ -24,6 +24,7 @@ class TreeBuilder {
   ast::Statement statement(Parser::StatementContext* node);
   ast::Query query(antlr4::Token* label, Parser::QuestionContext* asked,
                    Parser::EngineContext* chosen);
+  ast::Given given(Parser::GivenContext* node);
   ast::EngineCall engine(Parser::EngineContext* node);
   ast::Expr expression(Parser::ExpressionContext* node);
 
@@ -50,7 +51,6 @@ class TreeBuilder {
   ast::VarDecl variables(Parser::VariablesContext* node);
   ast::Plate plate(Parser::PlateContext* node);
   ast::Question question(Parser::QuestionContext* node);
-  ast::Given given(Parser::GivenContext* node);
 
   ast::Expr reference(Parser::ReferenceContext* node);
   ast::Expr operand(Parser::OperandContext* node);

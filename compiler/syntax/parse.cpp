@@ -275,6 +275,12 @@ ast::EngineCall parse_engine(const Source& source) {
   });
 }
 
+ast::Given parse_given(const Source& source) {
+  return Reader(source).lone<ast::Given>([](Parser& parser, TreeBuilder& builder) {
+    return builder.given(parser.loneGiven()->given());
+  });
+}
+
 ast::Expr parse_expression(const Source& source) {
   return Reader(source).lone<ast::Expr>([](Parser& parser, TreeBuilder& builder) {
     return builder.expression(parser.loneExpression()->expression());

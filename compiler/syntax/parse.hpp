@@ -14,6 +14,8 @@ ast::File parse_sound_statements(const SharedSource& source);
 // `[NAME =] KIND(...) [using ENGINE]`; the name defaults to the kind.
 ast::Query parse_query(const Source& source);
 ast::EngineCall parse_engine(const Source& source);
+// One piece of what follows a query's bar.
+ast::Given parse_given(const Source& source);
 ast::Expr parse_expression(const Source& source);
 
 }  // namespace sepset

@@ -10,6 +10,7 @@ struct Vocabulary {
   std::string_view constants = "LoadOptions::constants";
   std::string_view data = "LoadOptions";
   std::string_view observe = "Program::observe";
+  std::string_view intervene = "Program::intervene";
   std::string_view observe_file = "Program::observe_file";
   std::string_view evidence_file = "an evidence file";
   std::string_view query = "Program::ask";
