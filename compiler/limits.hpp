@@ -17,6 +17,7 @@ inline constexpr std::size_t kGroundingSteps = 200'000'000;  // to write out fun
 inline constexpr std::size_t kFormulaSize = 1U << 23;        // operations in one term, written out
 inline constexpr std::size_t kNormalDimensions = 100;        // of a MultiNormal
 inline constexpr std::size_t kLearnedColumns = 2000;         // in a network that is learned
+inline constexpr std::size_t kAboutStates = 100'000;         // of an `information`'s `about`
 inline constexpr double kEvaluations = 2e11;  // operations to fill one statement's tables
 
 }  // namespace sepset::limits

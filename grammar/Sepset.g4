@@ -39,7 +39,11 @@ plate       : 'plate' clauses '{' statement* '}' ;
 potential   : keyword=('factor' | 'energy' | 'require') expression ;
 observation : 'observe' reference '=' expression ;
 query       : 'query' name=Name '=' question ('using' engine)? ;
-assertion   : 'assert' negation='not'? question ;
+
+assertion
+  : 'assert' negation='not'? question
+    (relation=('==' | '!=' | '<' | '<=' | '>' | '>=') bound=expression)? ('using' engine)?
+  ;
 
 term
   : nodes+=reference

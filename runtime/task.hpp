@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +13,13 @@
 namespace sepset {
 
 struct Timeline;
+
+// Numbers that are worked out from each draw, where its states would be too many to keep.
+struct Measure {
+  std::size_t count = 1;
+  // From the states of the task's targets. Several threads may call it at once.
+  std::function<void(std::span<const State>, std::span<double>)> of;
+};
 
 // One question about a factor graph.
 struct Task {
@@ -24,6 +33,7 @@ struct Task {
   std::uint64_t stream = 0;  // under one seed, samples of different streams are independent
   // Of marginals, for filtering: each target's is of the factors that have arrived by its step.
   std::shared_ptr<const Timeline> timeline;
+  const Measure* measure = nullptr;  // only Gibbs sampling takes one, for a `sample`
 
   [[nodiscard]] bool ranks() const { return kind == Kind::map && count > 1; }
   bool operator==(const Task&) const = default;
@@ -62,6 +72,8 @@ struct Solution {
   Buffer<double> probabilities;
   // Rows of a state per target. sample: `count` of them. map: at most `count`, the best first.
   std::vector<State> states;
+  // With a measure, in place of the states: for each chain, the numbers of its draws in order.
+  std::vector<Buffer<double>> traces;
   double log_z = 0;
   double energy = 0;  // map: -ln of the weight of `states`, the other variables summed out
   // The same for each row, if the task ranks.

@@ -1,6 +1,34 @@
 #include "compiler/api/results.hpp"
 
+#include "compiler/model/quantity.hpp"
+
 namespace sepset {
+namespace {
+
+TargetResult describe_target(const Model& model, const Target& target) {
+  const Variable& variable = model.variables[target.variable];
+  return {.name = model.name_of(target),
+          .domain = &variable.domain,
+          .axes = target.element ? std::span<const Axis>() : variable.axes,
+          .range = model.range_of(target)};
+}
+
+TargetResult describe_target(const Quantity& quantity) {
+  static const Domain numbers = Domain::real();
+  return {.name = quantity.name,
+          .domain = &numbers,
+          .axes = quantity.axes,
+          .range = {0, static_cast<VarId>(quantity.size())}};
+}
+
+}  // namespace
+
+std::string TargetResult::name_of(const Model& model, std::size_t element) const {
+  if (domain->finite()) return model.name_of(range.first + static_cast<VarId>(element));
+  if (axes.empty()) return name;
+  const bool compound = name.find_first_of(" +-*/%^<>=") != std::string::npos;
+  return element_name(compound ? "(" + name + ")" : name, axes, element);
+}
 
 std::optional<TargetResult::Form> form_by_target(Query::Kind kind) {
   using Form = QueryKind::Form;
@@ -9,6 +37,8 @@ std::optional<TargetResult::Form> form_by_target(Query::Kind kind) {
       return TargetResult::Form::distribution;
     case Form::numbers:
       return TargetResult::Form::number;
+    case Form::summaries:
+      return TargetResult::Form::summary;
     case Form::states:
     case Form::optimum:
     case Form::draws:
@@ -30,21 +60,28 @@ std::vector<TargetResult> results_by_target(const Model& model, const Answer& an
   if (!form) return {};
 
   std::vector<TargetResult> results;
-  results.reserve(answer.targets.size());
+  results.reserve(answer.targets.size() + answer.quantities.size());
   std::size_t at = draw * (answer.states.size() / answer.count);
-  for (const Target& target : answer.targets) {
-    const Variable& variable = model.variables[target.variable];
-    TargetResult& result = results.emplace_back(
-        TargetResult{model.name_of(target), *form, &variable.domain, {}, model.range_of(target)});
-    if (!target.element) result.axes = variable.axes;
-    const std::size_t size =
-        std::size_t{result.range.count} * (form == Form::distribution ? variable.domain.size() : 1);
+  std::size_t elements = 0;
+  const auto add = [&](TargetResult result) {
+    const std::size_t count = result.range.count;
+    const std::size_t size = count * (form == Form::distribution ? result.domain->size()
+                                      : form == Form::summary    ? kSummarySize
+                                                                 : 1);
+    result.form = *form;
     if (form == Form::state) {
       result.states = std::span(answer.states).subspan(at, size);
     } else {
       result.numbers = std::span(answer.numbers).subspan(at, size);
     }
+    if (!answer.errors.empty()) result.errors = std::span(answer.errors).subspan(elements, count);
     at += size;
+    elements += count;
+    results.push_back(std::move(result));
+  };
+  for (const Target& target : answer.targets) add(describe_target(model, target));
+  for (const std::shared_ptr<const Quantity>& quantity : answer.quantities) {
+    add(quantity->target ? describe_target(model, *quantity->target) : describe_target(*quantity));
   }
   return results;
 }

@@ -14,16 +14,27 @@ struct TargetResult {
     distribution,  // `numbers` has a probability per state, element by element
     number,        // `numbers` has one per element
     state,         // `states` has one per element
+    summary,       // `numbers` has kSummarySize per element
   };
 
-  std::string name;  // "rain", "x", "x[0,1]"
+  std::string name;  // "rain", "x", "x[0,1]", "a - b"
   Form form = Form::distribution;
-  const Domain* domain = nullptr;
-  std::span<const Axis> axes;  // empty for a single variable
-  VarRange range;
+  const Domain* domain = nullptr;  // real, for an expression
+  std::span<const Axis> axes;      // empty for a single variable
+  VarRange range;                  // an expression's elements count from 0
   std::span<const double> numbers;
   std::span<const State> states;
+  std::span<const double> errors;  // none, or the standard error of each element's mean
 
+  // "rain", "x[0,1]", "(x - y)[3]"
+  [[nodiscard]] std::string name_of(const Model& model, std::size_t element) const;
+  [[nodiscard]] std::span<const double> summary(std::size_t element) const {
+    return numbers.subspan(element * kSummarySize, kSummarySize);
+  }
+  // The number, or a summary's mean.
+  [[nodiscard]] double number(std::size_t element) const {
+    return numbers[form == Form::summary ? element * kSummarySize : element];
+  }
   [[nodiscard]] std::span<const double> distribution(std::size_t element) const {
     return numbers.subspan(element * domain->size(), domain->size());
   }

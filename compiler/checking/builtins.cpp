@@ -73,6 +73,9 @@ void for_each_operand(const BuiltinCall& call, FunctionRef<void(const Value&)> v
 
 Value reduce(const BuiltinCall& call) {
   const Op op = call.builtin.op;
+  if (op == Op::add && call.s.keep_sum) {
+    if (const auto kept = call.s.keep_sum(call)) return call.number(kept->sum);
+  }
   std::optional<Scalar> result;
   for_each_operand(call, [&](const Value& value) {
     const Scalar next = as_number(call.s, value);
@@ -127,7 +130,12 @@ Scalar average(const BuiltinCall& call, std::span<const Scalar> operands) {
   return call.s.make(Op::divide, {total(call, operands), static_cast<double>(operands.size())});
 }
 
-Value mean(const BuiltinCall& call) { return call.number(average(call, operands_of(call))); }
+Value mean(const BuiltinCall& call) {
+  if (const auto kept = call.s.keep_sum ? call.s.keep_sum(call) : std::nullopt) {
+    return call.number(call.s.make(Op::divide, {kept->sum, kept->count}));
+  }
+  return call.number(average(call, operands_of(call)));
+}
 
 Value deviation(const BuiltinCall& call) {
   std::vector<Scalar> operands = operands_of(call);

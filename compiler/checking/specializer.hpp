@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +41,8 @@ using FramePtr = std::shared_ptr<const Frame>;
 // Some of the instances.
 FramePtr part_of(const Frame& frame, std::span<const std::uint32_t> rows);
 
+struct BuiltinCall;
+
 class Specializer {
  public:
   Specializer(Session& run, FramePtr frame);
@@ -48,6 +52,12 @@ class Specializer {
   Session& session;
   // Set where a row of an array is no distribution, but may never be used.
   bool has_doubtful_rows = false;
+  // If set, it sees each `sum` and `mean` first, and may give a formula to stand for the sum.
+  struct Total {
+    Scalar sum;
+    double count;
+  };
+  std::function<std::optional<Total>(const BuiltinCall&)> keep_sum;
 
   [[nodiscard]] const FramePtr& frame() const { return frame_; }
   [[nodiscard]] const std::shared_ptr<Arena>& arena() const { return arena_; }

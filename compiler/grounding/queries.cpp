@@ -17,6 +17,7 @@ namespace sepset::semantics {
 namespace {
 
 using Arguments = QueryKind::Arguments;
+using Setting = QueryKind::Setting;
 
 void add_targets(Specializer& s, const Value& value, std::vector<Target>& targets) {
   s.session.charge(1, value.span);
@@ -94,8 +95,7 @@ void require_answerable(const Variable& variable, const QueryKind& kind, Span sp
 void add_answerable_targets(Specializer& s, const ast::Question& question, Query& query) {
   const QueryKind& kind = about(query.kind);
   for (const ast::Expr& argument : question.arguments) {
-    if (kind.arguments == Arguments::targets_and_count &&
-        std::holds_alternative<ast::Number>(argument.node)) {
+    if (kind.setting == Setting::count && std::holds_alternative<ast::Number>(argument.node)) {
       fail(argument.span, "a number is no target",
            fmt::format("write 'count = {}'", argument.span.text()));
     }
@@ -108,50 +108,71 @@ void add_answerable_targets(Specializer& s, const ast::Question& question, Query
   }
 }
 
-// `sample(x | y = true, count = 5)`: after the bar it is still the setting, unless it is a
-// variable.
-bool is_count(Specializer& s, const ast::Given& given, Arguments takes) {
-  const auto* word = std::get_if<ast::Identifier>(&given.subject.node);
-  return takes == Arguments::targets_and_count && given.value && word != nullptr &&
-         word->name == "count" && !s.session.model().find(word->name);
+std::string_view setting_name(const QueryKind& kind) {
+  constexpr std::string_view kNames[] = {"", "count", "about", "on"};
+  return kNames[static_cast<std::size_t>(kind.setting)];
 }
 
-void add_settings(Specializer& s, const ast::Question& question, Query& query) {
-  const Arguments takes = about(query.kind).arguments;
-  bool counted = false;
-  const auto set_count = [&](Span name, const ast::Expr& value) {
-    if (std::exchange(counted, true)) fail(name, "'count' is given twice");
+// `sample(x | y = true, count = 5)`: after the bar it is still the setting, unless it is a
+// variable.
+bool is_setting(Specializer& s, const ast::Given& given, const QueryKind& kind) {
+  const auto* word = std::get_if<ast::Identifier>(&given.subject.node);
+  return kind.setting != Setting::none && given.value && word != nullptr &&
+         word->name == setting_name(kind) && !s.session.model().find(word->name);
+}
+
+void set_setting(Specializer& s, const ast::Expr& value, Query& query) {
+  const QueryKind& kind = about(query.kind);
+  if (kind.setting == Setting::on) {
+    add_targets(s, value, query.on);
+  } else if (kind.setting == Setting::about) {
+    add_targets(s, value, query.about);
+    for (const Target& target : query.about) {
+      require_answerable(s.session.model().variables[target.variable], kind, value.span);
+    }
+  } else {
     const double count = as_count(s, evaluate(s, value, nullptr), "'count'");
     if (count < 1 || count > limits::kPlateSize) {
       fail(value.span,
            fmt::format("'count' must be between 1 and {}", format_count(limits::kPlateSize)));
     }
     query.count = static_cast<std::size_t>(count);
-  };
-  for (const ast::Setting& setting : question.settings) {
-    const std::string& name = setting.name.text;
-    if (takes != Arguments::targets_and_count || name != "count") {
-      const char* hint =
-          s.session.model().find(name)
-              ? (takes == Arguments::event ? "'==' compares; evidence goes after a bar"
-                                           : "evidence goes after a bar: (targets | x = value)")
-          : name == "evidence" ? "evidence goes after a bar: (targets | x = value)"
-          : takes == Arguments::targets_and_count ? "it has 'count'"
-                                                  : "an engine's options go after 'using'";
-      fail(setting.name.span, fmt::format("'{}' has no setting '{}'", question.kind.text, name),
-           hint);
-    }
-    set_count(setting.name.span, setting.value);
-  }
-  for (const ast::Given& given : question.given) {
-    if (is_count(s, given, takes)) set_count(given.subject.span, *given.value);
   }
 }
 
-Evidence evidence_of(Specializer& s, const ast::Question& question, Arguments takes) {
+[[noreturn]] void refuse_setting(Specializer& s, const ast::Name& name, const QueryKind& kind) {
+  std::string hint = "evidence goes after a bar: (targets | x = value)";
+  if (s.session.model().find(name.text)) {
+    if (kind.arguments == Arguments::event) hint = "'==' compares; evidence goes after a bar";
+  } else if (name.text != "evidence") {
+    hint = kind.setting == Setting::none ? "an engine's options go after 'using'"
+                                         : fmt::format("it has '{}'", setting_name(kind));
+  }
+  fail(name.span, fmt::format("'{}' has no setting '{}'", kind.name, name.text), hint);
+}
+
+void add_settings(Specializer& s, const ast::Question& question, Query& query) {
+  const QueryKind& kind = about(query.kind);
+  bool seen = false;
+  const auto set_once = [&](Span name, const ast::Expr& value) {
+    if (std::exchange(seen, true))
+      fail(name, fmt::format("'{}' is given twice", setting_name(kind)));
+    set_setting(s, value, query);
+  };
+  for (const ast::Setting& setting : question.settings) {
+    if (kind.setting == Setting::none || setting.name.text != setting_name(kind))
+      refuse_setting(s, setting.name, kind);
+    set_once(setting.name.span, setting.value);
+  }
+  for (const ast::Given& given : question.given) {
+    if (is_setting(s, given, kind)) set_once(given.subject.span, *given.value);
+  }
+}
+
+Evidence evidence_of(Specializer& s, const ast::Question& question, const QueryKind& kind) {
   EvidenceBuilder evidence(s.session.model());
   for (const ast::Given& given : question.given) {
-    if (is_count(s, given, takes)) continue;
+    if (is_setting(s, given, kind)) continue;
     if (!given.value) {
       named_variables(s, evaluate(s, given.subject, nullptr), "what is observed");
       fail(given.subject.span, "evidence needs a value",
@@ -187,11 +208,10 @@ void add_arguments(Specializer& s, const ast::Question& question, Query& query) 
       break;
     case Arguments::targets:
     case Arguments::numeric_targets:
-    case Arguments::targets_and_count:
       add_answerable_targets(s, question, query);
       break;
   }
-  query.evidence = evidence_of(s, question, kind.arguments);
+  query.evidence = evidence_of(s, question, kind);
 }
 
 Query::Kind kind_of(const ast::Name& name) {
@@ -239,7 +259,8 @@ Query ground_query(Session& session, const ast::Query& written) {
 
 Assertion ground_assertion(Session& session, const ast::Assert& assertion, Span span) {
   const ast::Question& question = assertion.question;
-  if (question.kind.text != about(Query::Kind::separated).name) {
+  if (question.kind.text != about(Query::Kind::separated).name || assertion.bound ||
+      assertion.engine) {
     fail(question.kind.span, "only separated(...) can be asserted");
   }
   if (!question.settings.empty())

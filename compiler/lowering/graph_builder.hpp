@@ -36,6 +36,8 @@ class GraphBuilder {
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
+  // To go on from one that was lowered before, under the same evidence.
+  FactorGraph& graph() { return lowered_.graph; }
 
   [[nodiscard]] const Domain& domain_of(VarId v) const {
     return model_.variables[declaration_of(v)].domain;

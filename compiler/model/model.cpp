@@ -14,21 +14,21 @@ std::string whole_name(const Model& model, const Variable& variable) {
   return array && !model.variables[*array].axes.empty() ? "`" + name + "`" : name;
 }
 
-// `stride` starts as the count of all elements, and `rest` as the position of this one.
-std::string element_name(std::string text, const std::vector<Axis>& axes, std::size_t stride,
-                         std::size_t rest) {
+}  // namespace
+
+std::string element_name(std::string array, std::span<const Axis> axes, std::size_t position) {
+  std::size_t stride = 1;
+  for (const Axis& axis : axes) stride *= axis.size;
   char lead = '[';
   for (const Axis& axis : axes) {
     stride /= axis.size;
-    const std::size_t index = rest / stride;
-    rest %= stride;
-    text += std::exchange(lead, ',');
-    text += axis.labels ? axis.labels->text(static_cast<State>(index)) : std::to_string(index);
+    const std::size_t index = position / stride;
+    position %= stride;
+    array += std::exchange(lead, ',');
+    array += axis.labels ? axis.labels->text(static_cast<State>(index)) : std::to_string(index);
   }
-  return text + "]";
+  return array + "]";
 }
-
-}  // namespace
 
 std::size_t Model::add_variable(Variable variable) {
   std::size_t count = 1;
@@ -60,15 +60,14 @@ VarRange Model::range_of(const Target& target) const {
 std::string Model::name_of(VarId v) const {
   const Variable& variable = variable_of(v);
   if (variable.axes.empty()) return whole_name(*this, variable);
-  return element_name(variable.name, variable.axes, variable.range.count, v - variable.range.first);
+  return element_name(variable.name, variable.axes, v - variable.range.first);
 }
 
 std::string Model::name_of_number(std::size_t index) const {
   const Parameter& parameter = *std::ranges::partition_point(
       parameters, [index](const Parameter& one) { return one.block.end() <= index; });
   if (parameter.axes.empty()) return parameter.name;
-  return element_name(parameter.name, parameter.axes, parameter.block.size(),
-                      index - parameter.block.first);
+  return element_name(parameter.name, parameter.axes, index - parameter.block.first);
 }
 
 std::string Model::name_of(const Target& target) const {

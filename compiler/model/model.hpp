@@ -24,6 +24,9 @@ struct Axis {
   [[nodiscard]] Domain indices() const { return labels.value_or(Domain::range(0, size)); }
 };
 
+// "x[0,1]", of the element at `position` in the array x.
+std::string element_name(std::string array, std::span<const Axis> axes, std::size_t position);
+
 // A declaration: one variable, or an array of them with the last axis fastest.
 struct Variable {
   std::string name;

@@ -11,6 +11,7 @@
 
 namespace sepset {
 
+struct Quantity;
 struct Term;
 
 // A declared variable, whole or one element of it.
@@ -40,6 +41,8 @@ struct Query {
     map,
     mpm,
     mean,
+    summary,
+    information,
     sample,
     separated,
     blanket,
@@ -48,7 +51,11 @@ struct Query {
   std::string name;
   Kind kind = Kind::marginals;
   std::vector<Target> targets;  // none: every discrete variable that is not wholly observed
-  Evidence evidence;            // the query's own layer
+  // Where a target is an expression: all the targets, in order. The variables are in `targets` too.
+  std::vector<std::shared_ptr<const Quantity>> quantities;
+  std::vector<Target> about;  // the settings of these names
+  std::vector<Target> on;
+  Evidence evidence;  // the query's own layer
   Engine engine;
   std::size_t count = 1;              // of samples
   std::shared_ptr<const Term> event;  // of `probability`: a boolean over its scope
@@ -57,10 +64,20 @@ struct Query {
   SharedSource source;  // keeps `span` alive for a query given apart from the model
 };
 
+// `assert probability(top) < 1e-6`
+struct NumericClaim {
+  enum class Relation : std::uint8_t { less, at_most, greater, at_least, equal, unequal };
+
+  Query query;  // its answer is one number
+  Relation relation = Relation::less;
+  double bound = 0;
+};
+
 struct Assertion {
   SeparationQuestion question;
   bool separated = true;  // what is claimed
   Span span;
+  std::optional<NumericClaim> numeric;  // in place of the question
 };
 
 }  // namespace sepset

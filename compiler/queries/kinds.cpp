@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "compiler/queries/statistics.hpp"
+
 namespace sepset {
 namespace {
 
@@ -41,27 +43,44 @@ void take_modes(const Question& question, Answer& answer) {
   });
 }
 
-// Errors are in proportion to standard deviations, so a mean's follows from that of the most
-// uncertain state. Where one state is certain, the error is that of a step to the farthest.
-void take_means(const Question& question, Answer& answer) {
-  std::optional<double>& error = answer.summary.standard_error;
-  double scale = 0;
-  summarize(question.model, answer, answer.numbers, [&](const Domain& domain, const double* p) {
-    double mean = 0;
-    for (State s = 0; s < domain.size(); ++s) mean += p[s] * domain.number(s);
-    if (!error) return mean;
-    double variance = 0;
-    double of_state = 0;
-    double farthest = 0;
-    for (State s = 0; s < domain.size(); ++s) {
-      variance += p[s] * std::pow(domain.number(s) - mean, 2);
-      of_state = std::max(of_state, p[s] * (1 - p[s]));
-      farthest = std::max(farthest, std::abs(domain.number(s) - mean));
+// Replaces the marginals by the first `size` numbers of each variable's summary.
+void take_statistics(const Question& question, Answer& answer, std::size_t size) {
+  const Buffer<double> marginals = std::exchange(answer.numbers, {});
+  const double* p = marginals.data();
+  std::vector<Outcome> outcomes;
+  for (const Target& target : answer.targets) {
+    const Domain& domain = question.model.variables[target.variable].domain;
+    const VarRange range = question.model.range_of(target);
+    outcomes.resize(domain.size());
+    for (VarId v = range.first; v < range.end(); ++v) {
+      double mean = 0;
+      for (State s = 0; s < domain.size(); ++s, ++p) {
+        outcomes[s] = {domain.number(s), *p};
+        mean += *p * domain.number(s);
+      }
+      std::array<double, kSummarySize> summary{mean};
+      if (size > 1) describe_distribution(outcomes, summary.data());
+      answer.numbers.insert(answer.numbers.end(), summary.begin(), summary.begin() + size);
+      if (const std::optional<double> error = error_of_mean(outcomes, answer.summary)) {
+        const double seen = question.evidence.value(question.model.variables[target.variable], v);
+        answer.errors.push_back(std::isnan(seen) ? *error : 0);
+      }
     }
-    scale = std::max(scale, of_state > 0 ? std::sqrt(variance / of_state) : farthest);
-    return mean;
+  }
+  if (!answer.errors.empty()) answer.summary.standard_error = std::ranges::max(answer.errors);
+}
+
+void take_means(const Question& question, Answer& answer) { take_statistics(question, answer, 1); }
+
+void take_summaries(const Question& question, Answer& answer) {
+  take_statistics(question, answer, kSummarySize);
+}
+
+void take_entropies(const Question& question, Answer& answer) {
+  summarize(question.model, answer, answer.numbers, [](const Domain& domain, const double* p) {
+    return entropy({p, static_cast<std::size_t>(domain.size())});
   });
-  if (error) *error *= scale;
+  answer.summary.standard_error.reset();  // it was that of a probability
 }
 
 void find_separation(const Question& question, Answer& answer) {
@@ -79,39 +98,49 @@ void find_blanket(const Question& question, Answer& answer) {
 std::optional<QueryKind> row_of(Query::Kind kind) {
   using Kind = Query::Kind;
   using Takes = QueryKind::Arguments;
+  using Has = QueryKind::Setting;
   using Needs = Task::Kind;
   using Form = QueryKind::Form;
   switch (kind) {
     case Kind::marginals:
-      return {{kind, "marginals", Takes::targets, Needs::marginals, Form::distributions,
+      return {{kind, "marginals", Takes::targets, Has::none, Needs::marginals, Form::distributions,
                "marginals", "the posterior of each target", as_solved}};
     case Kind::joint:
-      return {{kind, "joint", Takes::targets, Needs::joint, Form::joint_table, "rows",
+      return {{kind, "joint", Takes::targets, Has::none, Needs::joint, Form::joint_table, "rows",
                "the posterior of the targets together", as_solved}};
     case Kind::probability:
-      return {{kind, "probability", Takes::event, Needs::joint, Form::probability, "value",
-               "the posterior probability of an event", take_probability}};
+      return {{kind, "probability", Takes::event, Has::none, Needs::joint, Form::probability,
+               "value", "the posterior probability of an event", take_probability}};
     case Kind::log_z:
-      return {{kind, "log_z", Takes::none, Needs::log_z, Form::number, "value",
+      return {{kind, "log_z", Takes::none, Has::none, Needs::log_z, Form::number, "value",
                "ln of the sum of the product of terms", as_solved}};
     case Kind::map:
-      return {{kind, "map", Takes::targets, Needs::map, Form::optimum, "assignment",
+      return {{kind, "map", Takes::targets, Has::none, Needs::map, Form::optimum, "assignment",
                "the most probable state of the targets together", as_solved}};
     case Kind::mpm:
-      return {{kind, "mpm", Takes::targets, Needs::marginals, Form::states, "assignment",
+      return {{kind, "mpm", Takes::targets, Has::none, Needs::marginals, Form::states, "assignment",
                "the most probable state of each target, taken alone", take_modes}};
     case Kind::mean:
-      return {{kind, "mean", Takes::numeric_targets, Needs::marginals, Form::numbers, "mean",
-               "the posterior mean of each target", take_means}};
+      return {{kind, "mean", Takes::numeric_targets, Has::none, Needs::marginals, Form::numbers,
+               "mean", "the posterior mean of each target", take_means}};
+    case Kind::summary:
+      return {{kind, "summary", Takes::numeric_targets, Has::none, Needs::marginals,
+               Form::summaries, "summary",
+               "the posterior mean, spread and quantiles of each target", take_summaries}};
+    case Kind::information:
+      return {{kind, "information", Takes::targets, Has::none, Needs::marginals, Form::numbers,
+               "information", "what each target tells about a variable, or its entropy, in bits",
+               take_entropies}};
     case Kind::sample:
-      return {{kind, "sample", Takes::targets_and_count, Needs::sample, Form::draws, "samples",
+      return {{kind, "sample", Takes::targets, Has::count, Needs::sample, Form::draws, "samples",
                "joint draws from the posterior", as_solved}};
     case Kind::separated:
-      return {{kind, "separated", Takes::two_sides, std::nullopt, Form::separation, "value",
-               "whether the graph makes two sets of variables independent", find_separation}};
+      return {{kind, "separated", Takes::two_sides, Has::none, std::nullopt, Form::separation,
+               "value", "whether the graph makes two sets of variables independent",
+               find_separation}};
     case Kind::blanket:
-      return {{kind, "blanket", Takes::variables, std::nullopt, Form::variables, "variables",
-               "the Markov blanket", find_blanket}};
+      return {{kind, "blanket", Takes::variables, Has::none, std::nullopt, Form::variables,
+               "variables", "the Markov blanket", find_blanket}};
   }
   return std::nullopt;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +14,10 @@
 
 namespace sepset {
 
+// A summary is a mean, a standard deviation, and these quantiles.
+inline constexpr std::array kQuantiles{0.025, 0.5, 0.975};
+inline constexpr std::size_t kSummarySize = 2 + kQuantiles.size();
+
 // Results come target by target; within an array, element by element, last axis fastest.
 struct Answer {
   std::string name;
@@ -22,12 +28,16 @@ struct Answer {
   Summary summary;
   // With the default filled in. For `joint` and `blanket`, single variables.
   std::vector<Target> targets;
-  // marginals: a probability per state. mean: one number each. joint: one table, last fastest.
+  std::vector<std::shared_ptr<const Quantity>> quantities;  // if any, in place of `targets`
+  // marginals: a probability per state. mean, information: one number each. summary: kSummarySize
+  // numbers each. joint: one table, last fastest.
   Buffer<double> numbers;
+  Buffer<double> errors;  // mean, summary: none, or the standard error of each mean
   // map, mpm: a position in the domain for each variable. sample: `count` such rows.
   std::vector<State> states;
   std::size_t count = 1;
-  double value = 0;  // probability, log_z; the energy of a map
+  double value = 0;              // probability, log_z; the energy of a map
+  std::vector<double> energies;  // of a map that was asked for several rows: one for each
   std::optional<double> lower_bound;
   std::optional<double> upper_bound;  // of log_z
   Separation separation;
@@ -45,17 +55,19 @@ struct Question {
 struct QueryKind {
   enum class Arguments : std::uint8_t {
     none,
-    targets,            // of finite domains; with none, all that are not wholly observed
-    numeric_targets,    // the same, without named states
-    targets_and_count,  // and `count = N`
+    targets,          // of finite domains; with none, all that are not wholly observed
+    numeric_targets,  // the same, without named states; or expressions
     event,
     two_sides,  // and after the bar, variables without values
     variables,  // at least one, of any domain, and no evidence
   };
+  // The one named argument that it may have, which the field of Query with that name holds.
+  enum class Setting : std::uint8_t { none, count, about, on };
   // Where an Answer holds the result. Each writer has a case for each.
   enum class Form : std::uint8_t {
     distributions,  // `numbers`: for each variable, a probability per state
     numbers,        // `numbers`: one per variable
+    summaries,      // `numbers`: kSummarySize per variable
     states,         // `states`: one per variable
     optimum,        // the same, with their energy in `value`, and perhaps a `lower_bound`
     draws,          // `states`: `count` such rows
@@ -69,6 +81,7 @@ struct QueryKind {
   Query::Kind kind;
   std::string_view name;
   Arguments arguments;
+  Setting setting;
   std::optional<Task::Kind> task;  // what an engine computes; none if the graph's structure answers
   Form form;
   std::string_view key;  // of the result in JSON

@@ -237,9 +237,13 @@ struct Query {
   Question question;
   std::optional<EngineCall> engine;
 };
+// `assert not separated(a, b)`, `assert mean(x) < 3 using jt`
 struct Assert {
   bool negated;
   Question question;
+  Op relation = Op::less;
+  std::optional<Expr> bound;
+  std::optional<EngineCall> engine;
 };
 
 struct Statement {

@@ -50,6 +50,7 @@ class TreeBuilder {
   ast::Statement term(Parser::TermContext* node);
   ast::VarDecl variables(Parser::VariablesContext* node);
   ast::Plate plate(Parser::PlateContext* node);
+  ast::Assert assertion(Parser::AssertionContext* node);
   ast::Question question(Parser::QuestionContext* node);
 
   ast::Expr reference(Parser::ReferenceContext* node);
@@ -74,6 +75,7 @@ class TreeBuilder {
   }
   void report(Span where, std::string message, std::string hint = {});
 
+  static ast::Op binary_operator(antlr4::Token* token);
   static Kind kind(antlr4::Token* token) { return static_cast<Kind>(token->getType()); }
   [[nodiscard]] Span span(antlr4::Token* first, antlr4::Token* last) const {
     return {tokens_.source, static_cast<std::uint32_t>(first->getStartIndex()),

@@ -67,6 +67,8 @@ Operator operator_of(Kind kind) {
 
 }  // namespace
 
+ast::Op TreeBuilder::binary_operator(antlr4::Token* token) { return operator_of(kind(token)).op; }
+
 // Groups a flat run of operators and operands by precedence.
 class TreeBuilder::Grouper {
  public:

@@ -32,7 +32,17 @@ ast::Statement TreeBuilder::statement(Parser::StatementContext* node) {
     return {query(part->name, part->question(), part->engine()), span(part)};
   }
   auto* part = node->assertion();
-  return {ast::Assert{part->negation != nullptr, question(part->question())}, span(part)};
+  return {assertion(part), span(part)};
+}
+
+ast::Assert TreeBuilder::assertion(Parser::AssertionContext* node) {
+  ast::Assert built{node->negation != nullptr, question(node->question())};
+  if (node->bound != nullptr) {
+    built.relation = binary_operator(node->relation);
+    built.bound = expression(node->bound);
+  }
+  if (node->engine() != nullptr) built.engine = engine(node->engine());
+  return built;
 }
 
 ast::Statement TreeBuilder::binding(Parser::BindingContext* node) {

@@ -99,6 +99,7 @@ class Differ {
         return Rule::probability;
       case Result::numbers:
         return Rule::mean;
+      case Result::summaries:
       case Result::number:
         return Rule::number;
       case Result::separation:
@@ -128,7 +129,8 @@ class Differ {
       const double least = kind_.form == Result::optimum ? kLeastForLabels : 0;
       return error <= std::max(leeway_.tolerance, least) * std::max(1.0, std::abs(expected));
     }
-    if (error > leeway_.tolerance * std::max(1.0, std::abs(expected))) return false;
+    if (error > leeway_.tolerance * std::max(1.0, spread_.value_or(std::abs(expected))))
+      return false;
     if (kind_.form == Result::optimum) {  // a constant makes the energy larger, but no less certain
       return error <= leeway_.tolerance * static_cast<double>(leeway_.variables) +
                           kExactTolerance * std::abs(expected);
@@ -151,15 +153,29 @@ class Differ {
             labels ? Rule::label_share : rule);
   }
 
+  [[nodiscard]] bool is_summary(const Json& object) const {
+    return kind_.form == Result::summaries && object.contains("sd") && object["sd"].is_number();
+  }
+
+  // An approximate quantile may jump by a whole step on the last draw.
+  [[nodiscard]] bool is_incidental(const Json& object, const std::string& key) const {
+    return is_summary(object) && (key == "standard_error" || (key == "quantiles" && !exact_));
+  }
+
   void compare_objects(const std::string& where, const Json& expected, const Json& actual,
                        Rule rule) {
     if (find_digest(expected) != nullptr && find_digest(actual) != nullptr) {
+      spread_.reset();
       compare_digests(where + " digest", expected["digest"], actual["digest"], rule);
       return;
+    }
+    if (is_summary(expected) && expected.contains("standard_error") && !leeway_.fitted) {
+      spread_ = expected["sd"].get<double>();
     }
     const bool row = kind_.form == Result::joint_table;
     for (const auto& item : expected.items()) {
       const std::string& key = item.key();
+      if (is_incidental(expected, key)) continue;
       Rule inner = rule;
       if (row && key != "p") inner = Rule::equal;
       if (rule == Rule::mean) {
@@ -175,7 +191,7 @@ class Differ {
       }
     }
     for (const auto& item : actual.items()) {
-      if (!expected.contains(item.key()))
+      if (!expected.contains(item.key()) && !is_incidental(actual, item.key()))
         lines_.push_back(where + " " + item.key() + ": not expected");
     }
   }
@@ -211,8 +227,9 @@ class Differ {
   const QueryKind& kind_;
   bool exact_;
   const Leeway& leeway_;
-  double root_noise_;    // how far chance may move the square root of a probability
-  double greatest_ = 1;  // state of the target whose mean is being compared
+  double root_noise_;             // how far chance may move the square root of a probability
+  double greatest_ = 1;           // state of the target whose mean is being compared
+  std::optional<double> spread_;  // of the sampled summary that is being compared
   std::vector<std::string> lines_;
   std::vector<std::string> state_lines_;
   std::size_t states_ = 0;

@@ -35,6 +35,8 @@ std::vector<double> block_means(const TargetResult& result, std::size_t columns,
     total += weight;
     if (result.form == TargetResult::Form::number) {
       sums[0] += weight * result.numbers[i];
+    } else if (result.form == TargetResult::Form::summary) {
+      for (std::size_t k = 0; k < columns; ++k) sums[k] += weight * result.summary(i)[k];
     } else if (result.form == TargetResult::Form::state) {
       add(result.states[i], weight);
     } else {
@@ -86,9 +88,9 @@ void write_digest(JsonWriter& json, const Answer& answer, const TargetResult& re
   if (has_fractions(*result.domain)) json.key("decimal").boolean(true);
 
   const std::size_t count = result.range.count;
-  const std::size_t columns = result.form == TargetResult::Form::number
-                                  ? 1
-                                  : std::min<std::size_t>(result.domain->size(), kMostColumns);
+  std::size_t columns = std::min<std::size_t>(result.domain->size(), kMostColumns);
+  if (result.form == TargetResult::Form::number) columns = 1;
+  if (result.form == TargetResult::Form::summary) columns = 2;  // the mean and the sd
   const std::size_t blocks = std::min(
       count, std::clamp<std::size_t>(kDigestNumbers / columns / answer.count, 1, kMostBlocks));
   json.key("blocks").begin_object(kLines);

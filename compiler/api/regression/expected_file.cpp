@@ -29,6 +29,16 @@ double default_tolerance(const Answer& answer, bool sampled) {
   const QueryKind::Form form = about(answer.kind).form;
   if (form == QueryKind::Form::optimum) return kOfEnergy;
   if (form == QueryKind::Form::states) return kOfChance;
+  if (!answer.errors.empty()) {
+    // It is scaled by the mean, or by a summary's sd, which is about as uncertain as its mean.
+    const std::size_t stride = answer.numbers.size() / answer.errors.size();
+    double most = 0;
+    for (std::size_t i = 0; i < answer.errors.size(); ++i) {
+      const double size = std::abs(answer.numbers[i * stride + (stride > 1 ? 1 : 0)]);
+      most = std::max(most, answer.errors[i] / std::max(1.0, size));
+    }
+    return kDeviations * most;
+  }
   if (const std::optional<double> error = answer.summary.standard_error) {
     return kDeviations * *error / std::max(1.0, std::abs(answer.value));
   }

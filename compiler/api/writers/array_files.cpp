@@ -6,6 +6,7 @@
 #include "compiler/api/writers/pieces.hpp"
 #include "compiler/data/arrays.hpp"
 #include "compiler/data/files.hpp"
+#include "compiler/model/quantity.hpp"
 
 namespace sepset {
 namespace {
@@ -54,6 +55,7 @@ std::string result_npy(const Answer& answer, std::span<const TargetResult> draws
   if (about(answer.kind).form == QueryKind::Form::draws) shape.push_back(draws.size());
   for (const Axis& axis : first.axes) shape.push_back(axis.size);
   if (first.form == Form::distribution) shape.push_back(first.domain->size());
+  if (first.form == Form::summary) shape.push_back(kSummarySize);
   if (first.form != Form::state) return encode_npy(shape, first.numbers);
   return has_small_whole_states(*first.domain) ? states_npy<std::int32_t>(shape, draws)
                                                : states_npy<double>(shape, draws);
@@ -64,7 +66,8 @@ std::string result_npy(const Answer& answer, std::span<const TargetResult> draws
 std::vector<std::filesystem::path> write_array_files(const std::filesystem::path& folder,
                                                      const Model& model, const Answer& answer) {
   if (answer.failure || !form_by_target(answer.kind)) return {};
-  std::vector<std::vector<TargetResult>> draws_by_target(answer.targets.size());
+  std::vector<std::vector<TargetResult>> draws_by_target(answer.targets.size() +
+                                                         answer.quantities.size());
   for (std::size_t draw = 0; draw < answer.count; ++draw) {
     std::vector<TargetResult> results = results_by_target(model, answer, draw);
     for (std::size_t t = 0; t < results.size(); ++t) {
@@ -77,7 +80,8 @@ std::vector<std::filesystem::path> write_array_files(const std::filesystem::path
     const std::string stem = file_stem(answer.name, draws[0].name);
     write_atomically(written.emplace_back(folder / (stem + ".npy")), result_npy(answer, draws));
     if (draws[0].axes.size() != 2 || draws[0].range.count == 0) continue;
-    write_atomically(written.emplace_back(folder / (stem + ".png")), picture_png(draws));
+    write_atomically(written.emplace_back(folder / (stem + ".png")),
+                     picture_png(draws, answer.kind != Query::Kind::information));
   }
   return written;
 }
@@ -86,19 +90,22 @@ std::vector<std::string> array_file_names(const Program& program, const Query& q
   if (!form_by_target(query.kind)) return {};
   const std::vector<Variable>& variables = program.model().variables;
   std::vector<Target> targets = query.targets;
-  if (targets.empty()) {
+  if (targets.empty() && query.quantities.empty()) {
     const Evidence evidence = evidence_for(program.evidence(), query);
     for (std::size_t i = 0; i < variables.size(); ++i) {
       if (!evidence.wholly_observed(variables[i])) targets.push_back({i, std::nullopt});
     }
   }
   std::vector<std::string> names;
+  const auto add = [&](const std::string& name, std::span<const Axis> axes) {
+    if (!axes.empty()) names.push_back(file_stem(query.name, name) + ".npy");
+    if (axes.size() == 2) names.push_back(file_stem(query.name, name) + ".png");
+  };
   for (const Target& target : targets) {
-    const Variable& variable = variables[target.variable];
-    if (target.element || variable.axes.empty()) continue;
-    const std::string stem = file_stem(query.name, variable.name);
-    names.push_back(stem + ".npy");
-    if (variable.axes.size() == 2) names.push_back(stem + ".png");
+    if (!target.element) add(variables[target.variable].name, variables[target.variable].axes);
+  }
+  for (const std::shared_ptr<const Quantity>& quantity : query.quantities) {
+    if (!quantity->target) add(quantity->name, quantity->axes);
   }
   return names;
 }

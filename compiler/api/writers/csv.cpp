@@ -20,16 +20,22 @@ std::string answer_csv(const Model& model, const Answer& answer, std::string_vie
   const std::string start =
       fmt::format("{}{},{},{},", prefix, csv_text(answer.name), kind.name, answer.summary.exact);
   std::string lines;
-  const auto add = [&](std::string_view index, std::optional<VarId> v, std::string_view state,
+  const auto add = [&](std::string_view index, std::string_view name, std::string_view state,
                        std::string_view value) {
-    lines += fmt::format("{}{},{},{},{}\n", start, index, v ? csv_text(model.name_of(*v)) : "",
-                         csv_text(state), value);
+    lines += fmt::format("{}{},{},{},{}\n", start, index, csv_text(name), csv_text(state), value);
   };
   const auto add_target = [&](std::string_view index, const TargetResult& result) {
     for (VarId i = 0; i < result.range.count; ++i) {
-      const VarId v = result.range.first + i;
+      const std::string v = result.name_of(model, i);
       if (result.form == Form::state) add(index, v, result.domain->text(result.states[i]), "");
       if (result.form == Form::number) add(index, v, "", format_number(result.numbers[i]));
+      if (result.form == Form::summary) {
+        for (std::size_t k = 0; k < kSummarySize; ++k) {
+          add(index, v, statistic_name(k), format_number(result.summary(i)[k]));
+        }
+        if (!result.errors.empty())
+          add(index, v, "standard_error", format_number(result.errors[i]));
+      }
       for (State s = 0; result.form == Form::distribution && s < result.domain->size(); ++s) {
         add(index, v, result.domain->text(s), format_number(result.distribution(i)[s]));
       }
@@ -44,14 +50,14 @@ std::string answer_csv(const Model& model, const Answer& answer, std::string_vie
       add("", {}, "", answer.separation.separated ? "true" : "false");
       break;
     case QueryKind::Form::variables:
-      for (const Target& target : answer.targets) add("", target.element, "", "");
+      for (const Target& target : answer.targets) add("", model.name_of(target), "", "");
       break;
     case QueryKind::Form::joint_table:
       for (std::size_t row = 0; row < answer.numbers.size(); ++row) {
         const std::vector<State> states = joint_states(model, answer, row);
         for (std::size_t t = 0; t < states.size(); ++t) {
           const Target& target = answer.targets[t];
-          add(std::to_string(row), target.element,
+          add(std::to_string(row), model.name_of(target),
               model.variables[target.variable].domain.text(states[t]),
               format_number(answer.numbers[row]));
         }
@@ -62,6 +68,7 @@ std::string answer_csv(const Model& model, const Answer& answer, std::string_vie
       [[fallthrough]];
     case QueryKind::Form::distributions:
     case QueryKind::Form::numbers:
+    case QueryKind::Form::summaries:
     case QueryKind::Form::states:
     case QueryKind::Form::draws:
       for (std::size_t draw = 0; draw < answer.count; ++draw) {

@@ -33,8 +33,9 @@ class TargetWriter {
     const Axis& axis = result_.axes[depth];
     // A list would lose the labels, unless they are the positions themselves.
     const bool named = axis.labels && *axis.labels != Domain::range(0, axis.labels->size());
-    const bool long_members = (named && !of_parameter_) || depth + 1 < result_.axes.size() ||
-                              (depth == 0 && result_.form == Form::distribution);
+    const bool long_members =
+        (named && !of_parameter_) || depth + 1 < result_.axes.size() ||
+        (depth == 0 && (result_.form == Form::distribution || result_.form == Form::summary));
     const JsonLayout layout = long_members ? kLines : kOneLine;
     named ? json_.begin_object(layout) : json_.begin_array(layout);
     for (std::size_t i = 0; i < axis.size; ++i) {
@@ -49,6 +50,8 @@ class TargetWriter {
     if (result_.form == Form::number) {
       const double number = result_.numbers[element];
       of_parameter_&& std::isnan(number) ? json_.null() : json_.number(number);
+    } else if (result_.form == Form::summary) {
+      write_statistics(element);
     } else if (result_.form == Form::state) {
       const State state = result_.states[element];
       json_.raw(texts_.empty() ? state_json(*result_.domain, state) : texts_[state]);
@@ -58,6 +61,23 @@ class TargetWriter {
       for (std::size_t s = 0; s < p.size(); ++s) json_.quoted_key(texts_[s]).number(p[s]);
       json_.end();
     }
+  }
+
+  void write_statistics(std::size_t element) {
+    static const std::array<std::string, kSummarySize> keys = [] {
+      std::array<std::string, kSummarySize> quoted;
+      for (std::size_t k = 0; k < kSummarySize; ++k) quoted[k] = json_quote(statistic_name(k));
+      return quoted;
+    }();
+    const std::span<const double> numbers = result_.summary(element);
+    json_.begin_object();
+    for (std::size_t k = 0; k < kSummarySize; ++k) {
+      if (k == 2) json_.key("quantiles").begin_object();
+      json_.quoted_key(keys[k]).number(numbers[k]);
+    }
+    json_.end();
+    if (!result_.errors.empty()) json_.key("standard_error").number(result_.errors[element]);
+    json_.end();
   }
 
   JsonWriter& json_;
@@ -93,6 +113,10 @@ void write_joint_rows(JsonWriter& json, const Model& model, const Answer& answer
 
 }  // namespace
 
+std::string statistic_name(std::size_t k) {
+  return k == 0 ? "mean" : k == 1 ? "sd" : format_number(kQuantiles[k - 2]);
+}
+
 void write_result(JsonWriter& json, const TargetResult& result) {
   TargetWriter(json, result, true).write();
 }
@@ -123,6 +147,7 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
       [[fallthrough]];
     case QueryKind::Form::distributions:
     case QueryKind::Form::numbers:
+    case QueryKind::Form::summaries:
     case QueryKind::Form::states:
       write_targets(json.key(kind.key), model, answer, stand_in);
       break;

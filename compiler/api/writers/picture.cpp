@@ -103,7 +103,15 @@ std::vector<Colour> distinct_colours(std::size_t count, Colour background) {
 
 class Painter {
  public:
-  explicit Painter(const TargetResult& result) : form_(result.form), domain_(*result.domain) {
+  Painter(const TargetResult& result, bool like_states)
+      : form_(result.form), domain_(*result.domain) {
+    if (!like_states || !domain_.finite()) {
+      for (std::size_t i = 0; i < result.range.count; ++i) {
+        low_ = std::min(low_, result.number(i));
+        high_ = std::max(high_, result.number(i));
+      }
+      return;
+    }
     for (State s = 0; s < domain_.size(); ++s) {
       low_ = std::min(low_, domain_.number(s));
       high_ = std::max(high_, domain_.number(s));
@@ -122,7 +130,7 @@ class Painter {
 
   [[nodiscard]] Colour colour(const TargetResult& result, std::size_t element) const {
     if (form_ == Form::state) return by_state_[result.states[element]];
-    if (form_ == Form::number) return of_number(result.numbers[element]);
+    if (form_ != Form::distribution) return of_number(result.number(element));
     // With two states, the second one's probability; with more, the likeliest one's.
     const std::span<const double> p = result.distribution(element);
     return ramp(p.size() == 2 ? p[1] : *std::ranges::max_element(p));
@@ -144,8 +152,8 @@ class Painter {
 
 }  // namespace
 
-std::string picture_png(std::span<const TargetResult> draws) {
-  const Painter painter(draws[0]);
+std::string picture_png(std::span<const TargetResult> draws, bool like_states) {
+  const Painter painter(draws[0], like_states);
   const std::size_t rows = draws[0].axes[0].size;
   const std::size_t cols = draws[0].axes[1].size;
   const std::size_t shown = std::min(draws.size(), kDrawsShown);

@@ -17,6 +17,8 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
 // The member "queries".
 void write_queries(JsonWriter& json, const Model& model, std::span<const Answer> answers,
                    const ArrayStandIn& stand_in = {});
+// Of the numbers in a summary: "mean", "sd", "0.025", ...
+std::string statistic_name(std::size_t k);
 // Nested lists, or objects for axes with labels. A NaN among numbers is null.
 void write_result(JsonWriter& json, const TargetResult& result);
 // The members of "fit". A parameter that has a stand-in has no standard errors.
@@ -57,7 +59,8 @@ std::string rest_text(std::size_t count, std::string_view noun);
 // The UAI competition's result formats: MAR, PR, MAP and MMAP.
 std::string answer_uai(const Model& model, const Answer& answer);
 // A PNG of a two-dimensional result, or a contact sheet of the first few draws of a sample.
-std::string picture_png(std::span<const TargetResult> draws);
+// Unless its numbers are `like_states`, the colours span their own range.
+std::string picture_png(std::span<const TargetResult> draws, bool like_states);
 
 // "12 µs", "3.4 ms", "5.67 s"
 std::string seconds_text(double seconds);

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
+#include <functional>
 #include <utility>
 
 #include "compiler/api/writers/pieces.hpp"
@@ -26,7 +26,9 @@ std::string chance_text(double p) { return probability_text(p, 4); }
 
 // The mean of a rare fault's absence is a probability too, and must not read as certainty.
 std::string mean_text(double mean) {
-  const std::string text = fmt::format("{:.5g}", mean);
+  const bool long_whole_part = std::abs(mean) >= 1e4 && std::abs(mean) < 1e15;
+  const std::string text =
+      long_whole_part ? fmt::format("{:.0f}", mean) : fmt::format("{:.5g}", mean);
   return text == "1" && mean < 1 - kRounding ? probability_text(mean, 5) : text;
 }
 
@@ -88,16 +90,29 @@ bool is_image(const TargetResult& result) {
   return result.axes.size() == 2 && result.range.count > kMatrixSide * kMatrixSide;
 }
 
+std::string range_text(std::span<const double> numbers, std::size_t stride) {
+  double low = kInfinity;
+  double high = -kInfinity;
+  double sum = 0;
+  double count = 0;
+  for (std::size_t i = 0; i < numbers.size(); i += stride, ++count) {
+    low = std::min(low, numbers[i]);
+    high = std::max(high, numbers[i]);
+    sum += numbers[i];
+  }
+  return fmt::format("from {} to {}, on average {}\n", mean_text(low), mean_text(high),
+                     mean_text(sum / count));
+}
+
 // An image is no use as a list: give its size and how its states are shared out.
 std::string image_text(const TargetResult& result) {
   std::string text = fmt::format("  {}: {} x {}\n", printable(result.name), result.axes[0].size,
                                  result.axes[1].size);
   const auto count = static_cast<double>(result.range.count);
-  if (result.form == Form::number) {
-    const auto [low, high] = std::ranges::minmax_element(result.numbers);
-    const double sum = std::accumulate(result.numbers.begin(), result.numbers.end(), 0.0);
-    return text + fmt::format("    from {} to {}, on average {}\n", mean_text(*low),
-                              mean_text(*high), mean_text(sum / count));
+  if (result.form == Form::number) return text + "    " + range_text(result.numbers, 1);
+  if (result.form == Form::summary) {
+    return text + "    mean " + range_text(result.numbers, kSummarySize) + "    sd   " +
+           range_text(result.numbers.subspan(1), kSummarySize);
   }
   std::vector<double> shares(result.domain->size());
   for (const State state : result.states) ++shares[state];
@@ -122,11 +137,55 @@ std::string targets_text(const Model& model, const Answer& answer, std::size_t d
     }
     const std::size_t shown = std::min<std::size_t>(result.range.count, kElementsShown);
     for (std::size_t i = 0; i < shown; ++i) {
-      add_element(table, model.name_of(result.range.first + static_cast<VarId>(i)), result, i);
+      add_element(table, result.name_of(model, i), result, i);
     }
     if (shown < result.range.count) table.add({rest_text(result.range.count - shown, "element")});
   }
   return text + table.str();
+}
+
+std::string summaries_text(const Model& model, const Answer& answer) {
+  TextTable table("lrrrrrr");
+  std::vector<std::string> heading{"", "mean", "sd"};
+  for (const double level : kQuantiles) heading.push_back(fmt::format("{:g}%", 100 * level));
+  if (!answer.errors.empty()) heading.emplace_back("error of mean");
+  std::string images;
+  for (const TargetResult& result : results_by_target(model, answer)) {
+    if (is_image(result)) {
+      images += image_text(result);
+      continue;
+    }
+    if (!heading.empty()) table.add(std::exchange(heading, {}));
+    const std::size_t shown = std::min<std::size_t>(result.range.count, kElementsShown);
+    for (std::size_t i = 0; i < shown; ++i) {
+      std::vector<std::string> cells{result.name_of(model, i)};
+      for (const double number : result.summary(i)) cells.push_back(mean_text(number));
+      if (!result.errors.empty()) cells.push_back(fmt::format("{:.2g}", result.errors[i]));
+      table.add(std::move(cells));
+    }
+    if (shown < result.range.count) table.add({rest_text(result.range.count - shown, "element")});
+  }
+  return table.str() + images;
+}
+
+// The most telling first.
+std::string ranking_text(const Model& model, const Answer& answer) {
+  std::vector<std::size_t> order = largest(answer.numbers, kElementsShown);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return answer.numbers[i]; });
+  const std::vector<TargetResult> results = results_by_target(model, answer);
+  TextTable table;
+  for (const std::size_t i : order) {
+    const double bits = answer.numbers[i];
+    std::size_t element = i;
+    auto result = results.begin();
+    while (element >= result->range.count) element -= result++->range.count;
+    table.add({result->name_of(model, element), fmt::format("{:.4g} bits", bits),
+               bar(bits > 0 ? bits / answer.numbers[order[0]] : 0)});
+  }
+  if (order.size() < answer.numbers.size()) {
+    table.add({rest_text(answer.numbers.size() - order.size(), "variable")});
+  }
+  return table.str();
 }
 
 std::string joint_text(const Model& model, const Answer& answer) {
@@ -190,8 +249,12 @@ std::string bounds_text(const Answer& answer) {
 std::string body_text(const Model& model, const Answer& answer) {
   std::string text;
   switch (about(answer.kind).form) {
-    case QueryKind::Form::distributions:
+    case QueryKind::Form::summaries:
+      return summaries_text(model, answer);
     case QueryKind::Form::numbers:
+      if (answer.kind == Query::Kind::information) return ranking_text(model, answer);
+      [[fallthrough]];
+    case QueryKind::Form::distributions:
     case QueryKind::Form::states:
       return targets_text(model, answer);
     case QueryKind::Form::optimum:

@@ -25,9 +25,9 @@ std::size_t SweepPlan::sweep_of_draw(std::size_t draw) const {
 }
 
 double SweepPlan::answer_bytes(const Task& task, double cells) const {
-  return cells * sizeof(double) +
-         static_cast<double>(draws) *
-             static_cast<double>(count_variables(task.targets) * sizeof(State));
+  const std::size_t row = task.measure != nullptr ? task.measure->count * sizeof(double)
+                                                  : count_variables(task.targets) * sizeof(State);
+  return cells * sizeof(double) + static_cast<double>(draws) * static_cast<double>(row);
 }
 
 Mixing::Mixing(const SweepPlan& plan)

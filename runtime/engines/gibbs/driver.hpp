@@ -26,6 +26,7 @@ class Driver {
     if (cells > 0) for_each_variable(task_.targets, [&](VarId v) { cells *= chains_.states(v); });
     solution_.probabilities.assign(cells, 0.0);
     solution_.states.resize(plan_.draws * width_);
+    if (task_.measure != nullptr) solution_.traces.resize(plan_.chains);
     for (std::size_t first = 0; first < plan_.chains && !stopped_; first += lanes_.size())
       run_lanes(first);
     // After a stop there are fewer rows than were asked for, and none is a copy made to fill up.
@@ -57,6 +58,7 @@ class Driver {
     std::size_t next_draw;
     std::size_t next_row;
     std::vector<std::size_t> cells;  // of the joint table, not yet counted
+    Buffer<State> states;            // of the draw that is being measured
   };
 
   void run_lanes(std::size_t first_chain) {
@@ -121,8 +123,15 @@ class Driver {
 
   // The lanes take turns at the rows, so that a stop leaves no gaps.
   void take_draw(std::size_t l) {
-    State* row = solution_.states.data() + lanes_[l].next_row * width_;
+    Buffer<State>& own = lanes_[l].states;
+    if (task_.measure != nullptr) own.resize(count_variables(task_.targets));
+    State* row = own.empty() ? solution_.states.data() + lanes_[l].next_row * width_ : own.data();
     for_each_variable(task_.targets, [&](VarId v) { *row++ = chains_.state(l, v); });
+    if (const Measure* measure = task_.measure) {
+      Buffer<double>& trace = solution_.traces[lanes_[l].next_draw % plan_.chains];
+      trace.resize(trace.size() + measure->count);
+      measure->of(own, std::span(trace).last(measure->count));
+    }
     lanes_[l].next_draw += plan_.chains;
     lanes_[l].next_row += lanes_.size();
   }
@@ -131,7 +140,7 @@ class Driver {
   const SweepPlan& plan_;
   const Task& task_;
   const Context& context_;
-  std::size_t width_ = count_variables(task_.targets);  // of a draw
+  std::size_t width_ = task_.measure != nullptr ? 0 : count_variables(task_.targets);  // of a row
   std::vector<Lane> lanes_;
   Solution solution_;
   std::size_t rows_ = 0;  // of draws, from the chains that have ended
