@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/optimizers.hpp"
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/engines/bp/bp.hpp"
@@ -33,6 +34,11 @@ using Kind = Task::Kind;
 
 constexpr double kMostSteps = 1e12;   // beyond any run, and still exact as a double
 constexpr double kMostChains = 1024;  // each holds a state of the whole model
+
+Solution solve_hardened_importance(const FactorGraph& graph, const Task& task,
+                                   const ImportanceOptions& options, const Context& context) {
+  return solve_importance(harden_penalties(graph, context), task, options, context);
+}
 
 template <class Given, class Stored = Given, class Options, class Field, class Fits>
 OptionOf<Options> option(std::string_view name, Field Options::* field, std::string wanted,
@@ -177,7 +183,7 @@ std::vector<EngineInfo> make_table() {
           "weighted mini-buckets: an upper bound on log Z, or a lower bound on the energy",
           whole("width", &MiniBucketOptions::width, 1),
           whole("iterations", &MiniBucketOptions::iterations, 0)),
-      Row(solve_importance, Family::sampler, {marginals, joint, log_z}, Hints::advise,
+      Row(solve_hardened_importance, Family::sampler, {marginals, joint, log_z}, Hints::advise,
           "importance sampling, with a standard error",
           whole("count", &ImportanceOptions::count, 1),
           whole("width", &ImportanceOptions::width, 1)),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/dispatch/feasibility.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/support/no_answer.hpp"
 
@@ -37,6 +38,14 @@ Buffer<double> gaps_of(const FactorGroup& group) {
   return gaps;
 }
 
+// Laid out as by gaps_of().
+void set_energies(FactorGroup& group, Buffer<double> energies) {
+  const std::size_t size = group.tables.size;
+  group.tables = energies.size() == size
+                     ? Tables::shared(Tables::Scale::energy, std::move(energies))
+                     : Tables::packed(Tables::Scale::energy, size, std::move(energies));
+}
+
 double smallest_gap(const FactorGraph& graph) {
   double smallest = kInfinity;
   for (const FactorGroup& group : graph.groups) {
@@ -59,9 +68,7 @@ bool loses_precision(const FactorGraph& graph, std::span<const Task> tasks,
     if (!may_be_huge(group.tables)) continue;
     Buffer<double> gaps = gaps_of(group);
     for (double& gap : gaps) gap = gap > huge ? kInfinity : 0;
-    group.tables = gaps.size() == group.tables.size
-                       ? Tables::shared(Tables::Scale::energy, std::move(gaps))
-                       : Tables::packed(Tables::Scale::energy, group.tables.size, std::move(gaps));
+    set_energies(group, std::move(gaps));
     group.conditional = false;
   }
   try {
@@ -79,6 +86,30 @@ bool loses_precision(const FactorGraph& graph, std::span<const Task> tasks,
 bool has_huge_terms(const FactorGraph& graph) {
   return std::ranges::any_of(graph.groups,
                              [](const FactorGroup& group) { return may_be_huge(group.tables); });
+}
+
+FactorGraph harden_penalties(const FactorGraph& graph, const Context& context) {
+  constexpr double kOverwhelming = 1e18;
+  if (!has_huge_terms(graph)) return graph;
+  FactorGraph hardened = graph;
+  double others = 0;  // at least what a state that avoids them pays
+  for (FactorGroup& group : hardened.groups) {
+    if (!may_be_huge(group.tables)) continue;
+    Buffer<double> energies = gaps_of(group);
+    const std::size_t size = group.tables.size;
+    double largest = 0;
+    for (std::size_t i = 0; i < energies.size(); ++i) {
+      const bool stays = energies[i] < kOverwhelming;
+      if (stays) largest = std::max(largest, energies[i]);
+      energies[i] = stays ? group.tables.energy(i / size, i % size) : kInfinity;
+    }
+    others += largest * static_cast<double>(group.count);
+    set_energies(group, std::move(energies));
+  }
+  const bool avoidable =
+      others < kOverwhelming / 2 &&
+      decide_feasibility(hardened, kBriefElimination, context) == Verdict::possible;
+  return avoidable ? hardened : graph;
 }
 
 std::vector<Solution> mark_rounded(std::vector<Solution> solutions, const FactorGraph& graph,

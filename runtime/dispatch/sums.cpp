@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/dispatch/easy_marginals.hpp"
+#include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/local_sums.hpp"
 #include "runtime/engines/conditioning/conditioning.hpp"
 #include "runtime/engines/importance/ancestral.hpp"
@@ -96,14 +98,19 @@ std::optional<Solution> condition_or_sample(const FactorGraph& graph, const Task
 
 Solution approximate_sums(const FactorGraph& whole, const Task& task, double effort,
                           const Context& context) {
-  const FactorGraph graph = prune_barren(whole, task.targets);
+  FactorGraph graph = prune_barren(whole, task.targets);
   const bool local = stays_local(graph, task, effort, context);
+  if (!local) graph = harden_penalties(graph, context);
+  std::optional<Solution> solution;
+  if (!local && looks_easy(graph, task, effort, context)) {
+    solution = unless_refused([&] { return checked_beliefs(graph, task, effort, context); });
+    if (solution) return std::move(*solution);
+  }
   const importance::Budget budget = importance::Budget{.offers_beliefs = true}.times(effort);
   double upper_bound = kInfinity;
   const auto sum = [&](const FactorGraph& on, const Task& asked, const importance::Budget& share) {
     return local ? std::nullopt : condition_or_sample(on, asked, share, upper_bound, context);
   };
-  std::optional<Solution> solution;
   if (task.kind != Task::Kind::sample) {
     solution = unless_refused(
         [&] { return importance::estimate_sums(graph, task, budget, sum, context); });
@@ -125,6 +132,7 @@ Solution approximate_sums(const FactorGraph& whole, const Task& task, double eff
 std::string_view choose_for_sums(const FactorGraph& whole, const Task& task, double effort,
                                  const Context& context) {
   const FactorGraph graph = prune_barren(whole, task.targets);
+  if (looks_easy(graph, task, effort, context)) return BpOptions::kName;
   if ((task.kind != Task::Kind::sample && !stays_local(graph, task, effort, context)) ||
       importance::can_sample_ancestrally(graph, task, effort * exact::kUsualWork, context)) {
     return ImportanceOptions::kName;

@@ -15,7 +15,8 @@ namespace {
 constexpr double kWorkPerEntry = 0.5;
 constexpr double kPatience = 0.12;
 constexpr double kNotableGain = 0.95;
-constexpr double kWithinReach = 16;      // this factor over the limit still gets a full search
+constexpr double kWithinReach = 16;  // this factor over the limit still gets a full search
+constexpr double kBeyondASweep = 256;
 constexpr double kOutOfReach = 1 << 20;  // no search closes this factor over the limit
 
 // The graph on the `size` variables nearest to the middle one, or on its component if smaller.
@@ -118,8 +119,11 @@ void OrderSearch::improve(double most_work, bool annealed) {
   const auto affordable = [&](double work) { return work_ + work < budget(most_work); };
   if (affordable(pass)) try_greedy({.rule = Heuristic::Rule::fill});
   if (affordable(pass)) try_greedy({.rule = Heuristic::Rule::weight});
-  if (affordable(4 * pass) || best_.cost.entries > limit_) offer(sweep_order(graph_));
-  if (annealed) anneal(most_work);
+  const OrderCost greedy = best_.cost;
+  if (affordable(4 * pass) || greedy.entries > limit_) offer(sweep_order(graph_));
+  // Where a sweep wins, as on a grid, it is near the best.
+  const bool in_vain = best_.cost.beats(greedy) && best_.cost.entries > kBeyondASweep * limit_;
+  if (annealed && !in_vain) anneal(most_work);
   double to_beat = kInfinity;
   double gained_at = 0;
   while (best_.cost.complete && affordable(0)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/engines/exact/exact.hpp"
+#include "runtime/engines/importance/likelihood_weighting.hpp"
 #include "runtime/support/memory.hpp"
 
 namespace sepset::importance {
@@ -40,7 +41,45 @@ double largest_variance(std::span<const double> counts, double draws) {
   return variance;
 }
 
+// Replaces the marginal of each variable with a state that was seldom drawn, if weighted draws
+// place that state better and agree on the others.
+void weigh_rare_states(const FactorGraph& graph, const Task& task, double draws, double work,
+                       std::span<double> marginals, const Context& context) {
+  constexpr double kSeldom = 20;
+  if (std::ranges::min(marginals) * draws >= kSeldom) return;
+  const exact::Compact problem(graph, task, context);
+  if (!LikelihoodWeighting::suits(problem.model())) return;
+  const LikelihoodWeighting sampler(problem.model(), problem.cells(), context);
+  if (!sampler.raises_any()) return;
+  const std::optional<Estimate> estimate = sampler.estimate(work, Random(context.seed));
+  if (!estimate || !estimate->balanced) return;
+  const Buffer<double> weighed = problem.probabilities(estimate->cells);
+  std::size_t first = 0;
+  for_each_variable(task.targets, [&](VarId v) {
+    const auto states = static_cast<std::size_t>(graph.block_of(v).cardinality);
+    const std::span<double> counted = marginals.subspan(first, states);
+    const double* const other = &weighed[std::exchange(first, first + states)];
+    bool rare = false;
+    bool agrees = true;
+    for (std::size_t s = 0; s < states; ++s) {
+      const double count = counted[s] * draws;
+      rare = rare || (count < kSeldom && other[s] > 0);
+      agrees = agrees && std::abs(other[s] * draws - count) < 4 * std::sqrt(count + 1);
+    }
+    if (rare && agrees) std::copy_n(other, states, counted.begin());
+  });
+}
+
 }  // namespace
+
+std::optional<VarId> event_of(const FactorGraph& graph, const Task& task) {
+  std::optional<VarId> event;
+  if (count_variables(task.targets) != 1) return event;
+  for_each_variable(task.targets, [&](VarId v) {
+    if (graph.block_of(v).cardinality == 2 && graph.clamp_of(v) == kFree) event = v;
+  });
+  return event;
+}
 
 bool can_sample_ancestrally(const FactorGraph& graph, const Task& task, double work,
                             const Context& context) {
@@ -72,6 +111,7 @@ std::optional<Solution> sample_ancestrally(const FactorGraph& graph, const Task&
   const double most = std::ceil(budget.work / work_of_draw(graph));
   const double at_once =
       std::floor(std::clamp(memory_left(context) / 4, 1.0, 0x1p26) / 4 / width) + 1;
+  const bool is_event = event_of(graph, task).has_value();
   double done = 0;
   double wanted = static_cast<double>(budget.options.count.value_or(std::min(most, kFirstDraws)));
   for (; done < wanted; ++draws.stream) {
@@ -88,15 +128,16 @@ std::optional<Solution> sample_ancestrally(const FactorGraph& graph, const Task&
     if (budget.options.count) continue;
     const double variance = largest_variance(counts, done);
     const double error =
-        std::min(budget.cell_error,
-                 is_event(task, solution) ? kRelativeError * budget.cell_error * variance : 1);
+        std::min(budget.cell_error, is_event ? kRelativeError * budget.cell_error * variance : 1);
     wanted = std::ceil(variance / error / error);
-    if (is_event(task, solution) && wanted > 4 * most) break;
+    if (is_event && wanted > 4 * most) break;
     wanted = std::min(wanted, most);
   }
   solution.summary.standard_error = std::sqrt(largest_variance(counts, done) / done);
   solution.summary.ess = done;
   for (double& count : counts) count /= done;
+  if (joint || is_event) return solution;
+  attempt([&] { weigh_rare_states(graph, task, done, budget.work / 16, counts, context); });
   return solution;
 }
 

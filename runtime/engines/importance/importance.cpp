@@ -9,13 +9,18 @@ namespace sepset {
 namespace importance {
 namespace {
 
+bool is_narrow(const FactorGraph& graph, double work, const Context& context) {
+  const Task task{.kind = Task::Kind::log_z};
+  const ExactCost cost = estimate_exact(graph, {&task, 1}, context);
+  return cost.fits && cost.entries <= work;
+}
+
 // -inf if the graph is impossible.
 std::optional<Solution> log_z_of(const FactorGraph& graph, const Budget& budget, Summer sum,
                                  const Context& context) {
   const Task task{.kind = Task::Kind::log_z};
   try {
-    const ExactCost cost = estimate_exact(graph, {&task, 1}, context);
-    if (!cost.fits || cost.entries > budget.work) return sum(graph, task, budget);
+    if (!is_narrow(graph, budget.work, context)) return sum(graph, task, budget);
     return std::move(solve_jt(graph, {&task, 1}, {}, context).front());
   } catch (const NoAnswer& error) {
     if (error.reason() != NoAnswer::Reason::impossible) return std::nullopt;
@@ -29,36 +34,61 @@ double error_of_log_z(const Solution& solution) {
   return solution.summary.standard_error.value_or(reach);
 }
 
+// P(event = rare) = Z(event = rare) / Z. An estimate of Z may lack the event's own mode, so unless
+// Z is exact, it is the sum of an estimate for each state.
 std::optional<Solution> weigh_event(const FactorGraph& graph, VarId event, State rare,
                                     Budget budget, Summer sum, const Context& context) {
   constexpr double kShareOfRest = 0.25;
-  const double work = budget.work;
-  budget.work = kShareOfRest * work;
-  const auto with_event = [&](State state) {
-    FactorGraph given = graph;
-    given.clamp(event, state);
-    return given;
+  const auto given = [&](State state) {
+    FactorGraph clamped = graph;
+    clamped.clamp(event, state);
+    return clamped;
   };
-  // An estimate of the whole may lack the event's own mode, so that is left to the exact engine.
-  std::optional<Solution> rest =
-      log_z_of(graph, budget, [](auto&&...) { return std::nullopt; }, context);
-  const bool is_whole = rest.has_value();
-  if (!is_whole) rest = log_z_of(with_event(1 - rare), budget, sum, context);
-  if (!rest || (is_whole && rest->log_z == -kInfinity)) return std::nullopt;
-  budget.work = rest->summary.exact ? work : work - budget.work;
-  const std::optional<Solution> part = log_z_of(with_event(rare), budget, sum, context.keyed(1));
-  if (!part || std::max(part->log_z, rest->log_z) == -kInfinity) return std::nullopt;
-  const double p = is_whole ? std::min(1.0, std::exp(part->log_z - rest->log_z))
-                            : 1 / (1 + std::exp(rest->log_z - part->log_z));
-  Solution solution{.summary = (part->summary.exact ? rest : part)->summary,
+  Budget share = budget;
+  share.work *= kShareOfRest;
+  bool whole = false;
+  attempt([&] { whole = is_narrow(graph, share.work, context); });
+  const std::optional<Solution> base =
+      log_z_of(whole ? graph : given(1 - rare), share, sum, context);
+  if (!base) return std::nullopt;
+  if (!base->summary.exact) budget.work -= share.work;
+  const std::optional<Solution> part = log_z_of(given(rare), budget, sum, context.keyed(1));
+  if (!part) return std::nullopt;
+  const double log_z = whole ? base->log_z : exact::log_sum(base->log_z, part->log_z);
+  if (log_z == -kInfinity) return std::nullopt;
+  const double p = std::min(1.0, std::exp(part->log_z - log_z));
+  Solution solution{.summary = (part->summary.exact ? base : part)->summary,
                     .probabilities = Buffer<double>(2, 1 - p)};
   solution.probabilities[rare] = p;
   if (solution.summary.exact) return solution;
-  const double in_ratio = std::hypot(error_of_log_z(*rest), error_of_log_z(*part));
-  const double slope = is_whole ? p : p * (1 - p);  // of p, by the log of the ratio
+  const double in_ratio = std::hypot(error_of_log_z(*base), error_of_log_z(*part));
+  const double slope = whole ? p : p * (1 - p);  // of p, by the log of the ratio
   solution.summary.standard_error = std::min(0.5, slope * std::expm1(std::min(in_ratio, 700.0)));
-  if (rest->summary.unsettled()) solution.summary.converged = false;
+  if (base->summary.unsettled()) solution.summary.converged = false;
   return solution;
+}
+
+// The counted draws are a check on the weighed estimate, and limit its error. Independent draws
+// need no check themselves. Other samplers fall short when they fail, so of two that disagree the
+// higher is the one to believe, but in doubt.
+Solution reconcile(Solution counted, bool independent, std::optional<Solution> weighed,
+                   State rare) {
+  constexpr double kWidestGap = 0.25;  // or a vague count would bear out anything
+  if (weighed && weighed->summary.exact) return std::move(*weighed);
+  const double error = counted.summary.standard_error.value_or(0);
+  const double excess =
+      weighed ? weighed->probabilities[rare] - counted.probabilities[rare] : -kInfinity;
+  if (std::abs(excess) < std::min(5 * error, kWidestGap)) {
+    std::optional<double>& own = weighed->summary.standard_error;
+    own = std::min(*own, std::hypot(error, excess));
+    return std::move(*weighed);
+  }
+  if (independent || (!weighed && error > 0)) return counted;
+  Solution chosen = std::move(excess > 0 ? *weighed : counted);
+  const double spread = std::max(chosen.summary.standard_error.value_or(0), std::abs(excess));
+  chosen.summary.converged = false;
+  chosen.summary.standard_error = spread > 0 ? std::min(0.5, spread) : 0.5;
+  return chosen;
 }
 
 }  // namespace
@@ -66,48 +96,25 @@ std::optional<Solution> weigh_event(const FactorGraph& graph, VarId event, State
 std::optional<Solution> estimate_sums(const FactorGraph& graph, const Task& task,
                                       const Budget& budget, Summer sum, const Context& context) {
   constexpr double kRareBelow = 20;  // standard errors
-  constexpr double kShareOfDirect = 0.4;
-  constexpr double kWidestGap = 0.25;  // or a vague estimate would bear out any other
-  std::optional<Solution> direct = sample_ancestrally(graph, task, budget, context);
-  const bool is_ancestral = direct.has_value();
+  constexpr double kShareOfCounting = 0.4;
+  const std::optional<VarId> event = event_of(graph, task);
+  std::optional<Solution> counted = sample_ancestrally(graph, task, budget, context);
+  const bool independent = counted.has_value();
   Budget rest = budget;
-  if (!is_ancestral) {
-    const bool may_be_rare = task.kind == Task::Kind::joint && count_variables(task.targets) == 1;
+  if (!independent) {
     Budget first = budget;
-    if (may_be_rare) first.work *= kShareOfDirect;
-    direct = sum(graph, task, first);
+    if (event) first.work *= kShareOfCounting;
+    counted = sum(graph, task, first);
     rest.work -= first.work;
   }
-  if (!direct || !is_event(task, *direct) || direct->summary.stopped || direct->summary.exact)
-    return direct;
-  const State rare = direct->probabilities[1] < direct->probabilities[0] ? 1 : 0;
-  const double error = direct->summary.standard_error.value_or(0);
-  VarId event = 0;
-  for_each_variable(task.targets, [&](VarId v) { event = v; });
-  if (direct->probabilities[rare] > kRareBelow * error || graph.clamp_of(event) != kFree)
-    return direct;
-  std::optional<Solution> weighed = weigh_event(graph, event, rare, rest, sum, context);
-  if (weighed && weighed->summary.exact) return weighed;
-  // The direct draws are a check on it, and also limit its error.
-  const double gap =
-      weighed ? std::abs(weighed->probabilities[rare] - direct->probabilities[rare]) : kInfinity;
-  if (gap < std::min(5 * error, kWidestGap)) {
-    weighed->summary.standard_error =
-        std::min(*weighed->summary.standard_error, std::hypot(error, gap));
-    return weighed;
-  }
-  // They disagree, or the direct draws have no spread to check it by. Samplers that fail fall
-  // short, so the higher is the one to believe, but in doubt.
-  const bool in_doubt = !is_ancestral && (weighed || error == 0);
-  const bool higher = weighed && weighed->probabilities[rare] > direct->probabilities[rare];
-  Solution& chosen = in_doubt && higher ? *weighed : *direct;
-  if (in_doubt) {
-    const double spread = std::max(chosen.summary.standard_error.value_or(0), gap);
-    chosen.summary.converged = false;
-    chosen.summary.standard_error = spread > 0 ? std::min(0.5, spread) : 0.5;
-  }
-  chosen.summary.stopped = context.should_stop();
-  return std::move(chosen);
+  if (!counted || !event || counted->summary.stopped || counted->summary.exact) return counted;
+  const State rare = counted->probabilities[1] < counted->probabilities[0] ? 1 : 0;
+  if (counted->probabilities[rare] > kRareBelow * counted->summary.standard_error.value_or(0))
+    return counted;
+  Solution solution = reconcile(std::move(*counted), independent,
+                                weigh_event(graph, *event, rare, rest, sum, context), rare);
+  solution.summary.stopped = !solution.summary.exact && context.should_stop();
+  return solution;
 }
 
 }  // namespace importance

@@ -14,34 +14,8 @@ using Rule = exact::Propagation::Rule;
 
 constexpr double kBriefShare = 1.0 / 64;
 constexpr double kSecondShare = 0.4;
+constexpr double kFar = 10;        // in ln Z: a ratio that the draws could miss
 constexpr double kDeviations = 3;  // of a difference that is taken for real
-
-// A sampler that has no room is left out, and so is one that is stopped.
-void attempt(FunctionRef<void()> work) {
-  try {
-    work();
-  } catch (const NoAnswer& error) {
-    if (error.reason() == NoAnswer::Reason::impossible) throw;
-  }
-}
-
-// The largest difference, if the samples cannot tell the beliefs from the truth.
-std::optional<double> distance_if_borne_out(std::span<const double> beliefs,
-                                            const Estimate& estimate) {
-  if (beliefs.empty()) return std::nullopt;
-  double distance = 0;
-  double squares = 0;
-  double variances = 0;
-  for (std::size_t i = 0; i < beliefs.size(); ++i) {
-    const double gap = std::abs(beliefs[i] - estimate.cells[i]);
-    if (gap > 3 * estimate.cell_error || gap > 10 * estimate.errors[i]) return std::nullopt;
-    distance = std::max(distance, gap);
-    squares += gap * gap;
-    variances += estimate.errors[i] * estimate.errors[i];
-  }
-  // Up to twice the variance, the beliefs are the nearer of the two.
-  return squares <= 2 * variances ? std::optional(distance) : std::nullopt;
-}
 
 }  // namespace
 
@@ -64,6 +38,7 @@ std::optional<Estimate> Portfolio::sample(Method method, double work,
                                           std::optional<std::size_t> count) {
   const Random random(random_.bits());
   if (method == kAnnealing) return annealing_->estimate(work, random);
+  if (method == kWeighting) return weighting_->estimate(work, random);
   if (method != kSearch) return proposals_[method]->estimate(work, count, random, context_);
   constexpr std::size_t kSearches = 8;
   Context each = context_;
@@ -120,7 +95,7 @@ std::optional<Portfolio::Method> Portfolio::best() const {
   const double risk = safe_will_do ? 30 : 3;
   std::optional<Method> chosen;
   std::pair<bool, double> least;
-  for (const Method method : {kMiniBuckets, kAnnealing, kBeliefs, kNearMode, kSearch}) {
+  for (const Method method : {kMiniBuckets, kAnnealing, kWeighting, kBeliefs, kNearMode, kSearch}) {
     if (!estimates_[method]) continue;
     const bool narrow = method == kBeliefs || method == kNearMode;
     const double work = needed_work(*estimates_[method]) * (narrow ? risk : 1);
@@ -157,7 +132,8 @@ void Portfolio::propose(Method method, double work) {
   });
 }
 
-// In sixths of the work: two for each proposal, half to make it and half to try it; two to anneal.
+// In sixths of the work: two for each proposal, half to make it and half to try it; two to anneal;
+// and one more for a network's own draws.
 void Portfolio::try_all(double work) {
   const exact::Cells& cells = problem_.cells();
   const bool second = std::exchange(tried_, true);
@@ -169,6 +145,9 @@ void Portfolio::try_all(double work) {
   if (!settled || (budget_.offers_beliefs && cells.size > 0 && !cells.joint))
     propose(kBeliefs, work / 6);
   if (!settled && proposals_[kBeliefs]) run(kBeliefs, work / 6);
+  const bool untried = !second && LikelihoodWeighting::suits(model_);
+  if (untried) attempt([&] { weighting_.emplace(model_, cells, context_); });
+  if (weighting_ && !settled && (untried || estimates_[kWeighting])) run(kWeighting, work / 6);
   // Annealing is the check that shares nothing with the proposals, so it gets a trial in any case.
   if (settled && estimates_[kAnnealing]) return;
   if (!annealing_) attempt([&] { annealing_.emplace(model_, cells, order_, context_); });
@@ -187,6 +166,37 @@ void Portfolio::try_near_mode(double work) {
   if (mode_.empty()) return;
   propose(kNearMode, work);
   if (proposals_[kNearMode]) run(kNearMode, work / 4);
+}
+
+// Terms of three variables or more can hide a heavy state with no slope toward it, as parity checks
+// do. Only a bound rules that out.
+void Portfolio::bound_heaviest_state(double log_z) {
+  constexpr std::size_t kIterations = 20;
+  bool pairwise = true;
+  for (Index f = 0; f < model_.shape.edges.size(); ++f)
+    pairwise = pairwise && model_.shape.edges[f].size() <= 2;
+  if (pairwise || upper_bound_ < log_z + kFar) return;
+  heaviest_ = std::min(upper_bound_, model_.constant);
+  for (const double share : {kBriefShare / 8, 4 * kBriefShare}) {
+    if (heaviest_ < log_z) return;
+    attempt([&] {
+      const exact::JoinGraph graph = choose_join_graph(
+          model_.shape, order_, std::nullopt, share * budget_.work / kIterations, context_);
+      exact::Propagation bound(model_, graph, Rule::maximum, context_);
+      double damping = 0;
+      for (std::size_t i = 0; i < kIterations && heaviest_ >= log_z; ++i) {
+        context_.throw_if_stopped();
+        bound.tighten(damping);
+        left_ -= graph.work();
+        heaviest_ = std::min(heaviest_, bound.value());
+      }
+    });
+  }
+}
+
+// Whether one state could outweigh the estimate, though all that were met are far lighter.
+bool Portfolio::may_hide_a_state(double log_z) const {
+  return heaviest_ > log_z && (mode_.empty() || model_.log_weight(mode_) < log_z - kFar);
 }
 
 bool Portfolio::try_briefly() {
@@ -235,7 +245,9 @@ std::optional<Solution> Portfolio::finish() {
                     .probabilities = problem_.probabilities(beliefs_),
                     .log_z = upper_bound_};
   }
-  if (!does_well(kMiniBuckets)) {
+  const double so_far = method ? estimates_[*method]->log_z : kInfinity;
+  bound_heaviest_state(so_far);
+  if (!does_well(kMiniBuckets) || may_hide_a_state(so_far)) {
     try_near_mode(kSecondShare * left_);
     method = best();
   }
@@ -248,7 +260,8 @@ std::optional<Solution> Portfolio::finish() {
   // A new run, since the best of several trials is likely to be a lucky one.
   const Estimate& trial = *estimates_[*method];
   const double needed = does_well(*method) ? kMargin * needed_work(trial) : kInfinity;
-  const bool can_run = *method == kAnnealing || *method == kSearch || proposals_[*method];
+  const bool can_run =
+      *method == kAnnealing || *method == kWeighting || *method == kSearch || proposals_[*method];
   if (can_run && budget_.options.count) {
     const double per_draw =
         proposals_[kMiniBuckets] ? proposals_[kMiniBuckets]->particles().work() : 0;
@@ -269,7 +282,7 @@ std::optional<double> Portfolio::missed_by(Method method) const {
   if (method != kBeliefs && method != kNearMode) return shortfall(estimate);
   std::optional<double> missed;
   double least_error = kInfinity;
-  for (const Method other : {kMiniBuckets, kAnnealing}) {
+  for (const Method other : {kMiniBuckets, kAnnealing, kWeighting}) {
     if (!does_well(other) || estimates_[other]->log_z_error >= least_error) continue;
     least_error = estimates_[other]->log_z_error;
     missed = std::max(
@@ -283,7 +296,8 @@ Solution Portfolio::solution_of(Method method) const {
   constexpr double kSwamping = -1e20;  // a run that met such a term has lost its other weights
   const bool swamped = std::ranges::any_of(
       model_.logs, [](double log) { return log < kSwamping && log > -kInfinity; });
-  const bool trusted = !swamped && does_well(method) && missed_by(method);
+  const bool trusted =
+      !swamped && does_well(method) && missed_by(method) && !may_hide_a_state(estimate.log_z);
   // Otherwise a mode of like weight may have gone unseen by every run.
   const double missed = std::max(missed_by(method).value_or(0), trusted ? 0.0 : 1.0);
   Solution solution{.summary = {.engine = ImportanceOptions::kName,

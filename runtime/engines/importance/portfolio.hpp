@@ -5,6 +5,7 @@
 #include "runtime/engines/conditioning/clauses.hpp"
 #include "runtime/engines/exact/reduction/compact.hpp"
 #include "runtime/engines/importance/annealing.hpp"
+#include "runtime/engines/importance/likelihood_weighting.hpp"
 #include "runtime/options.hpp"
 
 namespace sepset::importance {
@@ -44,15 +45,17 @@ class Portfolio {
   enum Method : std::uint8_t {
     kMiniBuckets,  // as a proposal they spread too widely, and so miss no mode
     kAnnealing,
-    kBeliefs,   // those of gbp: a sharper proposal, which may hold to one mode
-    kNearMode,  // around the best state that an optimizer finds, which the others may never reach
-    kSearch,    // for where all others die on the zeros
+    kWeighting,  // of a network's own draws, for rare causes
+    kBeliefs,    // those of gbp: a sharper proposal, which may hold to one mode
+    kNearMode,   // around the best state that an optimizer finds, which the others may never reach
+    kSearch,     // for where all others die on the zeros
     kMethods,
   };
 
   void propose(Method method, double work);
   void try_all(double work);
   void try_near_mode(double work);
+  void bound_heaviest_state(double log_z);
   bool confirms_beliefs();
   void run(Method method, double work, std::optional<std::size_t> count = std::nullopt);
   [[nodiscard]] std::optional<Estimate> sample(Method method, double work,
@@ -61,6 +64,7 @@ class Portfolio {
   [[nodiscard]] double needed_work(const Estimate& estimate) const;
   [[nodiscard]] std::optional<Method> best() const;
   [[nodiscard]] bool does_well(Method method) const;
+  [[nodiscard]] bool may_hide_a_state(double log_z) const;
   [[nodiscard]] std::optional<double> missed_by(Method method) const;
   [[nodiscard]] Solution solution_of(Method method) const;
 
@@ -73,6 +77,7 @@ class Portfolio {
   Random random_;
   std::array<std::optional<Proposal>, kMethods> proposals_;
   std::optional<Annealing> annealing_;
+  std::optional<LikelihoodWeighting> weighting_;
   std::optional<conditioning::Clauses> formula_;
   std::array<std::optional<Estimate>, kMethods> estimates_;  // the latest of each
   Buffer<double> beliefs_;
@@ -80,6 +85,7 @@ class Portfolio {
   std::vector<State> mode_;
   double lower_bound_ = -kInfinity;
   double upper_bound_ = kInfinity;
+  double heaviest_ = -kInfinity;      // above ln of any one weight, where that matters
   double likely_floor_ = -kInfinity;  // of ln Z, by every estimate so far
   bool tried_ = false;
   bool tried_again_ = false;

@@ -70,6 +70,23 @@ Estimate pool_groups(std::span<const Pool> groups) {
 
 }  // namespace
 
+std::optional<double> distance_if_borne_out(std::span<const double> beliefs,
+                                            const Estimate& estimate) {
+  if (beliefs.empty()) return std::nullopt;
+  double distance = 0;
+  double squares = 0;
+  double variances = 0;
+  for (std::size_t i = 0; i < beliefs.size(); ++i) {
+    const double gap = std::abs(beliefs[i] - estimate.cells[i]);
+    if (gap > 3 * estimate.cell_error || gap > 10 * estimate.errors[i]) return std::nullopt;
+    distance = std::max(distance, gap);
+    squares += gap * gap;
+    variances += estimate.errors[i] * estimate.errors[i];
+  }
+  // Up to twice the variance, the beliefs are the nearer of the two.
+  return squares <= 2 * variances ? std::optional(distance) : std::nullopt;
+}
+
 Quota Quota::of(double draws, double most_particles, std::size_t groups) {
   const double each = std::max(1.0, std::floor(draws / static_cast<double>(groups)));
   const double runs = std::ceil(each / std::max(1.0, most_particles));
@@ -103,6 +120,14 @@ std::optional<Estimate> replicate(const Quota& quota, std::size_t cells, Random 
     estimate.cell_error = std::max(estimate.cell_error, error);
   }
   return estimate;
+}
+
+void attempt(FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (const NoAnswer& error) {
+    if (error.reason() == NoAnswer::Reason::impossible) throw;
+  }
 }
 
 double Weights::normalize() {

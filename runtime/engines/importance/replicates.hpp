@@ -26,6 +26,10 @@ struct Estimate {
   bool stopped = false;
 };
 
+// The largest difference, if the samples cannot tell the beliefs from the truth.
+std::optional<double> distance_if_borne_out(std::span<const double> beliefs,
+                                            const Estimate& estimate);
+
 // How much a sampler does: `runs` in each of `groups`, of `particles` each.
 struct Quota {
   static constexpr std::size_t kGroups = 16;
@@ -45,6 +49,9 @@ struct Quota {
 // fewer than two groups have positive weight.
 std::optional<Estimate> replicate(const Quota& quota, std::size_t cells, Random random,
                                   FunctionRef<Replicate(Random)> run, const Context& context);
+
+// Leaves out a sampler that has no room, or is stopped.
+void attempt(FunctionRef<void()> work);
 
 // The weights of a population of particles, and the estimate of Z that they carry.
 class Weights {

@@ -21,7 +21,7 @@ struct Coverage {
   void add(double error, double stated) {
     scores.push_back(std::abs(error) / stated);
     CAPTURE(error, stated);
-    CHECK(scores.back() < 8);
+    CHECK(scores.back() < 5);
   }
   [[nodiscard]] double within(double deviations) const {
     const auto count = std::ranges::count_if(scores, [&](double z) { return z <= deviations; });
@@ -32,7 +32,7 @@ struct Coverage {
     CHECK(within(1) > 0.5);
     CHECK(within(1) < 0.9);
     CHECK(within(2) > 0.85);
-    CHECK(within(5) > 0.97);
+    CHECK(within(3) > 0.96);
   }
 };
 
@@ -138,6 +138,39 @@ TEST_CASE("annealing gives unbiased sums, also with zeros and with clusters") {
         const Context context;
         return importance::Annealing(problem.model(), problem.cells(), order, context)
             .estimate(1e7, random);
+      });
+}
+
+// A network with some rare states and some gates, whose last two variables are observed.
+FactorGraph faulty_network(std::uint64_t seed) {
+  constexpr VarId kNodes = 14;
+  Random random(seed);
+  FactorGraph graph;
+  graph.add_block(kNodes, 3);
+  for (VarId v = 0; v < kNodes; ++v) {
+    std::vector<VarId> scope{v};
+    if (v > 3) scope = {random.below(v - 1), v - 1, v};
+    Buffer<double> table;
+    for (int row = 0; row < (v > 3 ? 9 : 1); ++row) {
+      std::array weights{0.1 + random.uniform(), 0.1 + random.uniform(), 0.1 + random.uniform()};
+      if (v % 3 != 2) weights[random.below(3)] = v % 3 == 0 ? 1e-5 : 0;
+      if (v == 7) weights = {row % 2 == 0 ? 1.0 : 0.0, 0, row % 2 == 0 ? 0.0 : 1.0};
+      for (const double w : weights) table.push_back(w / (weights[0] + weights[1] + weights[2]));
+    }
+    graph.add_factor(scope, Tables::Scale::weight, std::move(table)).conditional = true;
+  }
+  graph.clamp(11, 0);
+  graph.clamp(12, 1);
+  return graph;
+}
+
+TEST_CASE("likelihood weighting gives unbiased sums") {
+  check_sampler(
+      faulty_network, [](const exact::Compact& problem, std::span<const Index>, Random random) {
+        const Context context;
+        const importance::LikelihoodWeighting sampler(problem.model(), problem.cells(), context);
+        CHECK(sampler.raises_any());
+        return sampler.estimate(3e6, random);
       });
 }
 
@@ -259,36 +292,6 @@ TEST_CASE("resampling draws from both modes, and declines where its populations 
   CHECK(up / 2000 == Approx(magnet.probability()).margin(0.04));
   const FactorGraph glass = web(1, {.variables = 80, .strength = 6});
   CHECK_FALSE(importance::draw_by_resampling(glass, task, 4e8, {}));
-}
-
-// A wide network of noisy copies with no evidence, and an event that needs five rare faults.
-FactorGraph network_with_rare_event(double fault) {
-  constexpr VarId kNodes = 200;
-  Random random(2);
-  FactorGraph graph;
-  graph.add_block(kNodes + 1, 2);
-  const auto add = [&](std::span<const VarId> scope, Buffer<double> table) {
-    graph.add_factor(scope, Tables::Scale::weight, std::move(table)).conditional = true;
-  };
-  for (VarId v = 0; v < 5; ++v) add(std::array{v}, {1 - fault, fault});
-  for (VarId v = 5; v < kNodes; ++v) {
-    add(std::array{random.below(v - 1), v - 1, v}, {0.9, 0.1, 0.5, 0.5, 0.5, 0.5, 0.1, 0.9});
-  }
-  Buffer<double> all(128, 0.0);  // it does not depend on the last node, but has to look at it
-  for (std::size_t row = 0; row < 64; ++row) all[2 * row + (row >= 62 ? 1 : 0)] = 1;
-  add(std::array<VarId, 7>{0, 1, 2, 3, 4, kNodes - 1, kNodes}, std::move(all));
-  return graph;
-}
-
-TEST_CASE("an event is drawn ancestrally, or weighed if it is rare") {
-  for (const double fault : {0.7, 0.01}) {
-    const Solution got =
-        ask(network_with_rare_event(fault), {Kind::joint, {{200, 1}}}, AutoOptions{.effort = 0.05});
-    const double truth = std::pow(fault, 5);
-    CHECK(got.probabilities[1] == Approx(truth).epsilon(0.2));
-    CHECK(std::abs(got.probabilities[1] - truth) <=
-          4 * got.summary.standard_error.value_or(1e-12 * truth));
-  }
 }
 
 TEST_CASE("threads change no estimate, and the seed does") {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/graph/factor_graph.hpp"
+#include "runtime/support/context.hpp"
+#include "runtime/task.hpp"
+
+// The quick way to marginals, where a few Gibbs chains are check enough on belief propagation.
+namespace sepset {
+
+// Whether marginals are asked with no more than the usual effort, of a model in which
+// no mode can hide from the chains: a grid, or one with weak couplings.
+bool looks_easy(const FactorGraph& graph, const Task& task, double effort, const Context& context);
+
+// BP's marginals, with the error that the chains leave open. No value unless they bear them out.
+std::optional<Solution> checked_beliefs(const FactorGraph& graph, const Task& task, double effort,
+                                        const Context& context);
+
+}  // namespace sepset
