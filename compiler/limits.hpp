@@ -18,6 +18,8 @@ inline constexpr std::size_t kFormulaSize = 1U << 23;        // operations in on
 inline constexpr std::size_t kNormalDimensions = 100;        // of a MultiNormal
 inline constexpr std::size_t kLearnedColumns = 2000;         // in a network that is learned
 inline constexpr std::size_t kAboutStates = 100'000;         // of an `information`'s `about`
+inline constexpr std::size_t kEstimandNames = 20'000;        // in a derived causal formula
+inline constexpr std::size_t kEffectCells = 1U << 20;        // states of exposures and outcomes
 inline constexpr double kEvaluations = 2e11;  // operations to fill one statement's tables
 
 }  // namespace sepset::limits

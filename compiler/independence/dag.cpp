@@ -77,6 +77,12 @@ Dag::Dag(const Model& model, const Context& context) : variables_(model.variable
   children_ = parents_.inverse(next);
 }
 
+Dag::Dag(Node variables, Lists parents)
+    : variables_(variables),
+      first_term_(parents.size()),
+      parents_(std::move(parents)),
+      children_(parents_.inverse(first_term_)) {}
+
 std::size_t Dag::origin(Node n) const {
   return std::prev(std::ranges::upper_bound(runs_, n, {}, &Run::first))->term;
 }

@@ -16,6 +16,8 @@ class Dag {
  public:
   // Throws NoAnswer if the graph and a search over it would pass the memory limit.
   Dag(const Model& model, const Context& context);
+  // A graph without terms. The nodes after the variables are hidden, and have no parents.
+  Dag(Node variables, Lists parents);
 
   [[nodiscard]] Node size() const { return parents_.size(); }
   [[nodiscard]] std::size_t edges() const { return parents_.total(); }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/independence/dag.hpp"
+#include "compiler/independence/separation.hpp"
 #include "runtime/support/function_ref.hpp"
 
 // The searches of a Dag: for an open path, a blanket and a separator.
@@ -20,6 +21,9 @@ struct Reach {
 
 // Breadth-first Bayes-ball (Shachter 1998). `roles` has the ancestors of the evidence marked.
 Reach find_open_path(const Dag& dag, const Roles& roles);
+
+// test_separation, in a graph of the model's variables that the caller has made.
+Separation explain_separation(const Model& model, const Dag& dag, Roles roles);
 
 // A family is a node and its parents: a clique of the moral graph. The blanket is the other
 // variables of every family that holds a target, or holds a hidden parent from such a family.
@@ -38,6 +42,19 @@ class BlanketFinder {
   Buffer<std::uint8_t> marks_;  // all 0 between searches
   std::size_t work_ = 0;
 };
+
+// The moral graph with its cliques kept whole. Cliques that share a node which cannot be cut are
+// merged into one hub, so that only hubs and the variables that can be cut are left.
+struct Hubs {
+  Lists members;      // of each hub
+  Lists of_variable;  // the hubs that it is in
+  Node source = 0;
+  Node sink = 0;
+};
+
+// `roles` has the ancestors of the sides and the evidence marked. If the source is the sink, no set
+// separates the sides, and the lists are empty.
+Hubs merge_families(const Dag& dag, const Roles& roles);
 
 // A smallest separator of kLeft and kRight that joins kGiven and avoids kExcluded: a minimum vertex
 // cut in the moral graph of their ancestors (Acid and de Campos 1996). Nothing if there is none.

@@ -153,10 +153,7 @@ std::vector<std::string> explain_blocked(const Model& model, const Roles& roles,
 
 }  // namespace
 
-Separation test_separation(const Model& model, const SeparationQuestion& question,
-                           const Evidence& evidence, Span span, const Context& context) {
-  const Dag dag(model, context);
-  Roles roles = assign_roles(model, dag, question, evidence, span);
+Separation structure::explain_separation(const Model& model, const Dag& dag, Roles roles) {
   mark_ancestors(dag, role::kEvidence, roles);
   const Reach reach = find_open_path(dag, roles);
 
@@ -166,6 +163,14 @@ Separation test_separation(const Model& model, const SeparationQuestion& questio
   result.steps = steps_along(dag, reach.path);
   result.explanation = result.separated ? explain_blocked(model, roles, reach.blockers)
                                         : PathExplainer(model, dag, roles, result).sentences();
+  return result;
+}
+
+Separation test_separation(const Model& model, const SeparationQuestion& question,
+                           const Evidence& evidence, Span span, const Context& context) {
+  const Dag dag(model, context);
+  const Roles roles = assign_roles(model, dag, question, evidence, span);
+  Separation result = explain_separation(model, dag, roles);
   if (question.given_observed) {
     std::vector<VarId> asked;
     for_each_variable(evidence.observed(), [&](VarId v) {

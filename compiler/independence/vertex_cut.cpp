@@ -6,47 +6,6 @@
 namespace sepset::structure {
 namespace {
 
-// The moral graph with its cliques kept whole. Cliques that share a node which cannot be cut are
-// merged into one hub, so that only hubs and the variables that can be cut are left.
-struct Hubs {
-  Lists members;      // of each hub
-  Lists of_variable;  // the hubs that it is in
-  Node source = 0;
-  Node sink = 0;
-};
-
-Hubs merge_families(const Dag& dag, const Roles& roles) {
-  const auto present = [&](Node n) { return (roles[n] & role::kAncestor) != 0; };
-  const auto can_cut = [&](Node n) {
-    return dag.is_variable(n) && (roles[n] & (role::kSide | role::kGiven | role::kExcluded)) == 0;
-  };
-  // A family goes by the number of its child. Two more sets stand for the sides.
-  const Node left = dag.size();
-  const Node right = left + 1;
-  DisjointSets sets(right + 1);
-  for (Node n = 0; n < dag.size(); ++n) {
-    if (!present(n) || can_cut(n) || (roles[n] & role::kGiven) != 0) continue;
-    if ((roles[n] & role::kSide) != 0) sets.unite(n, (roles[n] & role::kLeft) != 0 ? left : right);
-    for (const Node child : dag.children(n)) {
-      if (present(child)) sets.unite(n, child);
-    }
-  }
-
-  Hubs hubs{.source = sets.find(left), .sink = sets.find(right)};
-  if (hubs.source == hubs.sink) return hubs;
-  hubs.of_variable = Lists(dag.variables(), [&](auto add) {
-    for (VarId v = 0; v < dag.variables(); ++v) {
-      if (!present(v) || !can_cut(v)) continue;
-      if (!dag.parents(v).empty()) add(v, sets.find(v));
-      for (const Node child : dag.children(v)) {
-        if (present(child)) add(v, sets.find(child));
-      }
-    }
-  });
-  hubs.members = hubs.of_variable.inverse(right + 1);
-  return hubs;
-}
-
 // Dinic's maximum flow, where a hub passes any amount and a variable one unit, from its entry to
 // its exit. The residual graph is implicit: a variable only records the hubs that its unit comes
 // from and goes to. Nodes are numbered 2v for an entry, 2v + 1 for an exit, and then the hubs.
@@ -172,6 +131,38 @@ class UnitFlow {
 };
 
 }  // namespace
+
+Hubs merge_families(const Dag& dag, const Roles& roles) {
+  const auto present = [&](Node n) { return (roles[n] & role::kAncestor) != 0; };
+  const auto can_cut = [&](Node n) {
+    return dag.is_variable(n) && (roles[n] & (role::kSide | role::kGiven | role::kExcluded)) == 0;
+  };
+  // A family goes by the number of its child. Two more sets stand for the sides.
+  const Node left = dag.size();
+  const Node right = left + 1;
+  DisjointSets sets(right + 1);
+  for (Node n = 0; n < dag.size(); ++n) {
+    if (!present(n) || can_cut(n) || (roles[n] & role::kGiven) != 0) continue;
+    if ((roles[n] & role::kSide) != 0) sets.unite(n, (roles[n] & role::kLeft) != 0 ? left : right);
+    for (const Node child : dag.children(n)) {
+      if (present(child)) sets.unite(n, child);
+    }
+  }
+
+  Hubs hubs{.source = sets.find(left), .sink = sets.find(right)};
+  if (hubs.source == hubs.sink) return hubs;
+  hubs.of_variable = Lists(dag.variables(), [&](auto add) {
+    for (VarId v = 0; v < dag.variables(); ++v) {
+      if (!present(v) || !can_cut(v)) continue;
+      if (!dag.parents(v).empty()) add(v, sets.find(v));
+      for (const Node child : dag.children(v)) {
+        if (present(child)) add(v, sets.find(child));
+      }
+    }
+  });
+  hubs.members = hubs.of_variable.inverse(right + 1);
+  return hubs;
+}
 
 std::optional<std::vector<VarId>> minimum_vertex_cut(const Dag& dag, Roles roles,
                                                      const Context& context) {

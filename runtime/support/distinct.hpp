@@ -27,6 +27,16 @@ class DistinctLists {
     }
   }
 
+  // The list's number, or kNone.
+  [[nodiscard]] Index find(std::span<const Item> list) const {
+    if (slots_.empty()) return kNone;
+    const std::uint32_t hash = hash_of(list);
+    for (std::size_t at = hash;; ++at) {
+      const Index slot = slots_[at & (slots_.size() - 1)];
+      if (slot == kNone || (hashes_[slot] == hash && same(lists_[slot], list))) return slot;
+    }
+  }
+
   [[nodiscard]] Index size() const { return lists_.size(); }
   std::span<const Item> operator[](Index i) const { return lists_[i]; }
 
