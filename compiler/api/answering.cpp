@@ -7,6 +7,7 @@
 
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
+#include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/support/function_ref.hpp"
@@ -18,7 +19,7 @@ namespace {
 Lowered timed_lower(const Model& model, const Evidence& evidence, const Query& query,
                     const Context& context, Stats& stats) {
   const Stopwatch watch(stats.compile_seconds);
-  return lower(model, evidence, {.event = query.event.get()}, context);
+  return lower_query(model, evidence, query, context);
 }
 
 // Queries with one engine, on one graph. Those that need the same task solve it once.
@@ -106,7 +107,7 @@ Evidence evidence_for(const Evidence& base, const Query& query) {
 }
 
 bool share_graph(const Query& a, const Query& b) {
-  return !a.event && !b.event && a.evidence == b.evidence;
+  return !a.event && !b.event && a.on.empty() && b.on.empty() && a.evidence == b.evidence;
 }
 
 // An engine that runs once per task is only given one, so that a failure costs no finished answer.

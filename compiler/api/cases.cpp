@@ -5,6 +5,7 @@
 
 #include "compiler/api/answering.hpp"
 #include "compiler/api/query_task.hpp"
+#include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/support/memory.hpp"
@@ -83,7 +84,7 @@ std::shared_ptr<const CaseSolver::Plan> CaseSolver::plan(std::size_t q) const {
   };
   const bool axes_vary =
       about(query.kind).form == QueryKind::Form::joint_table && query.targets.empty();
-  if (!about(query.kind).task || !may_share_tree(query.engine) || axes_vary ||
+  if (!about(query.kind).task || !may_share_tree(query.engine) || axes_vary || !query.on.empty() ||
       !std::ranges::all_of(shown_[q], discrete)) {
     return nullptr;
   }
@@ -92,7 +93,7 @@ std::shared_ptr<const CaseSolver::Plan> CaseSolver::plan(std::size_t q) const {
   const std::vector<double> blank(columns_.size(), Evidence::kUnobserved);
   made->evidence = evidence_for(evidence_of(q, blank), query);
   try {
-    made->lowered = lower(model, made->evidence, {.event = query.event.get()}, context);
+    made->lowered = lower_query(model, made->evidence, query, context);
     made->asked.emplace(Question{model, made->evidence, query, context}, made->lowered);
     const std::vector<Target>& targets = made->asked->targets();
 

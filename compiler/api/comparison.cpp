@@ -5,6 +5,7 @@
 #include "compiler/api/answering.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
+#include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/support/memory.hpp"
 
@@ -16,7 +17,7 @@ class Trials {
   Trials(const Program& program, const Query& query)
       : context_(program.context()),
         evidence_(evidence_for(program.evidence(), query)),
-        lowered_(lower(program.model(), evidence_, {.event = query.event.get()}, context_)),
+        lowered_(lower_query(program.model(), evidence_, query, context_)),
         task_(QueryTask({program.model(), evidence_, query, context_}, lowered_).task()) {
     std::string ignored;
     exact_ = attempt(task_, JtOptions{}, ignored);

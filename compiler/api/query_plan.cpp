@@ -4,6 +4,7 @@
 
 #include "compiler/api/answering.hpp"
 #include "compiler/api/query_task.hpp"
+#include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/support/disjoint_sets.hpp"
@@ -55,7 +56,7 @@ QueryPlan plan_query(const Program& program, const Query& query, std::span<const
   const Context& context = program.context();
   const Evidence evidence = evidence_for(program.evidence(), query);
   return explaining(model, evidence, context, [&] {
-    const Lowered lowered = lower(model, evidence, {.event = query.event.get()}, context);
+    const Lowered lowered = lower_query(model, evidence, query, context);
     if (decide_feasibility(lowered.graph, kBriefElimination, context) == Verdict::impossible) {
       throw NoAnswer::impossible();
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -81,7 +82,12 @@ std::uint64_t stream_of(const Query& query) {
 
 void require_ability(const Engine& engine, const FactorGraph& graph, const Task& task) {
   if (can_answer(engine, task.kind)) return;
-  require_ability(engine, graph, task, one_of(query_kind_names(task.kind)));
+  std::vector<std::string_view> names = query_kind_names(task.kind);
+  const std::string_view filtered = about(Query::Kind::filtered).name;
+  std::erase_if(names, [&](std::string_view name) {
+    return (name == filtered) != (task.timeline != nullptr);
+  });
+  require_ability(engine, graph, task, one_of(names));
 }
 
 QueryTask::QueryTask(const Question& question, const Lowered& lowered)
@@ -92,7 +98,14 @@ QueryTask::QueryTask(const Question& question, const Lowered& lowered)
     task_.count = question.query.count;
     task_.stream = stream_of(question.query);
   }
+  task_.timeline = lowered.timeline;
   place_targets(lowered);
+  if (task_.kind == Task::Kind::map && question.query.count > 1) {
+    // A count beyond the number of states costs nothing. It stays above 1, so that the task ranks.
+    double states = 2;
+    for (const Place& place : places_) states *= std::pow(place.states, place.count);
+    task_.count = static_cast<std::size_t>(std::min<double>(question.query.count, states));
+  }
   if (lowered.event) task_.targets = {{*lowered.event, 1}};
 
   double bytes = task_.kind == Task::Kind::joint ? sizeof(double) : 0;
@@ -239,6 +252,8 @@ Answer QueryTask::answer(Solution solution, const std::vector<bool>& skipped) co
     case Task::Kind::sample:
       const std::size_t width = count_variables(task_.targets);
       answer.count = width == 0 ? task_.count : solution.states.size() / width;
+      if (task_.ranks()) answer.count = solution.energies.size();
+      answer.energies = std::move(solution.energies);
       answer.states = gather_states(std::move(solution.states), answer.count, places);
       answer.value = solution.energy;
       answer.lower_bound = solution.lower_bound;

@@ -11,6 +11,7 @@
 #include "compiler/limits.hpp"
 #include "compiler/model/engine_settings.hpp"
 #include "compiler/queries/kinds.hpp"
+#include "compiler/queries/time_axis.hpp"
 #include "runtime/support/units.hpp"
 
 namespace sepset::semantics {
@@ -247,6 +248,7 @@ Query ground_query(Session& session, const ast::Query& written) {
   Query query{.name = written.name.text, .kind = kind_of(question.kind), .span = question.span};
   add_settings(s, question, query);
   add_arguments(s, question, query);
+  if (query.kind == Query::Kind::filtered) std::ignore = TimeAxis(session.model(), query);
   if (written.engine) {
     if (!about(query.kind).task) {
       fail(written.engine->name.span,

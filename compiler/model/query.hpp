@@ -35,6 +35,7 @@ struct Query {
   // Each has a row in compiler/queries/kinds.cpp.
   enum class Kind : std::uint8_t {
     marginals,
+    filtered,
     joint,
     probability,
     log_z,

@@ -105,6 +105,10 @@ std::optional<QueryKind> row_of(Query::Kind kind) {
     case Kind::marginals:
       return {{kind, "marginals", Takes::targets, Has::none, Needs::marginals, Form::distributions,
                "marginals", "the posterior of each target", as_solved}};
+    case Kind::filtered:
+      return {{kind, "filtered", Takes::targets, Has::on, Needs::marginals, Form::distributions,
+               "marginals", "the posterior of each step, given a series up to that step",
+               as_solved}};
     case Kind::joint:
       return {{kind, "joint", Takes::targets, Has::none, Needs::joint, Form::joint_table, "rows",
                "the posterior of the targets together", as_solved}};
@@ -115,7 +119,7 @@ std::optional<QueryKind> row_of(Query::Kind kind) {
       return {{kind, "log_z", Takes::none, Has::none, Needs::log_z, Form::number, "value",
                "ln of the sum of the product of terms", as_solved}};
     case Kind::map:
-      return {{kind, "map", Takes::targets, Has::none, Needs::map, Form::optimum, "assignment",
+      return {{kind, "map", Takes::targets, Has::count, Needs::map, Form::optimum, "assignment",
                "the most probable state of the targets together", as_solved}};
     case Kind::mpm:
       return {{kind, "mpm", Takes::targets, Has::none, Needs::marginals, Form::states, "assignment",

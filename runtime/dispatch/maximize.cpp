@@ -153,7 +153,7 @@ std::optional<Solution> optimize_briefly(const FactorGraph& whole, const Task& t
                                          const ExactCost& elimination, const Context& context) {
   constexpr double kCostly = 4e9;  // clique entries: a few seconds
   constexpr double kShare = 0.25;
-  if (task.kind != Task::Kind::map || elimination.entries < kCostly ||
+  if (task.kind != Task::Kind::map || task.ranks() || elimination.entries < kCostly ||
       leaves_sums(prune_barren(whole, task.targets), task.targets))
     return std::nullopt;
   try {

@@ -1,5 +1,7 @@
 #include "runtime/dispatch/plan.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -7,6 +9,7 @@
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/optimizers.hpp"
+#include "runtime/dispatch/repetitions.hpp"
 #include "runtime/dispatch/sums.hpp"
 #include "runtime/engines/graph_cuts/graph_cut.hpp"
 #include "runtime/graph/prune.hpp"
@@ -25,7 +28,7 @@ constexpr std::size_t kCutFirstFrom = 1000;
 
 // A cut is exact too, and on an image it spares a hopeless search for an order.
 bool cut_comes_first(const FactorGraph& graph, const Task& task, const Context& context) {
-  return task.kind == Kind::map && graph.variable_count() >= kCutFirstFrom &&
+  return task.kind == Kind::map && !task.ranks() && graph.variable_count() >= kCutFirstFrom &&
          count_variables(task.targets) == graph.variable_count() && suits_graph_cut(graph, context);
 }
 
@@ -74,6 +77,15 @@ NoAnswer none_found() {
               std::string(vocabulary().memory) + ", or turn `require` into a finite `energy`"};
 }
 
+NoAnswer too_wide_to_filter(const ExactCost& cost) {
+  const std::string width =
+      fmt::format(" (tree width {}{})", cost.width, cost.at_least ? " or more" : "");
+  return {NoAnswer::Reason::too_large,
+          fmt::format("exact filtering is past the limits{}; use bp or gibbs, which approximate by "
+                      "a run for each step, or raise {}",
+                      cost.width > 0 ? width : "", vocabulary().memory)};
+}
+
 // None if an elimination is too large after all, or its search is stopped: the optimizers then give
 // what they have.
 std::vector<Solution> run_method(Method method, const FactorGraph& graph, const Task& task,
@@ -84,7 +96,10 @@ std::vector<Solution> run_method(Method method, const FactorGraph& graph, const 
         return run_elimination(Elimination(std::move(planned)), graph, task, context);
       },
       [&](Plan::MinimumCut) { return run_engine(GraphCutOptions{}, graph, task, context); },
-      [&](Plan::Minimization mix) { return optimize(graph, task, mix.effort, context); },
+      [&](Plan::Minimization mix) {
+        return task.ranks() ? rank_by_partitioning(graph, task, AutoOptions{mix.effort}, context)
+                            : optimize(graph, task, mix.effort, context);
+      },
       [&](Plan::Approximation sums) {
         Task asked = task;
         asked.kind = sums.kind;
@@ -146,7 +161,12 @@ Plan::Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context&
 
 void Plan::do_without_elimination() {
   whole_.reset();
-  if (!context_.should_stop()) parts_ = Parts::of(graph_, tasks_[0], cost_.value_or(ExactCost{}));
+  const Task& task = tasks_[0];
+  if (task.timeline) refusal_ = too_wide_to_filter(cost_.value_or(ExactCost{}));
+  if (task.ranks()) refusal_ = refusal_to_partition(graph_, task);
+  if (refusal_) return;
+  if (!context_.should_stop() && !task.ranks())
+    parts_ = Parts::of(graph_, tasks_[0], cost_.value_or(ExactCost{}));
   if (!parts_) whole_ = plan_approximation(tasks_[0], effort_);
 }
 
@@ -180,6 +200,7 @@ std::vector<Solution> Plan::run() && {
     std::vector<Solution> solutions = run_method(std::move(*whole_), graph_, tasks_[0], context_);
     if (!solutions.empty()) return solutions;
   }
+  if (refusal_) throw NoAnswer(*refusal_);
   const Verdict others = decide_feasibility(parts_->unneeded(), kInfinity, context_);
   if (others == Verdict::impossible) throw NoAnswer::impossible();
   if (others == Verdict::unknown) throw none_found();
@@ -200,6 +221,11 @@ PlanSummary Plan::describe() && {
   context_.throw_if_stopped();
   PlanSummary plan{.reason = Reason::too_large,
                    .cost = cost_ ? *cost_ : price_exact(graph_, tasks_, context_)};
+  if (refusal_) {
+    plan.engine = JtOptions::kName;
+    plan.refusal = refusal_->what();
+    return plan;
+  }
   Summary summary{.engine = JtOptions::kName, .exact = true};
   FactorGraph engines_graph;
   if (whole_) {

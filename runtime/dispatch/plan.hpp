@@ -48,6 +48,7 @@ class Plan {
   std::optional<ExactCost> cost_;  // of eliminating the whole graph; a cut has no need to know
   std::optional<Method> whole_;    // else the parts are answered apart
   std::optional<Parts> parts_;
+  std::optional<NoAnswer> refusal_;  // in place of both
 };
 
 std::vector<Solution> solve_auto(const FactorGraph& graph, std::span<const Task> tasks,

@@ -34,6 +34,7 @@ struct PlanSummary {
   std::size_t parts = 0;
   std::size_t exact_parts = 0;
   std::vector<std::string> structure;  // what is recognized in that engine's graph, for people
+  std::string refusal;                 // why the task will get no answer, if so
 };
 
 }  // namespace sepset

@@ -69,6 +69,11 @@ class Differ {
     for (const auto& item : both.items()) {
       const std::string& key = item.key();
       if (key == "exact" || std::ranges::count(kIgnored, key) > 0) continue;
+      if (key == "alternatives") {
+        compare_alternatives(name + ": " + key, expected.value(key, Json()),
+                             actual.value(key, Json()));
+        continue;
+      }
       const bool by_variable =
           key == kind_.key && form_by_target(kind_.kind) && kind_.form != Result::draws;
       compare(name + ":" + (by_variable ? "" : " " + key), expected.value(key, Json()),
@@ -138,6 +143,23 @@ class Differ {
     return rule == Rule::number ||
            (near_in_ratio(expected, actual) && (greatest_ > 1 || error <= kRoundingNearOne ||
                                                 near_in_ratio(1 - expected, 1 - actual)));
+  }
+
+  // Their states may be others of the same energy, which check_stored_map has seen to.
+  void compare_alternatives(const std::string& where, const Json& expected, const Json& actual) {
+    const auto count = [](const Json& list) {
+      return list.is_array() ? Json(list.size()) : Json();
+    };
+    compare(where + ", their number", count(expected), count(actual), Rule::equal);
+    if (!expected.is_array() || count(expected) != count(actual)) return;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const Json stored = expected[i].is_object() ? expected[i] : Json::object();
+      for (const auto& [key, rule] :
+           {std::pair("energy", Rule::number), {"assignment", Rule::shape}}) {
+        compare(fmt::format("{}[{}] {}", where, i, key), stored.value(key, Json()), actual[i][key],
+                rule);
+      }
+    }
   }
 
   void compare_digests(const std::string& where, const Json& expected, const Json& actual,

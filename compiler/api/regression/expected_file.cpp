@@ -141,11 +141,19 @@ std::vector<std::string> ExpectedFile::differences(const Program& program, const
   }
   std::vector<std::string> lines;
   if (kind.form == QueryKind::Form::optimum && expected["kind"] == kind.name) {
-    const std::optional<std::string> fault =
-        check_stored_map(program, query, answer, expected.value(key, Json()),
-                         expected["exact"] == true && !leeway.fitted ? 0 : leeway.tolerance);
-    if (fault) lines.push_back(answer.name + ": " + *fault);
-    leeway.tied = !fault;
+    const double tolerance = expected["exact"] == true && !leeway.fitted ? 0 : leeway.tolerance;
+    const auto check = [&](const std::string& place, const Json& ranked, std::size_t rank) {
+      const std::optional<std::string> fault =
+          check_stored_map(program, query, answer, ranked.value(key, Json()), tolerance, rank);
+      if (fault) lines.push_back(answer.name + ": " + place + *fault);
+      return !fault;
+    };
+    leeway.tied = check("", expected, 0);
+    const Json others = expected.value("alternatives", Json());
+    for (std::size_t i = 0; others.is_array() && i < std::min(others.size(), answer.count - 1);
+         ++i) {
+      if (others[i].is_object()) check(fmt::format("alternatives[{}]: ", i), others[i], i + 1);
+    }
   }
   std::ranges::move(find_differences(answer.name, kind, expected, actual, leeway),
                     std::back_inserter(lines));

@@ -62,9 +62,9 @@ nlohmann::json with_states_respelt(nlohmann::json stored, const nlohmann::json& 
 
 // Why the `stored` assignment is not as good as the map in `answer`, if it is not. Its energy under
 // today's model may be higher by `tolerance`, scaled as docs/testing.md says, and by rounding. A
-// target whose states are not stored is left free.
+// target whose states are not stored is left free. `rank` is 0 for the best state.
 std::optional<std::string> check_stored_map(const Program& program, const Query& query,
                                             const Answer& answer, const nlohmann::json& stored,
-                                            double tolerance);
+                                            double tolerance, std::size_t rank = 0);
 
 }  // namespace sepset

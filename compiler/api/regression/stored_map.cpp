@@ -97,8 +97,8 @@ double rounding(const Model& model, double energy) {
 
 std::optional<std::string> check_stored_map(const Program& program, const Query& query,
                                             const Answer& answer, const Json& stored,
-                                            double tolerance) {
-  const std::vector<TargetResult> results = results_by_target(program.model(), answer);
+                                            double tolerance, std::size_t rank) {
+  const std::vector<TargetResult> results = results_by_target(program.model(), answer, rank);
   std::vector<std::vector<State>> states(results.size());
   std::vector<TargetResult> before;
   std::vector<TargetResult> now;
@@ -123,6 +123,7 @@ std::optional<std::string> check_stored_map(const Program& program, const Query&
 
   Query rest = query;
   rest.targets = answer.targets;
+  rest.count = 1;
   if (before.size() == results.size()) rest.engine = AutoOptions{};  // only the sum is left
   // Both by the same route, so that they round alike.
   const double energy = energy_of(program, rest, before);
@@ -131,8 +132,9 @@ std::optional<std::string> check_stored_map(const Program& program, const Query&
   // Not the energy's size, which any constant in the model changes.
   const double scale = std::min<double>(program.model().variable_count(), kCloseCall * moved);
   if (energy - best <= rounding(program.model(), best) + tolerance * scale) return std::nullopt;
-  return fmt::format("the stored assignment is no longer a best one: its energy is {}, against {}",
-                     format_number(energy), format_number(best));
+  return fmt::format("the stored assignment is no longer {}: its energy is {}, against {}",
+                     rank == 0 ? "a best one" : "of this rank", format_number(energy),
+                     format_number(best));
 }
 
 }  // namespace sepset

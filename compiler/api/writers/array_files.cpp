@@ -52,7 +52,7 @@ std::string states_npy(std::span<const std::size_t> shape, std::span<const Targe
 std::string result_npy(const Answer& answer, std::span<const TargetResult> draws) {
   const TargetResult& first = draws[0];
   std::vector<std::size_t> shape;
-  if (about(answer.kind).form == QueryKind::Form::draws) shape.push_back(draws.size());
+  if (has_rows(answer)) shape.push_back(draws.size());
   for (const Axis& axis : first.axes) shape.push_back(axis.size);
   if (first.form == Form::distribution) shape.push_back(first.domain->size());
   if (first.form == Form::summary) shape.push_back(kSummarySize);
@@ -113,7 +113,7 @@ std::vector<std::string> array_file_names(const Program& program, const Query& q
 bool refer_to_array_file(JsonWriter& json, const Answer& answer, const TargetResult& result,
                          std::size_t draw) {
   json.begin_object().key("file").string(file_stem(answer.name, result.name) + ".npy");
-  if (about(answer.kind).form == QueryKind::Form::draws) json.key("index").number(draw);
+  if (has_rows(answer)) json.key("index").number(draw);
   json.end();
   return true;
 }

@@ -64,16 +64,17 @@ std::string answer_csv(const Model& model, const Answer& answer, std::string_vie
       }
       break;
     case QueryKind::Form::optimum:
-      add("", {}, "", format_number(answer.value));
-      [[fallthrough]];
     case QueryKind::Form::distributions:
     case QueryKind::Form::numbers:
     case QueryKind::Form::summaries:
     case QueryKind::Form::states:
     case QueryKind::Form::draws:
       for (std::size_t draw = 0; draw < answer.count; ++draw) {
+        const std::string index = has_rows(answer) ? std::to_string(draw) : "";
+        if (kind.form == QueryKind::Form::optimum)
+          add(index, {}, "", format_number(draw == 0 ? answer.value : answer.energies[draw]));
         for (const TargetResult& result : results_by_target(model, answer, draw)) {
-          add_target(kind.form == QueryKind::Form::draws ? std::to_string(draw) : "", result);
+          add_target(index, result);
         }
       }
       break;

@@ -68,6 +68,7 @@ std::string cost_text(const ExactCost& cost) {
 }
 
 std::string plan_text(const QueryPlan& plan) {
+  if (!plan.refusal.empty()) return "auto has no answer: " + plan.refusal;
   switch (plan.reason) {
     case PlanSummary::Reason::search_fits:
       return fmt::format("auto searches with {}, and may give up and approximate; each step: {}",
@@ -124,6 +125,7 @@ void write_plan(JsonWriter& json, const QueryPlan& plan) {
   json.key("clique_entries").number(finite(cost.entries)).key("bytes").number(finite(cost.bytes));
   json.key("at_least").boolean(cost.at_least).key("fits").boolean(cost.fits);
   json.key("searches").boolean(cost.searches);
+  if (!plan.refusal.empty()) json.key("refusal").string(plan.refusal);
   if (plan.parts == 0) return;
   json.key("parts").number(plan.parts);
   json.key("exact_parts").number(plan.exact_parts);

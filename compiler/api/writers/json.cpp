@@ -98,6 +98,17 @@ void write_targets(JsonWriter& json, const Model& model, const Answer& answer,
   json.end();
 }
 
+void write_alternatives(JsonWriter& json, const Model& model, const Answer& answer,
+                        const ArrayStandIn& stand_in) {
+  json.key("alternatives").begin_array(kLines);
+  for (std::size_t rank = 1; rank < answer.count; ++rank) {
+    json.begin_object(kLines).key("energy").number(answer.energies[rank]);
+    write_targets(json.key("assignment"), model, answer, stand_in, rank);
+    json.end();
+  }
+  json.end();
+}
+
 void write_joint_rows(JsonWriter& json, const Model& model, const Answer& answer) {
   json.begin_array(kLines);
   for (std::size_t row = 0; row < answer.numbers.size(); ++row) {
@@ -150,6 +161,7 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
     case QueryKind::Form::summaries:
     case QueryKind::Form::states:
       write_targets(json.key(kind.key), model, answer, stand_in);
+      if (!answer.energies.empty()) write_alternatives(json, model, answer, stand_in);
       break;
     case QueryKind::Form::draws:
       json.key(kind.key).begin_array(kLines);

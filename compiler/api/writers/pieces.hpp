@@ -56,6 +56,12 @@ std::string answer_text(const Model& model, const Answer& answer);
 std::string fit_text(const Fit& fit);
 // "... 3 more rows (--json has all)"
 std::string rest_text(std::size_t count, std::string_view noun);
+// Whether its states are numbered rows: draws, or the best states of a map that ranks.
+inline bool has_rows(const Answer& answer) {
+  return about(answer.kind).form == QueryKind::Form::draws || !answer.energies.empty();
+}
+// Of a map that ranks: how the second and later states differ from the first.
+std::string alternatives_text(const Model& model, const Answer& answer);
 // The UAI competition's result formats: MAR, PR, MAP and MMAP.
 std::string answer_uai(const Model& model, const Answer& answer);
 // A PNG of a two-dimensional result, or a contact sheet of the first few draws of a sample.

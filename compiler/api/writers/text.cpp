@@ -258,7 +258,7 @@ std::string body_text(const Model& model, const Answer& answer) {
     case QueryKind::Form::states:
       return targets_text(model, answer);
     case QueryKind::Form::optimum:
-      return energy_text(answer) + targets_text(model, answer);
+      return energy_text(answer) + targets_text(model, answer) + alternatives_text(model, answer);
     case QueryKind::Form::joint_table:
       return joint_text(model, answer);
     case QueryKind::Form::draws:

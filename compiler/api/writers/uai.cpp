@@ -20,6 +20,11 @@ std::vector<Target> every_variable(const Model& model) {
 }  // namespace
 
 void fit_to_uai(const Model& model, Query& query) {
+  if (query.kind == Kind::map && query.count > 1) {
+    throw InputError(error_at(
+        query.span, fmt::format("the UAI result formats cannot hold query '{}'", query.name),
+        "they hold one state of a map, so leave out 'count'"));
+  }
   if (query.kind == Kind::log_z || (query.kind == Kind::map && !query.targets.empty())) return;
   if ((query.kind != Kind::marginals && query.kind != Kind::map) || !query.targets.empty()) {
     throw InputError(error_at(

@@ -8,6 +8,7 @@
 #include "runtime/engines/exact/clique_tree.hpp"
 #include "runtime/engines/exact/planner.hpp"
 #include "runtime/engines/exact/tree/calibration.hpp"
+#include "runtime/engines/exact/tree/ranking.hpp"
 #include "runtime/graph/absorb.hpp"
 #include "runtime/options.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -22,6 +23,8 @@ using Kind = Task::Kind;
 
 // Names an engine that can approximate all of the tasks.
 std::string_view approximator(std::span<const Task> tasks) {
+  if (tasks.size() == 1 && tasks[0].timeline)
+    return "bp or gibbs, which approximate by a run for each step";
   const auto suits_bp = [](const Task& task) {
     return task.kind == Kind::marginals || task.kind == Kind::log_z;
   };
@@ -111,6 +114,11 @@ class Answers {
   }
 
   void run(const CliqueTree& tree) {
+    if (tree.tour) {
+      run_filter(tree.plan, tree.potentials, *tree.tour, context_,
+                 [&](Index v, const double* p) { set_marginal(tree.problem.variables[v], p); });
+      return;
+    }
     Calibration calibration(tree.problem, tree.plan, tree.potentials, context_);
     for (Index i = 0; i < tree.columns.size(); ++i) {
       const State state = row_[tree.columns[i]];
@@ -142,13 +150,15 @@ class Answers {
 
   void read_marginals(const CliqueTree& tree, const Calibration& calibration) {
     for (Index p = 0; p < tree.problem.queries(); ++p) {
-      const VarId v = tree.problem.variables[tree.problem.queried(p)];
-      const std::span<const State> states = domains_[v];
-      const double* const weights = calibration.query(p);
-      const double total = std::accumulate(weights, weights + states.size(), 0.0);
-      double* const marginal = &marginals_[plan_.marginal_starts[v]];
-      for (std::size_t i = 0; i < states.size(); ++i) marginal[states[i]] = weights[i] / total;
+      set_marginal(tree.problem.variables[tree.problem.queried(p)], calibration.query(p));
     }
+  }
+
+  void set_marginal(VarId v, const double* weights) {
+    const std::span<const State> states = domains_[v];
+    const double total = std::accumulate(weights, weights + states.size(), 0.0);
+    double* const marginal = &marginals_[plan_.marginal_starts[v]];
+    for (std::size_t i = 0; i < states.size(); ++i) marginal[states[i]] = weights[i] / total;
   }
 
   void copy_marginals(std::size_t t) {
@@ -258,13 +268,24 @@ class Answers {
     }
     std::vector<State> states = first_states();
     set_states(tree.problem, positions, states);
-    solution.states.reserve(count_variables(task.targets));
-    for_each_variable(task.targets, [&](VarId v) { solution.states.push_back(states[v]); });
     if (tree.sums_in_map) {
       solution.summary.engine = VeOptions::kName;
     } else if (tree.relevance.barren.empty()) {
       solution.energy = energy_of(plan_.graph, states);
     }
+    solution.states.reserve(task.count * count_variables(task.targets));
+    const auto add_row = [&] {
+      for_each_variable(task.targets, [&](VarId v) { solution.states.push_back(states[v]); });
+    };
+    if (!task.ranks()) {
+      add_row();
+      return;
+    }
+    rank_states(calibration, task.count, positions, context_, [&](double regret) {
+      set_states(tree.problem, positions, states);
+      add_row();
+      solution.energies.push_back(solution.energy + regret);
+    });
   }
 
   const ExactPlan& plan_;

@@ -5,6 +5,7 @@
 #include "runtime/elimination/ordering/search.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/engines/exact/tree/calibration.hpp"
+#include "runtime/engines/exact/tree/filter.hpp"
 #include "runtime/engines/exact/tree/potentials.hpp"
 
 namespace sepset::exact {
@@ -31,6 +32,7 @@ struct CliqueTree {
 
   std::vector<std::size_t> tasks;  // all but marginals, which are the queries on one variable
   std::vector<Index> columns;      // for each of the first indicators, its place in a row
+  std::optional<Tour> tour;        // its task filters
   bool draws = false;              // a task is a sample
   bool sums_in_map = false;        // its task is a marginal map
   // If positive, the order ignores which variables are maximized, the other indicators are on the

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/engines/exact/planner.hpp"
@@ -63,7 +64,7 @@ class Enumeration {
       solution.log_z = static_cast<double>(std::log(total_) - least_ - constant_);
     if (task.kind == Kind::marginals) solution.probabilities = marginals(task.targets);
     if (task.kind == Kind::joint) solution.probabilities = joint(task.targets);
-    if (task.kind == Kind::map) maximize(task.targets, solution);
+    if (task.kind == Kind::map) maximize(task, solution);
     if (task.kind == Kind::sample) solution.states = samples(task);
     return solution;
   }
@@ -137,17 +138,25 @@ class Enumeration {
     for (double& weight : weights) weight /= sum;
   }
 
-  Buffer<double> summed_weights(const VarRanges& targets) {
+  [[nodiscard]] Buffer<double> table_over(const VarRanges& targets, double value) const {
     std::size_t size = 1;
     for_each_variable(targets, [&](VarId v) { size *= network_.cardinality[v]; });
     context_.require_memory(static_cast<double>(size * sizeof(double)), "the targets' table");
-    Buffer<double> result(size, 0.0);
-    for_each_weight([&](States states, double weight) {
-      std::size_t entry = 0;
-      for_each_variable(targets,
-                        [&](VarId v) { entry = entry * network_.cardinality[v] + states[v]; });
-      result[entry] += weight;
-    });
+    Buffer<double> table(size, value);
+    return table;
+  }
+
+  [[nodiscard]] std::size_t entry_in(const VarRanges& targets, States states) const {
+    std::size_t entry = 0;
+    for_each_variable(targets,
+                      [&](VarId v) { entry = entry * network_.cardinality[v] + states[v]; });
+    return entry;
+  }
+
+  Buffer<double> summed_weights(const VarRanges& targets) {
+    Buffer<double> result = table_over(targets, 0.0);
+    for_each_weight(
+        [&](States states, double weight) { result[entry_in(targets, states)] += weight; });
     return result;
   }
 
@@ -157,23 +166,49 @@ class Enumeration {
     return result;
   }
 
-  void maximize(const VarRanges& targets, Solution& solution) {
+  // ln of the same. The weight of a state far down the ranks may be past the range of a double.
+  Buffer<double> summed_logs(const VarRanges& targets) {
+    Buffer<double> peaks = table_over(targets, -kInfinity);
+    for_each_state([&](States states, double energy) {
+      double& peak = peaks[entry_in(targets, states)];
+      peak = std::max(peak, least_ - energy);
+    });
+    Buffer<double> sums = table_over(targets, 0.0);
+    for_each_state([&](States states, double energy) {
+      const std::size_t entry = entry_in(targets, states);
+      sums[entry] += std::exp(least_ - energy - peaks[entry]);
+    });
+    for (std::size_t i = 0; i < peaks.size(); ++i) peaks[i] += std::log(sums[i]);
+    return peaks;
+  }
+
+  void maximize(const Task& task, Solution& solution) {
     VarRanges open;
-    for_each_variable(targets, [&](VarId v) {
+    for_each_variable(task.targets, [&](VarId v) {
       if (network_.graph.clamp_of(v) == kFree) append_variable(open, v);
     });
-    const Buffer<double> weights = summed_weights(open);
-    const auto best = std::max_element(weights.begin(), weights.end());
-    solution.energy = static_cast<double>(constant_ + least_ - std::log(*best));
-    std::size_t stride = weights.size();
-    for_each_variable(targets, [&](VarId v) {
-      State state = network_.graph.clamp_of(v);
-      if (state == kFree) {
-        stride /= network_.cardinality[v];
-        state = static_cast<State>((best - weights.begin()) / stride % network_.cardinality[v]);
-      }
-      solution.states.push_back(state);
-    });
+    const Buffer<double> table = task.ranks() ? summed_logs(open) : summed_weights(open);
+    std::vector<std::size_t> best(std::min(task.count, table.size()));
+    std::ranges::partial_sort_copy(std::views::iota(std::size_t{0}, table.size()), best,
+                                   [&](std::size_t a, std::size_t b) {
+                                     return std::pair(table[b], a) < std::pair(table[a], b);
+                                   });
+    for (const std::size_t entry : best) {
+      const double log_weight = task.ranks() ? table[entry] : std::log(table[entry]);
+      if (log_weight == -kInfinity) break;
+      const auto energy = static_cast<double>(constant_ + least_ - log_weight);
+      if (entry == best.front()) solution.energy = energy;
+      if (task.ranks()) solution.energies.push_back(energy);
+      std::size_t stride = table.size();
+      for_each_variable(task.targets, [&](VarId v) {
+        State state = network_.graph.clamp_of(v);
+        if (state == kFree) {
+          stride /= network_.cardinality[v];
+          state = static_cast<State>(entry / stride % network_.cardinality[v]);
+        }
+        solution.states.push_back(state);
+      });
+    }
   }
 
   // Each sample is a point on the line of all weights, laid end to end.

@@ -13,6 +13,7 @@
 namespace sepset {
 
 // The exact engines answer every kind of task, one solution per task, sharing what work they can.
+// All rank a map's states. `ve` and `jt` also filter, if that task is the only one.
 // They price the work first, and throw NoAnswer (too_large) before allocating for it.
 
 // Z = sum over x of the product of the factors, state by state.

@@ -59,8 +59,15 @@ class Planner {
     for (const Task& task : plan_.tasks) {
       if (task.kind != Kind::sample) wanted = also_flagging(std::move(wanted), task.targets);
     }
-    plan_.reduction = std::make_unique<Reduction>(plan_.graph, wanted, context_);
+    const Timeline* const timeline =
+        plan_.tasks.size() == 1 ? plan_.tasks[0].timeline.get() : nullptr;
+    plan_.reduction =
+        std::make_unique<Reduction>(plan_.graph, wanted, context_, timeline == nullptr);
     list_marginals();
+    if (timeline != nullptr) {
+      plan_filter(*timeline);
+      return;
+    }
     draft_trees();
     double entries = 0;
     for (const TreePointer& tree : plan_.trees) entries += tree->order_cost().entries;
@@ -202,6 +209,30 @@ class Planner {
     return std::ranges::all_of(core.barren, [&](VarId v) { return open[v] == 0 || add_tree(v); });
   }
 
+  void plan_filter(const Timeline& timeline) {
+    // No zero has left a domain, so any part that has one may be impossible.
+    Flags needed = marginal_;
+    for_each_with_zeros(network(), [&](Index f) {
+      for (const VarId v : reduction().scope(f)) needed[v] = 1;
+    });
+    left_out_ = find_unrelated(reduction(), needed);
+    CliqueTree& tree = *plan_.trees.emplace_back(tree_for(marginal_));
+    tree.start_search(context_);
+    const PlanOptions options{.join_buckets = plan_.method.junction_tree, .small_hubs = true};
+    ExactCost cost = tree.finish(options, plan_.method.brief, context_);
+    cost.bytes += plan_.cost.bytes;
+    if (cost.fits) {
+      const Tour& tour = tree.tour.emplace(plan_tour(tree.problem, tree.plan, timeline, marginal_,
+                                                     most_entries(context_), context_));
+      cost.entries = tour.entries;
+      cost.bytes += tour.bytes();
+      cost.at_least = !tour.complete;
+      cost.fits =
+          tour.complete && plan_.in_use + cost.bytes <= static_cast<double>(context_.memory_bytes);
+    }
+    plan_.cost = cost;
+  }
+
   void draft_joint(std::size_t t) {
     TreePointer tree = tree_for(also_flagging(observed_, plan_.tasks[t].targets));
     std::vector<VarId> scope;
@@ -247,7 +278,8 @@ class Planner {
       return tree;
     };
     TreePointer tree = make_tree(true);
-    if (sums && plan_.method.may_branch && tree->order_cost().entries > kBranchFrom) {
+    if (sums && plan_.method.may_branch && !task.ranks() &&
+        tree->order_cost().entries > kBranchFrom) {
       TreePointer relaxed = make_tree(false);
       relaxed->branching_work = std::min(tree->order_cost().entries, kMostBranchingWork);
       if (kFewestBounds * relaxed->order_cost().entries < tree->order_cost().entries)
@@ -309,7 +341,9 @@ double answer_bytes(const FactorGraph& graph, std::span<const Task> tasks) {
     const auto states = static_cast<double>(count_variables(task.targets) * sizeof(State));
     if (task.kind == Kind::marginals) bytes += 2 * sum * sizeof(double);
     if (task.kind == Kind::joint) bytes += product * sizeof(double);
-    if (task.kind == Kind::map) bytes += states;
+    constexpr double kBytesPerRank = 200;  // for the states that wait their turn
+    if (task.kind == Kind::map)
+      bytes += task.ranks() ? (states + kBytesPerRank) * static_cast<double>(task.count) : states;
     if (task.kind == Kind::sample) bytes += states * static_cast<double>(task.count);
   }
   return bytes;

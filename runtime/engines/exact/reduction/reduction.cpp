@@ -27,9 +27,10 @@ std::uint64_t varying_axes(TableView& view) {
 
 }  // namespace
 
-Reduction::Reduction(const FactorGraph& graph, const Flags& wanted, const Context& context)
+Reduction::Reduction(const FactorGraph& graph, const Flags& wanted, const Context& context,
+                     bool propagate)
     : network_(graph), relevance_(find_relevant(network_, wanted)), domains_(network_) {
-  propagate_zeros(network_, relevance_, domains_, context);
+  if (propagate) propagate_zeros(network_, relevance_, domains_, context);
   find_scopes();
 }
 

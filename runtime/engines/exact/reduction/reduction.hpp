@@ -10,8 +10,10 @@ namespace sepset::exact {
 // Z and the posterior are unchanged, and stay so if more barren variables are pruned afterwards.
 class Reduction {
  public:
-  // Throws NoAnswer if the zeros contradict each other.
-  Reduction(const FactorGraph& graph, const Flags& wanted, const Context& context);
+  // Throws NoAnswer if the zeros contradict each other. They do not `propagate` where factors will
+  // be left out.
+  Reduction(const FactorGraph& graph, const Flags& wanted, const Context& context,
+            bool propagate = true);
 
   // Searches harder for states of probability 0. Returns whether it found any.
   bool tighten(double work, const Context& context);

@@ -280,6 +280,11 @@ void Calibration::decode(std::span<State> positions) const {
   });
 }
 
+void Calibration::decode(std::span<State> positions,
+                         FunctionRef<std::size_t(Index, std::span<const double>)> choose) const {
+  trace_back(!maximize_all_, positions, choose);
+}
+
 void Calibration::draw(const Random& random, std::span<State> positions) const {
   trace_back(false, positions, [&](Index node, std::span<double> weights) {
     if (scale_ == Scale::log) {

@@ -30,6 +30,11 @@ class Calibration {
   // every variable, which threads may do at the same time.
   void decode(std::span<State> positions) const;
   void draw(const Random& random, std::span<State> positions) const;
+  // The same as decode(), but choose(node, weights) picks among the joint states of what a node
+  // maximized, given the choices before. Nodes come in falling order; weights are on scale().
+  void decode(std::span<State> positions,
+              FunctionRef<std::size_t(Index, std::span<const double>)> choose) const;
+  [[nodiscard]] Scale scale() const { return scale_; }
 
   // After a collect() that summed everything, whose messages it uses up.
   void distribute();

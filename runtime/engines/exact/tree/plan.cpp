@@ -16,6 +16,7 @@ using Role = Operand::Kind;
 constexpr double kMostJoined = 8;
 constexpr std::size_t kGroupedClique = 2048;
 constexpr std::ptrdiff_t kMostInputs = 1024;
+constexpr std::ptrdiff_t kSmallHub = 12;
 constexpr std::size_t kLargestHub = 1 << 16;  // entries: its parts each store as many
 constexpr Index kFewInputs = 4;
 constexpr std::size_t kLooseFrom = 4096;
@@ -40,14 +41,15 @@ struct Draft {
 
 class Builder {
  public:
-  Builder(const Problem& problem, const Buckets& buckets, bool join_buckets)
+  Builder(const Problem& problem, const Buckets& buckets, const PlanOptions& options)
       : problem_(problem),
         graph_(problem.graph),
         buckets_(buckets),
-        join_buckets_(join_buckets),
+        join_buckets_(options.join_buckets),
+        most_inputs_(options.small_hubs ? kSmallHub : kMostInputs),
         cliques_(find_cliques(buckets,
                               [&](Index b, Index child, Index bottom) {
-                                return join_buckets && maximizes(b) == maximizes(child) &&
+                                return join_buckets_ && maximizes(b) == maximizes(child) &&
                                        buckets.entries[bottom] <= kMostJoined * buckets.entries[b];
                               })),
         node_of_(buckets.size()),
@@ -200,12 +202,12 @@ class Builder {
   // A running sum of a million logarithms rounds their differences to six digits. So a hub takes
   // its inputs through a tree of nodes that eliminate nothing, each of which is rescaled.
   void bundle_inputs(Draft& draft, AxisSet all) {
-    constexpr std::size_t kBundle = 64;
+    const std::size_t bundle = most_inputs_ == kSmallHub ? 6 : 64;
     std::vector<Operand> operands;
     Draft part{draft.variables, draft.shape, {}, all, draft.maximizes};
     for (const Operand& operand : draft.operands) {
       (operand.is_input() ? part.operands : operands).push_back(operand);
-      if (part.operands.size() < kBundle) continue;
+      if (part.operands.size() < bundle) continue;
       operands.push_back(child_operand(add_node(part), all));
       part.operands.clear();
     }
@@ -222,7 +224,7 @@ class Builder {
       group_operands(draft, entries);
     }
     const auto is_input = [](const Operand& o) { return o.is_input(); };
-    while (entries <= kLargestHub && std::ranges::count_if(operands, is_input) > kMostInputs) {
+    while (entries <= kLargestHub && std::ranges::count_if(operands, is_input) > most_inputs_) {
       bundle_inputs(draft, all);
     }
 
@@ -266,6 +268,7 @@ class Builder {
   const Hypergraph& graph_;
   const Buckets& buckets_;
   bool join_buckets_;
+  std::ptrdiff_t most_inputs_;
   Cliques cliques_;
   Buffer<Index> node_of_;         // per top bucket
   Buffer<std::uint8_t> axis_of_;  // per variable, in the clique at hand
@@ -287,7 +290,7 @@ double Plan::bytes() const {
 
 Plan make_plan(const Reduction& reduction, const Problem& problem, const Buckets& buckets,
                const PlanOptions& options) {
-  Plan plan = Builder(problem, buckets, options.join_buckets).build();
+  Plan plan = Builder(problem, buckets, options).build();
   schedule_nodes(plan, options.branches);
   place_factors(plan, reduction, problem);
   place_messages(plan, problem, options.keep_messages);

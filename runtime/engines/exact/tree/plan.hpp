@@ -98,6 +98,7 @@ struct PlanOptions {
   bool join_buckets = true;   // else each node eliminates one variable
   bool keep_messages = true;  // else only collect() may run, and messages share memory
   bool branches = true;       // their messages never do
+  bool small_hubs = false;    // no node has many inputs, since each may run many times
 };
 
 Plan make_plan(const Reduction& reduction, const Problem& problem, const Buckets& buckets,

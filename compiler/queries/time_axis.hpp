@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+
+#include "compiler/model/model.hpp"
+
+namespace sepset {
+
+// The first axis of each array in a `filtered` query is time. Equal axes go together by position,
+// and ranges of whole numbers by index: z[0..T] with y[1..T].
+class TimeAxis {
+ public:
+  // Throws semantics::Error, at the query, unless its arrays have such axes.
+  TimeAxis(const Model& model, const Query& query);
+
+  // Steps count from the first at which there is a target, which also takes what is earlier.
+  [[nodiscard]] std::uint32_t steps() const {
+    return static_cast<std::uint32_t>(last_ - first_ + 1);
+  }
+  // Calls visit(elements, step) for each row of the target. What is later than every target has
+  // the step steps().
+  template <class Visit>
+  void for_each_row(const Target& target, Visit visit) const {
+    const Variable& variable = model_.variables[target.variable];
+    const VarRange range = model_.range_of(target);
+    if (range.count == 0) return;
+    const auto width = static_cast<VarId>(variable.range.count / variable.axes[0].size);
+    std::int64_t time = time_of(variable, range.first);
+    for (VarId v = range.first; v < range.end(); v += width, ++time) {
+      visit(VarRange{v, std::min(width, range.count)},
+            static_cast<std::uint32_t>(std::clamp(time, first_, last_ + 1) - first_));
+    }
+  }
+
+ private:
+  [[nodiscard]] std::int64_t time_of(const Variable& variable, VarId v) const;
+
+  const Model& model_;
+  bool by_position_ = true;
+  std::int64_t first_ = 0;
+  std::int64_t last_ = 0;
+};
+
+}  // namespace sepset
