@@ -161,30 +161,32 @@ void Portfolio::try_near_mode(double work) {
   left_ -= work / 2;
   attempt([&] {
     context_.throw_if_stopped();
-    mode_ = search_from(model_.to_graph(), {}, work / 2 / kSearchWork, context_).states;
+    Solution found = search_from(model_.to_graph(), {}, work / 2 / kSearchWork, context_);
+    heaviest_ = std::min(heaviest_, -found.lower_bound.value_or(-kInfinity));
+    mode_ = std::move(found.states);
   });
   if (mode_.empty()) return;
   propose(kNearMode, work);
   if (proposals_[kNearMode]) run(kNearMode, work / 4);
 }
 
-// Terms of three variables or more can hide a heavy state with no slope toward it, as parity checks
-// do. Only a bound rules that out.
+// Terms of three variables or more, or on three states or more, can hide a heavy state with no
+// slope toward it, as parity checks do. Only a bound rules that out.
 void Portfolio::bound_heaviest_state(double log_z) {
   constexpr std::size_t kIterations = 20;
-  bool pairwise = true;
+  bool spins = true;  // every table is 2 x 2 at most
   for (Index f = 0; f < model_.shape.edges.size(); ++f)
-    pairwise = pairwise && model_.shape.edges[f].size() <= 2;
-  if (pairwise || upper_bound_ < log_z + kFar) return;
+    spins = spins && (model_.shape.edges[f].size() == 1 || model_.table(f).size() == 4);
+  if (spins || upper_bound_ < log_z + kFar) return;
   heaviest_ = std::min(upper_bound_, model_.constant);
   for (const double share : {kBriefShare / 8, 4 * kBriefShare}) {
-    if (heaviest_ < log_z) return;
+    if (!may_hide_a_state(log_z)) return;
     attempt([&] {
       const exact::JoinGraph graph = choose_join_graph(
           model_.shape, order_, std::nullopt, share * budget_.work / kIterations, context_);
       exact::Propagation bound(model_, graph, Rule::maximum, context_);
       double damping = 0;
-      for (std::size_t i = 0; i < kIterations && heaviest_ >= log_z; ++i) {
+      for (std::size_t i = 0; i < kIterations && may_hide_a_state(log_z); ++i) {
         context_.throw_if_stopped();
         bound.tighten(damping);
         left_ -= graph.work();
@@ -192,11 +194,6 @@ void Portfolio::bound_heaviest_state(double log_z) {
       }
     });
   }
-}
-
-// Whether one state could outweigh the estimate, though all that were met are far lighter.
-bool Portfolio::may_hide_a_state(double log_z) const {
-  return heaviest_ > log_z && (mode_.empty() || model_.log_weight(mode_) < log_z - kFar);
 }
 
 bool Portfolio::try_briefly() {

@@ -64,7 +64,8 @@ class Portfolio {
   [[nodiscard]] double needed_work(const Estimate& estimate) const;
   [[nodiscard]] std::optional<Method> best() const;
   [[nodiscard]] bool does_well(Method method) const;
-  [[nodiscard]] bool may_hide_a_state(double log_z) const;
+  // Whether one state could outweigh such an estimate.
+  [[nodiscard]] bool may_hide_a_state(double log_z) const { return heaviest_ > log_z + 1; }
   [[nodiscard]] std::optional<double> missed_by(Method method) const;
   [[nodiscard]] Solution solution_of(Method method) const;
 
