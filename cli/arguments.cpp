@@ -216,7 +216,7 @@ class Parser {
   void add_model(Command& command, const char* name = "MODEL") {
     command
         .option(name, arguments_.model, "",
-                "A .sep file, or .bif, .xmlbif, .net, .xdsl, .uai or .fg")
+                "A .sep file, or .bif, .xmlbif, .net, .xdsl, .uai, .fg or .dagitty")
         ->required();
     command.option("--set", arguments_.constants, "NAME=EXPR", "Replace a constant");
     command.option("--data", arguments_.data, "NAME=PATH", "Replace a data file");
@@ -396,6 +396,11 @@ class Parser {
     command.option("--path", arguments_.path, "A B", "Highlight an open path from A to B")
         ->expected(2);
     command.option("--given", arguments_.given, "C,D", "What is known, for --path");
+    command.option("--exposure", arguments_.exposures, "X", "Mark these, in place of the file's");
+    command.option("--outcome", arguments_.outcomes, "Y", "Likewise the outcome");
+    command.option("--adjusted", arguments_.adjusted, "C,D",
+                   "Likewise the set that is adjusted for");
+    command.option("--latent", arguments_.latent, "U,V", "Likewise what is never observed");
     add_evidence(command);
     command.flag("--json", json_, "Print the nodes and edges as JSON");
     add_limits(command);

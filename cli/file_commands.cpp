@@ -36,7 +36,7 @@ int convert_command(const Arguments& arguments, const Context& context) {
   Program program = open_program(arguments, context);
   InputFiles(arguments, program.model()).refuse_output(arguments.output);
   require_model_path(arguments.output);
-  fit_first(program);
+  if (extension_of(arguments.output) != ".dagitty") fit_first(program);  // it holds no numbers
   Warnings warnings;
   write_model(program.model(), arguments.output, context, warnings);
   report(warnings);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "cli/inputs.hpp"
@@ -49,6 +50,28 @@ void check_arguments(const Arguments& arguments) {
   }
 }
 
+// An option replaces the file's own list, and '' empties it.
+CausalMarks marks_to_show(const Program& program, const Arguments& arguments) {
+  CausalMarks marks = program.model().marks;
+  const auto replace = [&](std::vector<VarId>& marked, const std::vector<std::string>& lists) {
+    if (lists.empty()) return;
+    if (arguments.view == View::junction_tree) {
+      throw InputError("the junction tree has no node for a variable, so it cannot show marks");
+    }
+    marked.clear();
+    for (const Target& target : program.parse_targets(lists)) {
+      const VarRange range = program.model().range_of(target);
+      for_each_variable({range}, [&](VarId v) { marked.push_back(v); });
+    }
+    std::ranges::sort(marked);
+  };
+  replace(marks.exposures, arguments.exposures);
+  replace(marks.outcomes, arguments.outcomes);
+  replace(marks.adjusted, arguments.adjusted);
+  replace(marks.latent, arguments.latent);
+  return marks;
+}
+
 void require_renderable(const Picture& picture) {
   const std::size_t size = picture.nodes.size() + picture.edges.size();
   if (size <= kMaxRendered) return;
@@ -70,6 +93,7 @@ int graph_command(const Arguments& arguments, const Context& context) {
   if (!arguments.output.empty()) InputFiles(arguments, model).refuse_report(arguments.output);
   if (arguments.posteriors || arguments.view == View::junction_tree) fit_first(program);
   Picture picture = draw(model, arguments.view, program.evidence(), context);
+  show_marks(picture, marks_to_show(program, arguments));
   if (rendered) require_renderable(picture);
   if (arguments.posteriors) {
     show_posteriors(picture, program,

@@ -29,7 +29,11 @@ class ClaimTester {
     const structure::Set right = columns_of(claim.right);
     const structure::Set given = columns_of(claim.given);
     if (left.empty()) return lacking(claim.left);
-    if (given.size() < count_of(claim.given)) return lacking(claim.given);
+    VarRanges needed;  // the cases are given what they are selected on, even without its column
+    for_each_variable(claim.given, [&](VarId v) {
+      if (!std::ranges::binary_search(model_.marks.selected, v)) append_variable(needed, v);
+    });
+    if (columns_of(needed).size() < count_of(needed)) return lacking(needed);
     if (right.empty()) return lacking(claim.right);
 
     CaseTest test;

@@ -10,6 +10,7 @@
 #include "compiler/checking/session.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/utf8.hpp"
+#include "compiler/formats/diagrams.hpp"
 #include "compiler/formats/formats.hpp"
 #include "compiler/formats/spelling.hpp"
 #include "compiler/limits.hpp"
@@ -177,6 +178,7 @@ std::string Program::export_fitted(const std::filesystem::path& name) {
                                  source.first)));
     }
   };
+  formats::warn_of_lost_marks(model_, "a .sep file", warnings_);
   warn_of_memory(options_->arrays);
   warn_of_memory(options_->tables);
   return FittedWriter(*this, *environment_, *options_, sketch_.get(), context)

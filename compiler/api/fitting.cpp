@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/api/diagram_sketch.hpp"
 #include "compiler/api/fit_cases.hpp"
 #include "compiler/api/fit_messages.hpp"
 #include "compiler/api/network_tables.hpp"
@@ -299,6 +300,12 @@ void Program::return_to_sketch() {
 
 void Program::fit_in_place(const FitOptions& options, bool on_request) {
   const MemoryAccount account;
+  if (model_.marks.diagram && !environment_) {
+    Program sketch = compile(sketch_to_fit(model_, context_, warnings_), model_.name, {}, context_);
+    adopt_diagram(model_, sketch.model_);
+    sketch.warnings_ = std::move(warnings_);
+    *this = std::move(sketch);
+  }
   const Model written = model_;  // outlives `data`, which borrows it
   FitData data(options, written, evidence_, ranges_of(model_, parse_targets(options.given)),
                context_, warnings_);
@@ -319,6 +326,7 @@ void Program::fit_in_place(const FitOptions& options, bool on_request) {
     if (!sketch.terms.empty() || !sketch.domains.empty()) {
       Program completed = compile(complete(sketch, context_), model_.name, *options_, context_);
       model_ = std::move(completed.model_);
+      if (written.marks.diagram) adopt_diagram(written, model_);
       environment_ = completed.environment_;
       stats_.load_seconds += completed.stats_.load_seconds;
       stats_.compile_seconds += completed.stats_.compile_seconds;

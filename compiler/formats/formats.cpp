@@ -7,10 +7,11 @@
 
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/unicode.hpp"
-#include "compiler/formats/readers.hpp"
-#include "compiler/formats/writers.hpp"
+#include "compiler/formats/diagrams.hpp"
 #include "compiler/limits.hpp"
+#include "compiler/syntax/format.hpp"
 #include "compiler/syntax/other_formats.hpp"
+#include "runtime/support/vocabulary.hpp"
 
 namespace sepset {
 namespace {
@@ -20,8 +21,8 @@ using namespace formats;
 struct Format {
   std::string_view extension;
   std::string_view name;
-  Model (*read)(Input&);  // null for our own
-  void (*write)(const FlatModel&, Output&);
+  Model (*read)(Input&);                     // null for our own
+  void (*write)(const FlatModel&, Output&);  // null for one that holds no tables
   FlatModel::Observations observations = FlatModel::Observations::apart;
 };
 
@@ -35,6 +36,7 @@ constexpr std::array kFormats{
     Format{".xml", "XMLBIF", read_xmlbif, write_xmlbif},
     Format{".uai", "the UAI format", read_uai, write_uai, FlatModel::Observations::in_tables},
     Format{".fg", "libDAI's format", read_fg, write_fg, FlatModel::Observations::in_tables},
+    Format{".dagitty", "a .dagitty file", read_dagitty, nullptr},
 };
 
 const Format* find_format(const std::filesystem::path& path) {
@@ -113,7 +115,20 @@ std::string export_model(const Model& model, const std::filesystem::path& name,
   const Format& format = require_format(name);
   Warnings losses;  // moot unless the export succeeds
   Output out(format.read == nullptr ? limits::kSourceBytes : limits::kFileBytes, context);
-  format.write(FlatModel(model, format.observations, format.name, context, losses), out);
+  const bool bare = model.marks.diagram && model.parameters.empty();  // not yet fitted
+  if (format.write == nullptr) {
+    write_dagitty(model, out, context, losses);
+  } else if (!bare) {
+    format.write(FlatModel(model, format.observations, format.name, context, losses), out);
+  } else if (format.read == nullptr) {
+    out << format_source(std::make_shared<const Source>(Source{name, sketch_source(model)}));
+  } else {
+    throw InputError(error_at(
+        Location{.file = model.name},
+        fmt::format("{} needs states and tables, but this file has only a graph", format.name),
+        fmt::format("convert it to .sep, or get them from data with {}", vocabulary().fit)));
+  }
+  if (format.write != nullptr) warn_of_lost_marks(model, format.name, losses);
   warnings.insert(warnings.end(), losses.begin(), losses.end());
   return out.take();
 }

@@ -43,4 +43,13 @@ void Input::admit_bytes(double bytes) {
   context_.throw_if_stopped();
 }
 
+std::string cycle_text(const Model& model, std::span<const VarId> cycle) {
+  constexpr std::size_t kNamesShown = 12;
+  std::string text;
+  for (const VarId v : cycle.first(std::min(cycle.size(), kNamesShown))) {
+    text += model.name_of(v) + " -> ";
+  }
+  return text + (cycle.size() > kNamesShown ? "... -> " : "") + model.name_of(cycle[0]);
+}
+
 }  // namespace sepset::formats

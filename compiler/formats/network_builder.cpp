@@ -333,17 +333,10 @@ void NetworkBuilder::add(Conditional conditional, Term::Kind kind) {
 }
 
 void NetworkBuilder::require_no_cycle() const {
-  constexpr std::size_t kNamesShown = 12;
-
   const std::vector<VarId> cycle = order_topologically(parents_).cycle;
   if (cycle.empty()) return;
-  std::string text;
-  for (std::size_t i = 0; i < std::min(cycle.size(), kNamesShown); ++i) {
-    text += variable(cycle[i]).name + " -> ";
-  }
-  if (cycle.size() > kNamesShown) text += "... -> ";
   fail(model_.terms[*term_of_[cycle[1]]].span,
-       fmt::format("the network has a directed cycle: {}{}", text, variable(cycle[0]).name));
+       "the network has a directed cycle: " + cycle_text(model_, cycle));
 }
 
 Model NetworkBuilder::finish() {

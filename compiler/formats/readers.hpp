@@ -16,6 +16,7 @@ class Input {
       : source_(std::move(source)), context_(context), warnings_(warnings) {}
 
   [[nodiscard]] const Source& source() const { return *source_; }
+  [[nodiscard]] const SharedSource& shared_source() const { return source_; }
   // With no variables yet.
   [[nodiscard]] Model new_model() const;
   void warn(Diagnostic warning) { warnings_.push_back(std::move(warning)); }
@@ -48,6 +49,9 @@ inline double worst_sum(std::span<const double> table, std::span<const State> sh
   }
   return worst;
 }
+
+// "a -> b -> a", cut short if long.
+std::string cycle_text(const Model& model, std::span<const VarId> cycle);
 
 Model read_bif(Input& input);
 Model read_fg(Input& input);

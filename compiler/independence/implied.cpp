@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/independence/latent.hpp"
 #include "compiler/independence/searches.hpp"
 #include "compiler/independence/separation.hpp"
 #include "runtime/support/topological_order.hpp"
@@ -140,6 +141,35 @@ class Lister {
   ImpliedIndependencies result_;
 };
 
+// The latent variables are cut off from the graph, and each selected one gets an observed child.
+// By weak union, what holds given those children holds given the selected variables too.
+ImpliedIndependencies list_observable(const Model& model, std::size_t limit,
+                                      const Context& context) {
+  const std::vector<VarId>& selected = model.marks.selected;
+  Model projected{.variables = model.variables, .terms = project_latent(model, context)};
+  std::vector<bool> apart(model.variable_count());
+  for (const VarId v : model.marks.latent) apart[v] = true;
+  for (const VarId v : selected) {
+    apart[v] = true;
+    projected.terms.push_back({.scope = {IndexColumn::single(v)}});
+  }
+  ImpliedIndependencies implied = Lister(projected, limit, context).list();
+  for (Independence& statement : implied.statements) {
+    context.throw_if_stopped();
+    for_each_variable(std::exchange(statement.others, {}), [&](VarId v) {
+      if (!apart[v] && !apart[statement.variable]) append_variable(statement.others, v);
+    });
+    std::vector<VarId> given = selected;
+    for_each_variable(statement.given, [&](VarId v) {
+      if (!apart[v]) given.push_back(v);
+    });
+    std::ranges::sort(given);
+    statement.given = as_ranges(given);
+  }
+  std::erase_if(implied.statements, [](const Independence& one) { return one.others.empty(); });
+  return implied;
+}
+
 }  // namespace
 
 VarRanges as_ranges(const std::vector<VarId>& variables) {
@@ -150,7 +180,8 @@ VarRanges as_ranges(const std::vector<VarId>& variables) {
 
 ImpliedIndependencies implied_independencies(const Model& model, std::size_t limit,
                                              const Context& context) {
-  return Lister(model, limit, context).list();
+  const bool all_seen = model.marks.latent.empty() && model.marks.selected.empty();
+  return all_seen ? Lister(model, limit, context).list() : list_observable(model, limit, context);
 }
 
 }  // namespace sepset

@@ -217,6 +217,7 @@ std::optional<std::vector<VarId>> smallest_separator(const Model& model,
   const Dag dag(model, context);
   Roles roles = assign_roles(model, dag, question, evidence, {});
   for_each_variable(ranges_of(model, excluded), [&](VarId v) { roles[v] |= role::kExcluded; });
+  for (const VarId v : model.marks.latent) roles[v] |= role::kExcluded;
   return minimum_vertex_cut(dag, std::move(roles), context);
 }
 

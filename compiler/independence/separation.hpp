@@ -37,9 +37,9 @@ std::string describe_path(const Model& model, const Separation& separation);
 std::vector<VarId> markov_blanket(const Model& model, const std::vector<Target>& targets,
                                   const Context& context = {});
 
-// A smallest set of variables, none of them excluded, that separates the two sides when it is added
-// to what is given; of several, the one nearest to the left side. Ascending. Nothing if no set
-// does.
+// A smallest set of variables, none excluded or latent, that separates the two sides when it is
+// added to what is given; of several, the one nearest to the left side. Ascending. Nothing if no
+// set does.
 std::optional<std::vector<VarId>> smallest_separator(const Model& model,
                                                      const SeparationQuestion& question,
                                                      const std::vector<Target>& excluded,
@@ -71,6 +71,7 @@ struct ImpliedIndependencies {
 //     blanket among those: its parents, unless there is a `<->`.
 //   - Where a `<->` draws into that blanket a variable that some other set does separate, the pair
 //     gets a statement of its own.
+//   - No statement mentions a latent variable, and each is given the selected ones.
 // So every pair that can be separated at all is separated by a statement of the complete list.
 ImpliedIndependencies implied_independencies(const Model& model, std::size_t limit,
                                              const Context& context = {});

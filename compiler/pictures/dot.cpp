@@ -6,6 +6,7 @@
 
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/unicode.hpp"
+#include "compiler/model/diagram.hpp"
 #include "compiler/pictures/canvas.hpp"
 
 namespace sepset {
@@ -80,17 +81,29 @@ std::string bar_row(const Picture::Bar& bar) {
                      small(probability_text(bar.probability, 3)));
 }
 
+// In the order of kMarkKinds. Each mark is also written out, so that no colour has to be learnt.
+constexpr std::array<std::string_view, kMarkKinds.size()> kMarkStyles{
+    R"(, fillcolor="#cdebd6")", R"(, fillcolor="#cfe0f7")", R"(, style="filled,dashed")",
+    ", shape=box", ", shape=octagon"};
+
 std::string variable_attributes(const Picture::Node& node) {
+  std::string name = escape(node.label);
+  std::string styles;
+  for (std::size_t k = 0; k < kMarkKinds.size(); ++k) {
+    if ((node.marks >> k & 1U) == 0) continue;
+    name += "<br/>" + small(kMarkKinds[k].name);
+    styles += kMarkStyles[k];
+  }
   std::string text;
   if (node.bars.empty()) {
-    text = label(escape(node.label) +
-                 (node.value.empty() ? "" : "<br/>" + small("= " + node.value, kInk)));
+    text = label(name + (node.value.empty() ? "" : "<br/>" + small("= " + node.value, kInk)));
   } else {
-    std::string rows = fmt::format(R"(<tr><td colspan="3">{}</td></tr>)", escape(node.label));
+    std::string rows = fmt::format(R"(<tr><td colspan="3">{}</td></tr>)", name);
     for (const Picture::Bar& bar : node.bars) rows += bar_row(bar);
     text = label(R"(<table border="0" cellspacing="0" cellpadding="1">)" + rows + "</table>") +
            R"(, shape=box, style="rounded,filled")";
   }
+  text += styles;
   if (node.observed == Picture::Node::Observed::wholly) {
     text += fmt::format(R"(, fillcolor="{}")", kShade);
   } else if (node.observed == Picture::Node::Observed::partly) {

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <set>
 
+#include "compiler/diagnostics/utf8.hpp"
+#include "compiler/model/diagram.hpp"
 #include "compiler/pictures/canvas.hpp"
 
 namespace sepset::pictures {
@@ -113,9 +115,52 @@ void level_chains(Picture& picture, const Model& model, const std::vector<VarId>
   for (auto& row : rows) picture.rows.push_back(std::move(row.second));
 }
 
+// dagitty's `pos="x,y"`, whose y runs down the page.
+std::optional<std::array<double, 2>> position_of(const Diagram::Node& node) {
+  std::string_view text;
+  for (const auto& [key, value] : node.attributes) {
+    if (key == "pos" && value) text = *value;
+  }
+  const std::size_t comma = text.find(',');
+  if (comma == std::string_view::npos) return std::nullopt;
+  const std::optional<double> x = parse_number(trimmed(text.substr(0, comma)));
+  const std::optional<double> y = parse_number(trimmed(text.substr(comma + 1)));
+  return x && y ? std::optional(std::array{*x, -*y}) : std::nullopt;
+}
+
+// The author's own layout, if it places every node, enlarged until no two of them touch.
+bool pin_as_drawn(Picture& picture, const Diagram& diagram) {
+  constexpr std::size_t kMostNodes = 1000;  // every pair is looked at
+  constexpr double kMostSitesAcross = 100;
+  const std::size_t count = diagram.nodes.size();
+  if (count != picture.nodes.size() || count < 2 || count > kMostNodes) return false;
+  std::vector<std::array<double, 2>> places;
+  double nearest = kInfinity;
+  double furthest = 0;
+  for (std::size_t n = 0; n < count; ++n) {
+    const auto place = position_of(diagram.nodes[n]);
+    if (!place || diagram.nodes[n].name != picture.nodes[n].name) return false;
+    for (const auto& [x, y] : places) {
+      const double apart = std::max(std::abs(x - (*place)[0]), std::abs(y - (*place)[1]));
+      nearest = std::min(nearest, apart);
+      furthest = std::max(furthest, apart);
+    }
+    places.push_back(*place);
+  }
+  if (furthest / kMostSitesAcross >= nearest) return false;
+  for (std::size_t n = 0; n < count; ++n) {
+    picture.nodes[n].x = (places[n][0] - places[0][0]) / nearest;
+    picture.nodes[n].y = (places[n][1] - places[0][1]) / nearest;
+  }
+  picture.layout = Picture::Layout::pinned;
+  picture.site_spacing = 1.5 + 1 / (furthest / nearest);  // a small graph has room for its arrows
+  return true;
+}
+
 }  // namespace
 
 void arrange(Picture& picture, const Model& model) {
+  if (model.marks.diagram && pin_as_drawn(picture, *model.marks.diagram)) return;
   const std::vector<VarId> reach = reaches(model);
   if (is_lattice(picture, model, reach)) {
     picture.layout = Picture::Layout::pinned;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/model/diagram.hpp"
 #include "compiler/pictures/canvas.hpp"
 
 namespace sepset {
@@ -30,7 +31,19 @@ Picture draw(const Model& model, View view, const Evidence& evidence, const Cont
   }
   const bool has_arrays = !canvas.picture.boxes.empty();
   if (view != View::junction_tree && !has_arrays) pictures::arrange(canvas.picture, model);
+  show_marks(canvas.picture, model.marks);
   return std::move(canvas.picture);
+}
+
+void show_marks(Picture& picture, const CausalMarks& marks) {
+  for (Picture::Node& node : picture.nodes) {
+    node.marks = 0;
+    for (std::size_t k = 0; k < kMarkKinds.size(); ++k) {
+      const std::vector<VarId>& marked = marks.*kMarkKinds[k].variables;
+      const auto first = std::ranges::lower_bound(marked, node.variables.first);
+      if (first != marked.end() && node.variables.contains(*first)) node.marks |= 1U << k;
+    }
+  }
 }
 
 void show_posterior(Picture::Node& node, const Domain& domain, std::span<const double> posterior) {

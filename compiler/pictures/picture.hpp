@@ -25,10 +25,6 @@ enum class View : std::uint8_t {
 inline constexpr std::array<std::string_view, 5> kViewNames{"model", "unrolled", "moral", "factor",
                                                             "junction-tree"};
 
-// In the order of the lists of CausalMarks.
-inline constexpr std::array<std::string_view, 5> kMarkNames{"exposure", "outcome", "latent",
-                                                            "adjusted", "selected"};
-
 // What to draw, in no particular format. All text is plain. The nodes of variables come first, in
 // the model's order.
 struct Picture {
@@ -56,7 +52,7 @@ struct Picture {
     std::vector<Bar> bars;             // a posterior
     std::optional<std::size_t> box;    // the innermost one that holds it
     Observed observed = Observed::no;
-    std::uint8_t marks = 0;  // a bit for each of kMarkNames
+    std::uint8_t marks = 0;  // a bit for each list of CausalMarks, the first lowest
     bool deterministic = false;
     bool highlighted = false;
     double x = 0;  // in sites, if pinned

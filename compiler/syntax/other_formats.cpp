@@ -59,6 +59,7 @@ std::optional<Format> recognize(std::string_view text) {
   if (lines.size() > 4 && is_count(lines[0]) && lines[1].empty() && is_count(lines[2])) {
     return Format{"libDAI's format", ".fg"};
   }
+  if (starts("dag{")) return Format{"dagitty's language", ".dagitty"};
   if (has("typediscrete[") && has("variable")) return Format{"BIF", ".bif"};
   const bool lists_states = starts("states=(") || has("{states=(") || has(";states=(");
   if (lists_states && (starts("node") || starts("discretenode"))) {

@@ -5,6 +5,7 @@
 
 #include "compiler/api/writers.hpp"
 #include "compiler/api/writers/json_writer.hpp"
+#include "compiler/model/diagram.hpp"
 #include "runtime/support/function_ref.hpp"
 
 namespace sepset {
@@ -90,6 +91,9 @@ std::string to_json(const Picture& picture) {
               [](const auto& node) { return node.observed == Observed::partly; });
   write_nodes("deterministic", [](const auto& node) { return node.deterministic; });
   write_nodes("highlighted", [](const auto& node) { return node.highlighted; });
+  for (std::size_t k = 0; k < kMarkKinds.size(); ++k) {
+    write_nodes(kMarkKinds[k].name, [&](const auto& node) { return (node.marks >> k & 1U) != 0; });
+  }
   write_plates(json, picture);
   write_cliques(json, picture);
   write_posteriors(json, picture);
