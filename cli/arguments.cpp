@@ -262,6 +262,7 @@ class Parser {
             "  sepset run model.sep\n"
             "  sepset run alarm.bif --observe HR=HIGH --query 'marginals(BP)' --json\n"
             "  sepset run denoise.sep --data noisy=scan.png --set J=0.7 --out results\n"
+            "  sepset run ising.sep --sweep 'J=[k / 10 for k in 1..8]' --format csv\n"
             "  sepset run model.sep --engine 'gibbs(sweeps = 5000)' --seed 7");
     add_model(command);
     add_evidence(command);
@@ -275,6 +276,11 @@ class Parser {
         .option("--echo", arguments_.echo, "COLUMN",
                 "Copy this column of the cases to the output, and do not observe it; repeatable")
         ->needs(cases);
+    command
+        .option("--sweep", arguments_.sweeps, "NAME=VALUES",
+                "A run for each value of a constant, as in 'J=[0.3, 0.4]', or each data file, as "
+                "in 'photo=in/*.png'; repeatable")
+        ->excludes(cases);
     command.option("--out", arguments_.output, "DIR", "Write array results there as .npy and .png")
         ->excludes(cases);
     CLI::Option* format = command.choice("--format", format_, kFormatNames,

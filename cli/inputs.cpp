@@ -121,6 +121,10 @@ LoadOptions load_options(const Arguments& arguments) {
           split_settings<fs::path>(arguments.data, "--data", "NAME=PATH")};
 }
 
+std::vector<std::pair<std::string, std::string>> sweep_axes(const Arguments& arguments) {
+  return split_settings<std::string>(arguments.sweeps, "--sweep", "NAME=LIST or NAME=PATTERN");
+}
+
 Program with_evidence(Program program, const Arguments& arguments) {
   const std::string& evidence = arguments.evidence_file;
   if (evidence.find('=') != std::string::npos && !fs::exists(evidence)) {
@@ -145,9 +149,7 @@ void fit_first(Program& program, bool shown) {
   report(program.take_warnings());
   const Fit* fit = program.fitted();
   if (shown || fit == nullptr || fit->estimate.exact) return;
-  report(warning_at(Span{},
-                    fmt::format("the parameters were fitted approximately, by the method '{}'",
-                                kFitMethodNames[static_cast<std::size_t>(fit->estimate.method)])));
+  report(approximate_fit_warning(*fit));
 }
 
 std::vector<Query> select_queries(const Program& program, const std::vector<std::string>& texts) {

@@ -31,6 +31,8 @@ class InputFiles {
 
 // What --set and --data say.
 LoadOptions load_options(const Arguments& arguments);
+// What --sweep says.
+std::vector<std::pair<std::string, std::string>> sweep_axes(const Arguments& arguments);
 // Lays --evidence and --observe over the program.
 Program with_evidence(Program program, const Arguments& arguments);
 // Loads the model with all four, and prints its warnings.

@@ -6,7 +6,9 @@
 #include "cli/limits.hpp"
 #include "cli/output.hpp"
 #include "compiler/api/cases.hpp"
+#include "compiler/api/sweep.hpp"
 #include "compiler/api/writers.hpp"
+#include "compiler/data/files.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/formats/formats.hpp"
@@ -26,10 +28,7 @@ void prepare_folder(const std::filesystem::path& folder, const Program& program,
       inputs.refuse_report(real / name);
     }
   }
-  std::filesystem::create_directories(folder, error);
-  if (!error) return;
-  throw InputError(
-      fmt::format("cannot make the folder '{}': {}", folder.string(), error.message()));
+  make_folder(folder);
 }
 
 void print_answers(const Arguments& arguments, const Program& program,
@@ -60,9 +59,72 @@ void report_doubts(const Arguments& arguments, const Answer& answer) {
                                         summary_text(summary))));
 }
 
-int run_cases(const Arguments& arguments, Program& program, std::span<const Query> queries) {
+Diagnostic no_arrays() {
+  return warning_at(Span{}, "no result is an array, so --out has written nothing");
+}
+
+OutputFormat row_format(const Arguments& arguments, std::string_view option) {
   if (arguments.format == OutputFormat::uai)
-    throw InputError("--cases prints JSON or CSV, not the UAI formats");
+    throw InputError(fmt::format("{} prints JSON or CSV, not the UAI formats", option));
+  return arguments.format == OutputFormat::csv ? OutputFormat::csv : OutputFormat::json;
+}
+
+// Sums up what went wrong in the rows, and returns the exit status.
+int report_rows(const CaseTally& tally, const Location& place) {
+  if (tally.unsettled > 0) {
+    report(warning_at(place, fmt::format("in {} of {}, an engine stopped or did not converge",
+                                         tally.unsettled, counted(tally.rows, "row"))));
+  }
+  if (tally.failed > 0) {
+    report(error_at(place, fmt::format("{} of {} failed; each has its error in the output",
+                                       tally.failed, counted(tally.rows, "row"))));
+  }
+  return tally.wrong > 0 ? kWrongInput : tally.failed > 0 ? kNoAnswer : kDone;
+}
+
+std::vector<Query> queries_to_run(const Program& program, const Arguments& arguments) {
+  std::vector<Query> queries = select_queries(program, arguments.queries);
+  std::optional<Engine> engine;
+  if (!arguments.engine.empty()) engine = program.parse_engine(arguments.engine);
+  for (Query& query : queries) {
+    if (engine) query.engine = *engine;
+    if (arguments.format == OutputFormat::uai) fit_to_uai(program.model(), query);
+  }
+  return queries;
+}
+
+int run_sweep(const Arguments& arguments, const Context& context) {
+  SweepOptions options{row_format(arguments, "--sweep"), arguments.output};
+  if (std::error_code missing; std::filesystem::is_other(arguments.evidence_file, missing)) {
+    throw InputError("with --sweep each run reads the --evidence, so it cannot be a pipe");
+  }
+  const Sweep sweep(arguments.model, sweep_axes(arguments), load_options(arguments), context);
+  InputFiles inputs(arguments, Model());
+  for (const std::string& path : sweep.files()) inputs.add(path);
+  inputs.refuse_printing();
+  if (!arguments.output.empty()) make_folder(arguments.output);
+
+  options.prepare = [&](Program& program) {
+    program = with_evidence(std::move(program), arguments);
+    return queries_to_run(program, arguments);
+  };
+  options.notify = [&](const SweepNotice& notice) {
+    report(notice.warnings);
+    if (notice.outputs.empty()) return;
+    for (const std::string& path : notice.inputs) inputs.add(path);
+    for (const std::filesystem::path& path : notice.outputs) inputs.refuse_report(path);
+  };
+  options.flush = finish_output;
+  const SweepTally tally = write_sweep(print, sweep, options);
+  finish_output();
+  if (arguments.stats) report(counted(tally.rows, "row") + ": " + stats_text(tally.stats));
+  if (!arguments.output.empty() && tally.files == 0 && tally.failed == 0) report(no_arrays());
+  const int status = report_rows(tally, {});
+  return tally.refuted > 0 && status != kWrongInput ? kCheckFailed : status;
+}
+
+int run_cases(const Arguments& arguments, Program& program, std::span<const Query> queries) {
+  const OutputFormat format = row_format(arguments, "--cases");
   RecordReader reader = open_cases(arguments.cases, program.model());
   program.warn_of_overrides(queries);
   Warnings warnings = program.take_warnings();
@@ -71,38 +133,21 @@ int run_cases(const Arguments& arguments, Program& program, std::span<const Quer
   report(warnings);
   fit_first(program);
 
-  const OutputFormat format =
-      arguments.format == OutputFormat::csv ? OutputFormat::csv : OutputFormat::json;
   const CaseTally tally =
       write_cases(print, program, queries, reader, columns, format, finish_output);
   finish_output();
   Stats stats = program.stats();
   stats.inference_seconds += tally.seconds;
   if (arguments.stats) report(counted(tally.rows, "row") + ": " + stats_text(stats));
-  if (tally.unsettled > 0) {
-    report(warning_at(Location{.file = arguments.cases},
-                      fmt::format("in {} of {}, an engine stopped or did not converge",
-                                  tally.unsettled, counted(tally.rows, "row"))));
-  }
-  if (tally.failed > 0) {
-    report(error_at(Location{.file = arguments.cases},
-                    fmt::format("{} of {} failed; each has its error in the output", tally.failed,
-                                counted(tally.rows, "row"))));
-  }
-  return tally.wrong > 0 ? kWrongInput : tally.failed > 0 ? kNoAnswer : kDone;
+  return report_rows(tally, {.file = arguments.cases});
 }
 
 }  // namespace
 
 int run_command(const Arguments& arguments, const Context& context) {
+  if (!arguments.sweeps.empty()) return run_sweep(arguments, context);
   Program program = open_program(arguments, context);
-  std::vector<Query> queries = select_queries(program, arguments.queries);
-  std::optional<Engine> engine;
-  if (!arguments.engine.empty()) engine = program.parse_engine(arguments.engine);
-  for (Query& query : queries) {
-    if (engine) query.engine = *engine;
-    if (arguments.format == OutputFormat::uai) fit_to_uai(program.model(), query);
-  }
+  const std::vector<Query> queries = queries_to_run(program, arguments);
   InputFiles inputs(arguments, program.model());
   for (const std::string& text : arguments.queries) {
     if (is_query_file(text)) inputs.add(text);
@@ -136,9 +181,7 @@ int run_command(const Arguments& arguments, const Context& context) {
     files.insert(files.end(), written.begin(), written.end());
   }
   if (failures == answers.size() && program.fitted() == nullptr) return kNoAnswer;
-  if (!arguments.output.empty() && files.empty()) {
-    report(warning_at(Span{}, "no result is an array, so --out has written nothing"));
-  }
+  if (!arguments.output.empty() && files.empty()) report(no_arrays());
 
   print_answers(arguments, program, answers, files);
   finish_output();

@@ -20,6 +20,7 @@ inline constexpr std::size_t kLearnedColumns = 2000;         // in a network tha
 inline constexpr std::size_t kAboutStates = 100'000;         // of an `information`'s `about`
 inline constexpr std::size_t kEstimandNames = 20'000;        // in a derived causal formula
 inline constexpr std::size_t kEffectCells = 1U << 20;        // states of exposures and outcomes
+inline constexpr std::size_t kSweepRuns = 1'000'000;         // in one sweep
 inline constexpr double kEvaluations = 2e11;  // operations to fill one statement's tables
 
 }  // namespace sepset::limits

@@ -8,6 +8,7 @@
 #include "compiler/api/query_plan.hpp"
 #include "compiler/api/results.hpp"
 #include "compiler/api/structure.hpp"
+#include "compiler/api/sweep.hpp"
 #include "compiler/api/writers.hpp"
 #include "compiler/formats/formats.hpp"
 #include "compiler/independence/overview.hpp"

@@ -37,6 +37,8 @@ void fit_to_uai(const Model& model, Query& query);
 bool shows_image(const Model& model, const Answer& answer);
 // "exact", "approximate, converged after 12 iterations", ...
 std::string summary_text(const Summary& summary);
+// For output that has no place for the fit.
+Diagnostic approximate_fit_warning(const Fit& fit);
 std::string stats_text(const Stats& stats);
 
 // Writes each array result as QUERY.VARIABLE.npy, and as .png where it is two-dimensional.

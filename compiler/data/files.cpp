@@ -237,6 +237,12 @@ void write_atomically(const fs::path& path, std::string_view bytes) {
   if (fault != 0) cannot("write", path, describe_errno(fault));
 }
 
+void make_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) cannot("make the folder", path, error.message());
+}
+
 void discard_draft() noexcept {
   if (const char* draft = current_draft) ::unlink(draft);
 }

@@ -22,6 +22,8 @@ std::string read_text(const std::filesystem::path& path);
 // All or nothing: a failure leaves what was at `path` untouched. Gzips if the name ends in .gz.
 // Links are followed. A pipe, a device or an open stream such as /dev/stdout is written through.
 void write_atomically(const std::filesystem::path& path, std::string_view bytes);
+// With the folders above it, unless it is there.
+void make_folder(const std::filesystem::path& path);
 // For a signal handler that ends the process: removes the draft that this thread is writing.
 void discard_draft() noexcept;
 

@@ -31,11 +31,13 @@ constinit thread_local std::int64_t unreported = 0;
 constinit std::atomic<std::int64_t> ceiling = std::numeric_limits<std::int64_t>::max();
 constinit std::atomic<std::int64_t> live = 0;
 constinit std::atomic<std::int64_t> freed_since_trim = 0;
+constinit std::atomic<std::size_t> hits = 0;
 
 void report_growth(std::int64_t latest) {
   const std::int64_t total = live += std::exchange(unreported, 0);
   if (total > ceiling) {
     live -= latest;
+    ++hits;
     throw PastCeiling();
   }
   if (freed_since_trim > std::max(ceiling - total, ceiling / kMostTrims)) {
@@ -93,6 +95,8 @@ void require_total(const Context& context, double start, double total, std::stri
 MemoryLedger& memory_ledger() { return ledger; }
 
 void set_memory_ceiling(std::size_t bytes) { ceiling = static_cast<std::int64_t>(bytes); }
+
+std::size_t ceiling_hits() { return hits; }
 
 NoAnswer past_limit(std::size_t memory_bytes) {
   return {NoAnswer::Reason::too_large,

@@ -51,6 +51,8 @@ MemoryLedger& memory_ledger();
 void set_memory_ceiling(std::size_t bytes);
 // What such an allocation throws.
 struct PastCeiling : std::bad_alloc {};
+// How often that has happened, on any thread.
+std::size_t ceiling_hits();
 NoAnswer past_limit(std::size_t memory_bytes);
 
 // Returns work(). At the ceiling it throws NoAnswer, so that other work can go on.

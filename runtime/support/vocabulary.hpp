@@ -16,7 +16,7 @@ struct Vocabulary {
   std::string_view query = "Program::ask";
   std::string_view engine = "Program::parse_engine";
   std::string_view cases = "open_cases";
-  std::string_view sweep = "Sweep::axes";
+  std::string_view sweep = "Sweep";
   std::string_view echo = "echoing";
   std::string_view memory = "Context::memory_bytes";
   std::string_view json = "OutputFormat::json";

@@ -52,7 +52,8 @@ void write_answers(const Sink& sink, const Model& model, std::span<const Answer>
       write_fit(json.key("fit").begin_object(kLines), *options.fit);
       json.end();
     }
-    write_queries(json, model, answers, options.array_files ? refer_to_array_file : ArrayStandIn());
+    write_queries(json, model, answers,
+                  options.array_files ? refer_to_array_files() : ArrayStandIn());
     if (options.stats != nullptr) write_stats(json, *options.stats, answers);
     json.end().finish();
     return;
@@ -75,6 +76,12 @@ bool is_json(OutputFormat format, OutputFormat other) {
   if (format == OutputFormat::json || format == other) return format == OutputFormat::json;
   throw InputError(fmt::format("this can be written only as JSON or {}",
                                other == OutputFormat::csv ? "CSV" : "text"));
+}
+
+Diagnostic approximate_fit_warning(const Fit& fit) {
+  return warning_at(Span{},
+                    fmt::format("the parameters were fitted approximately, by the method '{}'",
+                                kFitMethodNames[static_cast<std::size_t>(fit.estimate.method)]));
 }
 
 std::string stats_text(const Stats& stats) {

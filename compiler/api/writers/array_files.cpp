@@ -63,9 +63,9 @@ std::string result_npy(const Answer& answer, std::span<const TargetResult> draws
 
 }  // namespace
 
-std::vector<std::filesystem::path> write_array_files(const std::filesystem::path& folder,
-                                                     const Model& model, const Answer& answer) {
-  if (answer.failure || !form_by_target(answer.kind)) return {};
+void encode_array_files(const Model& model, const Answer& answer,
+                        FunctionRef<void(const std::string&, std::string)> take) {
+  if (answer.failure || !form_by_target(answer.kind)) return;
   std::vector<std::vector<TargetResult>> draws_by_target(answer.targets.size() +
                                                          answer.quantities.size());
   for (std::size_t draw = 0; draw < answer.count; ++draw) {
@@ -74,15 +74,21 @@ std::vector<std::filesystem::path> write_array_files(const std::filesystem::path
       if (!results[t].axes.empty()) draws_by_target[t].push_back(std::move(results[t]));
     }
   }
-  std::vector<std::filesystem::path> written;
   for (const std::vector<TargetResult>& draws : draws_by_target) {
     if (draws.empty()) continue;
     const std::string stem = file_stem(answer.name, draws[0].name);
-    write_atomically(written.emplace_back(folder / (stem + ".npy")), result_npy(answer, draws));
+    take(stem + ".npy", result_npy(answer, draws));
     if (draws[0].axes.size() != 2 || draws[0].range.count == 0) continue;
-    write_atomically(written.emplace_back(folder / (stem + ".png")),
-                     picture_png(draws, answer.kind != Query::Kind::information));
+    take(stem + ".png", picture_png(draws, answer.kind != Query::Kind::information));
   }
+}
+
+std::vector<std::filesystem::path> write_array_files(const std::filesystem::path& folder,
+                                                     const Model& model, const Answer& answer) {
+  std::vector<std::filesystem::path> written;
+  encode_array_files(model, answer, [&](const std::string& name, const std::string& content) {
+    write_atomically(written.emplace_back(folder / name), content);
+  });
   return written;
 }
 
@@ -110,12 +116,14 @@ std::vector<std::string> array_file_names(const Program& program, const Query& q
   return names;
 }
 
-bool refer_to_array_file(JsonWriter& json, const Answer& answer, const TargetResult& result,
-                         std::size_t draw) {
-  json.begin_object().key("file").string(file_stem(answer.name, result.name) + ".npy");
-  if (has_rows(answer)) json.key("index").number(draw);
-  json.end();
-  return true;
+ArrayStandIn refer_to_array_files(const std::string& prefix) {
+  return [prefix](JsonWriter& json, const Answer& answer, const TargetResult& result,
+                  std::size_t draw) {
+    json.begin_object().key("file").string(prefix + file_stem(answer.name, result.name) + ".npy");
+    if (has_rows(answer)) json.key("index").number(draw);
+    json.end();
+    return true;
+  };
 }
 
 }  // namespace sepset

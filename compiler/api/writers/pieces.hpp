@@ -3,6 +3,7 @@
 #include "compiler/api/results.hpp"
 #include "compiler/api/writers.hpp"
 #include "compiler/api/writers/json_writer.hpp"
+#include "runtime/support/function_ref.hpp"
 
 // What the writers share.
 namespace sepset {
@@ -26,9 +27,11 @@ using ParameterStandIn = std::function<bool(JsonWriter&, const TargetResult&)>;
 void write_fit(JsonWriter& json, const Fit& fit, const ParameterStandIn& stand_in = {});
 // The members that tell how an answer came about.
 void write_summary(JsonWriter& json, const Summary& summary);
-// An ArrayStandIn that names the file.
-bool refer_to_array_file(JsonWriter& json, const Answer& answer, const TargetResult& result,
-                         std::size_t draw);
+// Calls take(name, content) for each of the files of write_array_files.
+void encode_array_files(const Model& model, const Answer& answer,
+                        FunctionRef<void(const std::string&, std::string)> take);
+// Names those files, after `prefix`.
+ArrayStandIn refer_to_array_files(const std::string& prefix = {});
 
 inline constexpr std::string_view kCsvHeader = "query,kind,exact,index,variable,state,value";
 // A cell that a spreadsheet shows as this text, and never runs as a formula.
