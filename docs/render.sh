@@ -28,6 +28,7 @@ draw factor sprinkler --view factor
 draw junction_tree chest_clinic --view junction-tree
 draw posteriors chest_clinic --posteriors
 draw path chest_clinic --path asia smoker --given xray
+build/sepset graph models/shift_work.dagitty --adjusted age,income -o docs/pictures/marks.svg
 
 sed -n '/^```sep suite/,/^```$/{/^```/!p}' docs/testing.md >"$scratch/alarm.sep"
 build/sepset graph "$scratch/alarm.sep" --posteriors --observe alarm=true -o docs/pictures/testing.svg

@@ -15,7 +15,7 @@ Target chosen_target() {
   std::map<std::string, Target> targets{{"language", language}, {"formatter", formatter},
                                         {"evidence", evidence}, {"csv", csv},
                                         {"json", json_array},   {"npy", npy},
-                                        {"image", image}};
+                                        {"image", image},       {"dagitty", diagram}};
   for (const char* format : {"bif", "uai", "fg", "net", "xmlbif", "xdsl"}) {
     targets[format] = [format](const std::string& bytes) { model_file(bytes, format); };
   }

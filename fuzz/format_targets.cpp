@@ -1,6 +1,8 @@
 #include <array>
 
+#include "compiler/api/program.hpp"
 #include "compiler/formats/formats.hpp"
+#include "compiler/pictures/picture.hpp"
 #include "fuzz/targets.hpp"
 
 namespace sepset::fuzz {
@@ -53,6 +55,26 @@ void model_file(const std::string& bytes, const std::string& extension) {
   const char* name = kExports[bytes.size() % kExports.size()];
   Source written{name, export_model(model, name, context, warnings)};
   if (is_foreign_model(name)) read_back(model, std::move(written));
+}
+
+void diagram(const std::string& bytes) {
+  const Context context = small_context();
+  Warnings warnings;
+  const Model model = parse_foreign_model({"in.dagitty", bytes}, context, warnings);
+  for (const Diagnostic& warning : warnings) render(warning);
+  implied_independencies(model, 1, context);
+  to_dot(draw(model, View::model, {}, context));
+
+  const std::string written = export_model(model, "out.dagitty", context, warnings);
+  const std::string sketch = export_model(model, "out.sep", context, warnings);
+  try {
+    const Model again = parse_foreign_model({"out.dagitty", written}, {}, warnings);
+    require(export_model(again, "out.dagitty", {}, warnings) == written, "a diagram is kept whole");
+    require(Program::compile(sketch).model().terms.size() == model.terms.size(),
+            "a sketch keeps the edges");
+  } catch (const InputError& error) {
+    require(false, error.what());
+  }
 }
 
 void evidence(const std::string& bytes) {

@@ -12,6 +12,7 @@ void language(const std::string& bytes);
 void formatter(const std::string& bytes);
 
 void model_file(const std::string& bytes, const std::string& extension);
+void diagram(const std::string& bytes);
 void evidence(const std::string& bytes);
 
 void csv(const std::string& bytes);

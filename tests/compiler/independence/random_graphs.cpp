@@ -211,5 +211,43 @@ TEST_CASE("the implied independencies hold, and cover every pair that can be sep
   }
 }
 
+TEST_CASE("with latent and selected variables, the statements are those that cases can show") {
+  constexpr VarId kSize = 7;
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    Model model = random_sketch(seed, kSize).model;
+    std::erase_if(model.terms, [](const Term& term) {
+      return !term.has_child() && term.kind != Term::Kind::confounded;
+    });
+    Random random(seed + 1000);
+    for (VarId v = 0; v < kSize; ++v) {
+      const double draw = random.uniform();
+      if (draw < 0.3) model.marks.latent.push_back(v);
+      if (draw > 0.9) model.marks.selected.push_back(v);
+    }
+    const Bits selected = bits_of(model.marks.selected);
+    const Bits seen = ((1U << kSize) - 1) & ~selected & ~bits_of(model.marks.latent);
+    const Reference reference(model);
+    std::vector<Bits> apart(kSize, 0);
+    for (const auto& [v, others, given] : implied_independencies(model, 1).statements) {
+      REQUIRE(((bits_of(others) | 1U << v) & ~seen) == 0);
+      REQUIRE((bits_of(given) & ~seen) == selected);
+      REQUIRE(reference.separated_in_moral_graph(1U << v, bits_of(others), bits_of(given)));
+      apart[v] |= bits_of(others);
+    }
+    for (VarId a = 0; a < kSize; ++a) {
+      for (VarId b = 0; b < a; ++b) {
+        const Bits pair = 1U << a | 1U << b;
+        if ((pair & ~seen) != 0) continue;
+        const bool separable =
+            smallest_subset(seen & ~pair, [&](Bits set) {
+              return reference.separated_in_moral_graph(1U << a, 1U << b, set | selected);
+            }) >= 0;
+        REQUIRE(separable == (((apart[a] >> b | apart[b] >> a) & 1) != 0));
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sepset::test
