@@ -224,8 +224,13 @@ class Parser {
 
   void add_evidence(Command& command) {
     command.option("--observe", arguments_.observations, "NAME=VALUE",
-                   "Observe a variable; _ withdraws");
+                   "Observe a variable, or a condition such as 'age >= 3'; _ withdraws");
     command.option("--evidence", arguments_.evidence_file, "FILE", "Evidence as JSON or UAI .evid");
+  }
+
+  void add_interventions(Command& command) {
+    command.option("--do", arguments_.interventions, "NAME=VALUE",
+                   "Intervene: set a variable, and cut it from its causes");
   }
 
   void add_queries(Command& command) {
@@ -266,6 +271,7 @@ class Parser {
             "  sepset run model.sep --engine 'gibbs(sweeps = 5000)' --seed 7");
     add_model(command);
     add_evidence(command);
+    add_interventions(command);
     add_queries(command);
     command.option(
         "--engine", arguments_.engine, "ENGINE",
@@ -354,6 +360,7 @@ class Parser {
             "  sepset check model.sep\n  sepset check link.bif.gz --memory 1G --json");
     add_model(command);
     add_evidence(command);
+    add_interventions(command);
     add_queries(command);
     command.flag("--json", json_, "Print JSON");
     add_limits(command);
@@ -371,7 +378,7 @@ class Parser {
                    "A variable, an element, an array, or a comma list of them");
     command.option("B", arguments_.right, "", "The other side");
     command.option("--given", arguments_.given, "C,D",
-                   "What is known; 'observed' is all that is observed");
+                   "What is known; 'observed' is all that is observed, 'do(X)' intervenes");
     command.option("--blanket", arguments_.blanket, "A", "Print the Markov blanket of A");
     command.flag("--separator", arguments_.separator,
                  "Print a smallest set that separates A from B");
@@ -408,6 +415,7 @@ class Parser {
                    "Likewise the set that is adjusted for");
     command.option("--latent", arguments_.latent, "U,V", "Likewise what is never observed");
     add_evidence(command);
+    add_interventions(command);
     command.flag("--json", json_, "Print the nodes and edges as JSON");
     add_limits(command);
   }
@@ -423,6 +431,7 @@ class Parser {
                 "An engine to run; repeatable: " + one_of(engine_names()))
         ->required();
     add_evidence(command);
+    add_interventions(command);
     add_queries(command);
     command.flag("--json", json_, "Print JSON");
     add_limits(command);

@@ -131,7 +131,7 @@ Program with_evidence(Program program, const Arguments& arguments) {
     throw InputError(fmt::format("there is no file '{}'", evidence), "give a value with --observe");
   }
   if (!evidence.empty()) program.observe_file(evidence);
-  program.observe(arguments.observations);
+  program.observe(arguments.observations, arguments.interventions);
   InputFiles(arguments, program.model()).refuse_printing();
   return program;
 }

@@ -1,5 +1,7 @@
 #include "compiler/api/cases.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +12,7 @@
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/parallel.hpp"
+#include "runtime/support/vocabulary.hpp"
 
 namespace sepset {
 
@@ -52,6 +55,12 @@ CaseSolver::CaseSolver(const Program& program, std::span<const Query> queries,
                        std::vector<VarId> columns)
     : program_(&program), queries_(queries), columns_(std::move(columns)), shown_(queries.size()) {
   const Context& context = program.context();
+  for (const VarId v : columns_) {
+    if (!program.evidence().is_intervened(v)) continue;
+    throw InputError(
+        fmt::format("'{}' is intervened on, but the cases observe it", program.model().name_of(v)),
+        fmt::format("keep its column out of the evidence by {}", vocabulary().echo));
+  }
   for (std::size_t q = 0; q < queries.size(); ++q) {
     for (std::size_t c = 0; c < columns_.size(); ++c) {
       if (!is_withheld(program.model(), queries[q], columns_[c])) shown_[q].push_back(c);
@@ -71,6 +80,8 @@ Evidence CaseSolver::evidence_of(std::size_t q, std::span<const double> row) con
     if (!fresh) throw std::invalid_argument("two columns name one variable");
   }
   Evidence evidence = program_->evidence();
+  // Blank cells withdraw no condition.
+  for (const Condition& condition : evidence.conditions()) layer.require(condition);
   evidence.overlay(layer);
   return evidence;
 }

@@ -8,7 +8,9 @@
 #include "compiler/diagnostics/diagnostic.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/evaluation/term_expression.hpp"
+#include "compiler/independence/mutilation.hpp"
 #include "compiler/lowering/graph_builder.hpp"
+#include "compiler/model/lookup.hpp"
 #include "runtime/dispatch/feasibility.hpp"
 
 namespace sepset {
@@ -41,6 +43,7 @@ struct Suspect {
 struct Blame {
   std::map<std::size_t, Suspect> terms;
   std::set<VarId> observed;
+  std::vector<std::string> conditions;
 };
 
 class Explainer {
@@ -63,22 +66,27 @@ class Explainer {
       std::ignore = inputs_.observe_all(model.variables[d], {values.begin(), values.end()});
     }
     for_each_variable(evidence.mentioned(), [&](VarId v) {
-      if (!is_input[model.declaration_of(v)]) observations_.push_back(v);
+      const Variable& variable = model.variable_of(v);
+      // Without an intervention it would be another model.
+      if (evidence.is_intervened(v)) {
+        std::ignore = inputs_.intervene(variable, v, evidence.value(variable, v));
+      } else if (!is_input[model.declaration_of(v)]) {
+        observations_.push_back(v);
+      }
     });
   }
 
   std::string explain() {
     const bool many = observations_.size() > kFewObservations;
     if (const std::optional<Blame> blame = many ? find_blame(evidence_) : std::nullopt) {
-      if (blame->observed.empty()) return describe(*blame);
+      if (blame->observed.empty() && blame->conditions.empty()) return describe(*blame);
       std::erase_if(observations_, [&](VarId v) { return !blame->observed.contains(v); });
     }
     const Context step = for_one_step(model_, context_);
-    const Conflict conflict = quick_xplain(
-        observations_.size(), [&](auto kept) { return decide(evidence_of(kept), step); });
-    std::vector<VarId> members;
-    members.reserve(conflict.members.size());
-    for (const std::size_t i : conflict.members) members.push_back(observations_[i]);
+    const Conflict conflict =
+        quick_xplain(observations_.size() + evidence_.conditions().size(),
+                     [&](auto kept) { return decide(evidence_of(kept), step); });
+    const std::vector<std::size_t>& members = conflict.members;
     if (conflict.minimal && !members.empty()) return describe(members);
 
     if (members.empty() || !many) {
@@ -90,9 +98,14 @@ class Explainer {
   }
 
  private:
+  // The observations are numbered first, and then the conditions.
   [[nodiscard]] Evidence evidence_of(std::span<const std::size_t> kept) const {
     Evidence evidence = inputs_;
     for (const std::size_t i : kept) {
+      if (i >= observations_.size()) {
+        evidence.require(evidence_.conditions()[i - observations_.size()]);
+        continue;
+      }
       const VarId v = observations_[i];
       const Variable& variable = model_.variable_of(v);
       const double value = evidence_.value(variable, v);
@@ -128,8 +141,14 @@ class Explainer {
     }
     if (blame.terms.empty()) return std::nullopt;
     for (const auto& [t, suspect] : blame.terms) {
-      add_observed(model_.terms[t], suspect, evidence, blame.observed);
+      const Condition* const condition =
+          t < model_.terms.size() ? nullptr : &evidence.conditions()[t - model_.terms.size()];
+      if (condition != nullptr) blame.conditions.push_back(condition->text);
+      add_observed(condition != nullptr ? *condition->term : model_.terms[t],
+                   condition != nullptr ? Suspect{.anywhere = true} : suspect, evidence,
+                   blame.observed);
     }
+    blame.terms.erase(blame.terms.lower_bound(model_.terms.size()), blame.terms.end());
     return blame;
   }
 
@@ -161,29 +180,25 @@ class Explainer {
       if (!suspect.anywhere && suspect.instance != i && std::ranges::none_of(scope, involved))
         return;
       for (const VarId v : scope) {
-        if (!std::isnan(evidence.value(model_.variable_of(v), v))) observed.insert(v);
+        if (!std::isnan(evidence.value(model_.variable_of(v), v)) && !evidence.is_intervened(v))
+          observed.insert(v);
       }
     });
   }
 
-  [[nodiscard]] std::string observation_text(VarId v) const {
-    const double value = evidence_.value(model_.variable_of(v), v);
-    if (std::isnan(value)) return "the likelihood of " + model_.name_of(v);
-    const Domain& domain = model_.variable_of(v).domain;
-    return fmt::format(
-        "{} = {}", model_.name_of(v),
-        domain.finite() ? domain.text(static_cast<State>(value)) : format_number(value));
+  // A minimal set is of use only in full, so this list is longer than most.
+  static std::string list_findings(std::span<const std::string> findings) {
+    std::string text;
+    for (std::size_t i = 0; i < std::min(findings.size(), kMostNamed); ++i) {
+      if (i > 0) text += i + 1 == findings.size() ? " and " : ", ";
+      text += findings[i];
+    }
+    if (findings.size() <= kMostNamed) return text;
+    return text + " and " + counted(findings.size() - kMostNamed, "other");
   }
 
-  // A minimal set is of use only in full, so this list is longer than most.
-  [[nodiscard]] std::string observations_text(std::span<const VarId> observed) const {
-    std::string text;
-    for (std::size_t i = 0; i < std::min(observed.size(), kMostNamed); ++i) {
-      if (i > 0) text += i + 1 == observed.size() ? " and " : ", ";
-      text += observation_text(observed[i]);
-    }
-    if (observed.size() <= kMostNamed) return text;
-    return text + " and " + counted(observed.size() - kMostNamed, "other");
+  static std::string condition_text(const std::string& text) {
+    return fmt::format("the condition '{}'", text);
   }
 
   [[nodiscard]] std::string term_text(const Term& term, const Suspect& suspect) const {
@@ -202,12 +217,28 @@ class Explainer {
     return fmt::format("{} (over {})", text, list_some(variables.size(), name));
   }
 
-  [[nodiscard]] std::string describe(std::span<const VarId> observed) const {
-    return fmt::format("the evidence has probability 0: {} {}", observations_text(observed),
-                       observed.size() == 1 ? "is impossible" : "cannot hold together");
+  static std::string describe_findings(std::span<const std::string> findings) {
+    return fmt::format("the evidence has probability 0: {} {}", list_findings(findings),
+                       findings.size() == 1 ? "is impossible" : "cannot hold together");
+  }
+
+  [[nodiscard]] std::string describe(std::span<const std::size_t> members) const {
+    std::vector<std::string> findings;
+    for (const std::size_t i : members) {
+      findings.push_back(
+          i < observations_.size()
+              ? describe_observation(model_, evidence_, observations_[i])
+              : condition_text(evidence_.conditions()[i - observations_.size()].text));
+    }
+    return describe_findings(findings);
   }
 
   [[nodiscard]] std::string describe(const Blame& blame) const {
+    std::vector<std::string> findings;
+    for (const VarId v : blame.observed)
+      findings.push_back(describe_observation(model_, evidence_, v));
+    for (const std::string& text : blame.conditions) findings.push_back(condition_text(text));
+    if (blame.terms.empty()) return describe_findings(findings);
     const std::vector<std::pair<std::size_t, Suspect>> suspects(blame.terms.begin(),
                                                                 blame.terms.end());
     const std::string terms = list_some(suspects.size(), [&](std::size_t i) {
@@ -215,11 +246,10 @@ class Explainer {
     });
     const std::string cause =
         fmt::format("{} give{} every state weight 0", terms, suspects.size() == 1 ? "s" : "");
-    if (blame.observed.empty()) {
+    if (findings.empty()) {
       return "the model is impossible, so any evidence has probability 0: " + cause;
     }
-    const std::vector<VarId> observed(blame.observed.begin(), blame.observed.end());
-    return fmt::format("the evidence has probability 0: given {}, {}", observations_text(observed),
+    return fmt::format("the evidence has probability 0: given {}, {}", list_findings(findings),
                        cause);
   }
 
@@ -234,7 +264,10 @@ class Explainer {
 
 NoAnswer explain_impossible(const Model& model, const Evidence& evidence, const Context& context) {
   try {
-    return {NoAnswer::Reason::impossible, Explainer(model, evidence, context).explain()};
+    const std::string setting = evidence.has_interventions()
+                                    ? "under " + describe_interventions(model, evidence) + ", "
+                                    : "";
+    return {NoAnswer::Reason::impossible, setting + Explainer(model, evidence, context).explain()};
   } catch (const std::bad_alloc&) {
     return NoAnswer::impossible();
   }

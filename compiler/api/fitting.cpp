@@ -55,6 +55,7 @@ class FitData {
       std::ignore = blanks.withdraw(model.variable_of(v), v);
       hidden_[v] = false;
     }
+    for (const Condition& condition : evidence_.conditions()) blanks.require(condition);
     evidence_.overlay(blanks);
     for_each_variable(evidence_.mentioned(), [&](VarId v) { hidden_[v] = false; });
     for_each_variable(given_ranges_, [&](VarId v) { given_[v] = true; });
@@ -70,7 +71,9 @@ class FitData {
 
   [[nodiscard]] const std::vector<bool>& given() const { return given_; }
   [[nodiscard]] const std::vector<bool>& hidden() const { return hidden_; }
-  [[nodiscard]] bool empty() const { return std::ranges::find(hidden_, false) == hidden_.end(); }
+  [[nodiscard]] bool empty() const {
+    return std::ranges::find(hidden_, false) == hidden_.end() && evidence_.conditions().empty();
+  }
 
   // For the variables of a sketch that have none.
   std::map<std::size_t, Domain> find_domains(const Model& model, Warnings& warnings) {
@@ -292,7 +295,19 @@ void Program::return_to_sketch() {
     for_each_variable({variable.range},
                       [&](VarId v) { std::ignore = withdrawn.withdraw(variable, v); });
   }
+  for (const Condition& condition : evidence_.conditions()) {
+    for (const IndexColumn& column : condition.term->scope) {
+      if (!sketch_->domains.contains(model_.declaration_of(column[0]))) continue;
+      throw InputError(error_at(
+          condition.term->span,
+          fmt::format(
+              "a new fit finds the states of '{}' anew, but this condition uses the old ones",
+              model_.name_of(column[0])),
+          "withdraw the condition's variables first"));
+    }
+  }
   evidence_.overlay(withdrawn);
+  if (factual_) factual_->overlay(withdrawn);
   model_ = sketch_->model;
   environment_ = sketch_->environment;
   sketch_.reset();
@@ -307,7 +322,7 @@ void Program::fit_in_place(const FitOptions& options, bool on_request) {
     *this = std::move(sketch);
   }
   const Model written = model_;  // outlives `data`, which borrows it
-  FitData data(options, written, evidence_, ranges_of(model_, parse_targets(options.given)),
+  FitData data(options, written, factual(), ranges_of(model_, parse_targets(options.given)),
                context_, warnings_);
   if (on_request && data.empty() && model_.priors.empty()) {
     throw InputError(
@@ -360,7 +375,7 @@ void Program::fit_in_place(const FitOptions& options, bool on_request) {
     model_ = tables->filled(fit.estimate.values);
   } else {
     model_.fitted = fit.estimate.values;
-    if (!fit.estimate.stopped) check_count_ranges(model_, evidence_, context_);
+    if (!fit.estimate.stopped) check_count_ranges(model_, factual(), context_);
   }
   fit_ = std::make_shared<const Fit>(std::move(fit));
 }

@@ -6,12 +6,14 @@
 #include <cmath>
 
 #include "compiler/api/answering.hpp"
+#include "compiler/api/settings.hpp"
 #include "compiler/api/sketch.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/formats/formats.hpp"
 #include "compiler/grounding/compile.hpp"
+#include "compiler/independence/mutilation.hpp"
 #include "compiler/model/lookup.hpp"
 #include "compiler/syntax/parse.hpp"
 #include "runtime/support/vocabulary.hpp"
@@ -34,37 +36,9 @@ void check_assertions(const Model& model, const Context& context) {
   if (!failures.empty()) throw AssertionError(std::move(failures));
 }
 
-// Names and states may hold `=` themselves, so the split is the first that names a variable.
-std::size_t find_equals(const Model& model, std::string_view setting) {
-  const std::size_t first = setting.find('=');
-  for (std::size_t at = first; at != std::string_view::npos; at = setting.find('=', at + 1)) {
-    if (find_target(model, setting.substr(0, at))) return at;
-  }
-  return first;
-}
-
-void add_setting(const Model& model, std::string_view setting, Evidence& layer) {
-  const Location place{.file = std::string(vocabulary().observe)};
-  const std::size_t equals = find_equals(model, setting);
-  if (equals == std::string_view::npos) {
-    throw InputError(error_at(place, fmt::format("'{}' gives no value", setting),
-                              "write NAME=VALUE, as in rain=yes"));
-  }
-  const Target target = require_target(model, setting.substr(0, equals), place);
-  const Variable& variable = model.variables[target.variable];
-  const std::string_view text = setting.substr(equals + 1);
-  const bool withdraws = trimmed(text) == "_";
-  if (!withdraws && !target.element && !variable.axes.empty()) {
-    throw InputError(error_at(place, fmt::format("'{}' is an array", variable.name),
-                              fmt::format("observe one element, or give nested lists in {}",
-                                          vocabulary().evidence_file)));
-  }
-  const double value = withdraws ? 0 : require_value(variable, text, place);
-  for_each_variable({model.range_of(target)}, [&](VarId v) {
-    if (withdraws ? layer.withdraw(variable, v) : layer.observe(variable, v, value)) return;
-    throw InputError(
-        error_at(place, fmt::format("'{}' is given two different values", model.name_of(v))));
-  });
+// Said at once, and not by each query or case that it would spoil.
+void check_interventions(const Model& model, const Evidence& layer) {
+  std::ignore = Mutilation(model, layer.intervened());
 }
 
 // A variable's own name may hold commas, so the whole list is tried as one name first.
@@ -76,7 +50,8 @@ std::vector<std::string> names_in(const Model& model, const std::string& list) {
 std::vector<double> finding(const Model& model, const Evidence& evidence, VarId v) {
   if (evidence.likelihoods().contains(v)) return evidence.likelihoods().at(v);
   const double value = evidence.value(model.variable_of(v), v);
-  return std::isnan(value) ? std::vector<double>() : std::vector{value};
+  return std::isnan(value) ? std::vector<double>()
+                           : std::vector{value, evidence.is_intervened(v) ? -1.0 : -2.0};
 }
 
 // A sketch is compiled again once it is complete. Any other model needs no copy of its data.
@@ -128,6 +103,7 @@ void Program::compile_source(std::string text, const std::filesystem::path& name
   const Stopwatch watch(stats_.compile_seconds);
   model_ = compile_model(std::move(file), {name.parent_path(), &options, &reading, &environment_},
                          context_, warnings_);
+  for (const Query& query : model_.queries) check_interventions(model_, query.evidence);
   check_assertions(model_, context_);
   if (model_.variables.empty()) {
     throw InputError(error_at(Location{.file = name.string()}, "the model declares no variables"));
@@ -139,6 +115,9 @@ void Program::compile_source(std::string text, const std::filesystem::path& name
 }
 
 void Program::observe_layer(const Evidence& layer) {
+  check_interventions(model_, layer);
+  if (layer.has_interventions() && !factual_) factual_ = evidence_;
+  if (factual_) factual_->overlay(layer.without_interventions());
   const VarRanges mentioned = layer.mentioned();
   given_.insert(given_.end(), mentioned.begin(), mentioned.end());
   evidence_.overlay(layer);
@@ -146,10 +125,8 @@ void Program::observe_layer(const Evidence& layer) {
 
 void Program::observe(const std::vector<std::string>& settings,
                       const std::vector<std::string>& interventions) {
-  if (!interventions.empty()) throw InputError("interventions are not supported");
-  Evidence layer;
-  for (const std::string& setting : settings) add_setting(model_, setting, layer);
-  observe_layer(layer);
+  observe_layer(
+      SettingReader(model_, environment_.get(), context_).evidence(settings, interventions));
 }
 
 void Program::observe_file(const std::filesystem::path& path) {
@@ -162,6 +139,7 @@ Query Program::parse_query(std::string text) const {
       std::make_shared<const Source>(Source{std::string(vocabulary().query), std::move(text)});
   Query query = compile_query(model_, environment_.get(), sepset::parse_query(*source), context_);
   query.source = source;
+  check_interventions(model_, query.evidence);
   return query;
 }
 
@@ -171,11 +149,10 @@ Engine Program::parse_engine(std::string text) const {
 }
 
 std::vector<Target> Program::parse_targets(const std::vector<std::string>& lists) const {
+  const SettingReader reader(model_, environment_.get(), context_);
   std::vector<Target> targets;
   for (const std::string& list : lists) {
-    for (const std::string& name : names_in(model_, list)) {
-      targets.push_back(require_target(model_, name));
-    }
+    for (const std::string& name : names_in(model_, list)) reader.add_targets(name, targets);
   }
   return targets;
 }
@@ -190,9 +167,13 @@ SeparationQuestion Program::parse_question(const std::string& left, const std::s
     for (const std::string& name : names_in(model_, list)) {
       if (name == "observed" && !model_.find(name)) {
         question.given_observed = true;
-      } else {
-        question.given.push_back(require_target(model_, name));
+        continue;
       }
+      const bool cut = name.starts_with("do(") && name.ends_with(')') && !model_.find(name);
+      const std::vector<Target> named =
+          parse_targets({cut ? name.substr(3, name.size() - 4) : name});
+      std::vector<Target>& into = cut ? question.intervened : question.given;
+      into.insert(into.end(), named.begin(), named.end());
     }
   }
   return question;
@@ -205,8 +186,15 @@ std::vector<Query> Program::queries() const {
 
 void Program::warn_of_overrides(std::span<const Query> queries) {
   for (const Query& query : queries) {
-    if (given_.empty() || query.evidence == Evidence()) continue;
+    if ((given_.empty() && evidence_.conditions().empty()) || query.evidence == Evidence())
+      continue;
     const Evidence merged = evidence_for(evidence_, query);
+    for (const Condition& condition : evidence_.conditions()) {
+      if (std::ranges::count(merged.conditions(), condition) > 0) continue;
+      warnings_.push_back(warning_at(
+          query.span, fmt::format("query '{}' withdraws the condition '{}' that was given",
+                                  query.name, condition.text)));
+    }
     std::optional<VarId> replaced;
     for_each_variable(given_, [&](VarId v) {
       if (!replaced && finding(model_, merged, v) != finding(model_, evidence_, v)) replaced = v;

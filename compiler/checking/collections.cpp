@@ -363,8 +363,8 @@ Value index_into(Specializer& s, const Value& base, const Value& index, std::str
   }
 
   if (is_sequence(index)) {
-    mismatch(s, index, "one index",
-             fmt::format("a slice is a comprehension: [{}[i] for i in ...]", name));
+    mismatch(s, index, "one index or a range",
+             fmt::format("a comprehension picks several: [{}[i] for i in ...]", name));
   }
   const std::size_t size = length_of(s, base);
   const DomainPtr labels = first_labels(base);

@@ -372,6 +372,30 @@ Scalar is_missing(Specializer& s, const Value& value, const DomainPtr& states) {
   return s.make(Op::gather, flags, cell->offset, value.span);
 }
 
+std::optional<std::array<Scalar, 2>> ranks_of(Specializer& s, const Value& left,
+                                              const Value& right) {
+  const auto order_of = [](const Value& value) {
+    const DomainPtr domain = domain_of(representative(value));
+    return domain && is_named(*domain) && !names_truth_values(*domain) ? domain : nullptr;
+  };
+  const DomainPtr first = order_of(left);
+  const DomainPtr second = order_of(right);
+  if (!first && !second) return std::nullopt;
+  if (first && second && *first != *second) {
+    fail(right.span,
+         fmt::format("the states {} and {} have no order in common", first->describe(),
+                     second->describe()),
+         "give both variables one domain, or compare each with a state");
+  }
+  const Wanted wanted{first ? first : second,
+                      "a state of " + mention((first ? left : right).span.text())};
+  const auto rank = [&](const Value& value, bool own) {
+    const std::optional<Member> member = own ? as_member(s, value) : std::nullopt;
+    return member ? member->position : position_in(s, value, wanted);
+  };
+  return std::array{rank(left, first != nullptr), rank(right, second != nullptr)};
+}
+
 Scalar are_equal(Specializer& s, const Value& left, const Value& right, Span span) {
   if (is_textual(representative(left)) || is_textual(representative(right))) {
     if (const auto* choice = left.as<Choice>()) {

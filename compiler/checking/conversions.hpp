@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -45,6 +46,10 @@ Scalar is_missing(Specializer& s, const Value& value, const DomainPtr& states = 
 
 // 1 where the two are the same number, state or text.
 Scalar are_equal(Specializer& s, const Value& left, const Value& right, Span span);
+
+// Where named states stand in their domain; nothing unless one of the two is such a state.
+std::optional<std::array<Scalar, 2>> ranks_of(Specializer& s, const Value& left,
+                                              const Value& right);
 
 // What to write for a name that other languages have, or nothing.
 std::string habit_hint(std::string_view name);

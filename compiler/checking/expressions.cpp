@@ -8,6 +8,7 @@
 #include "compiler/checking/builtins.hpp"
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
+#include "compiler/checking/ranges.hpp"
 
 namespace sepset::semantics {
 namespace {
@@ -39,6 +40,12 @@ Value apply_as_written(Specializer& s, ast::Op op, const Value& left, const Valu
     return Value(Number{s.make(kind, {swapped ? b : a, swapped ? a : b}, span), kind >= Op::equal},
                  span);
   };
+  const auto ordered = [&](Op kind, bool swapped) {
+    const std::optional<std::array<Scalar, 2>> ranks = ranks_of(s, left, right);
+    if (!ranks) return numbers(kind, swapped);
+    return Value(Number{s.make(kind, {(*ranks)[swapped ? 1 : 0], (*ranks)[swapped ? 0 : 1]}), true},
+                 span);
+  };
   const auto conditions = [&](Op kind) {
     return Value(Number{s.make(kind, {as_condition(s, left), as_condition(s, right)}), true}, span);
   };
@@ -60,13 +67,13 @@ Value apply_as_written(Specializer& s, ast::Op op, const Value& left, const Valu
       return {Number{differ, true}, span};
     }
     case ast::Op::less:
-      return numbers(Op::less);
+      return ordered(Op::less, false);
     case ast::Op::less_equal:
-      return numbers(Op::less_equal);
+      return ordered(Op::less_equal, false);
     case ast::Op::greater:
-      return numbers(Op::less, true);
+      return ordered(Op::less, true);
     case ast::Op::greater_equal:
-      return numbers(Op::less_equal, true);
+      return ordered(Op::less_equal, true);
     case ast::Op::add:
       return numbers(Op::add);
     case ast::Op::subtract:
@@ -146,11 +153,7 @@ class Evaluator {
     if (binary.op != ast::Op::range_inclusive && binary.op != ast::Op::range_exclusive) {
       return combine(s_, binary.op, std::move(left), std::move(right), span_);
     }
-    const Scalar first = range_end(left);
-    const Scalar beyond =
-        s_.make(Op::add, {range_end(right), binary.op == ast::Op::range_inclusive ? 1.0 : 0.0});
-    return {Range{first, s_.make(Op::maximum, {s_.make(Op::subtract, {beyond, first}), 0.0})},
-            span_};
+    return make_range(s_, left, right, binary.op == ast::Op::range_inclusive, span_);
   }
 
   Value operator()(const ast::Chain& chain) const {
@@ -185,8 +188,16 @@ class Evaluator {
 
   Value operator()(const ast::Index& index) const {
     Value result = value_of(*index.base);
-    for (const ast::Expr& next : index.indices) {
-      result = index_into(s_, result, value_of(next), index.base->span.text(), span_);
+    const std::string_view name = index.base->span.text();
+    for (auto next = index.indices.begin(); next != index.indices.end(); ++next) {
+      Value position = value_of(*next);
+      if (!position.is<Range>()) {
+        result = index_into(s_, result, position, name, span_);
+        continue;
+      }
+      std::vector<Value> rest{std::move(position)};
+      while (++next != index.indices.end()) rest.push_back(value_of(*next));
+      return slice_of(s_, result, rest, name, span_);
     }
     return result;
   }
@@ -228,15 +239,6 @@ class Evaluator {
     values.reserve(exprs.size());
     for (const ast::Expr& expr : exprs) values.push_back(value_of(expr));
     return values;
-  }
-
-  [[nodiscard]] Scalar range_end(const Value& value) const {
-    const Scalar end = as_number(s_, value);
-    require_known(end.depends(), value.span, "a range");
-    const Scalar whole =
-        s_.require_whole(end, value.span, "a range runs between whole numbers, but this is {}");
-    const Scalar exact = s_.make(Op::less, {s_.make(Op::abs, {whole}), 0x1p53});
-    return s_.make(Op::check, {whole, exact}, value.span, "{} is too large to count up to");
   }
 
   [[nodiscard]] Scalar short_circuit(ast::Op op, Scalar left, const ast::Expr& next) const {

@@ -9,6 +9,7 @@
 #include "compiler/checking/names.hpp"
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/grounding/evidence_builder.hpp"
+#include "compiler/grounding/givens.hpp"
 #include "compiler/grounding/imports.hpp"
 #include "compiler/grounding/plates.hpp"
 #include "compiler/grounding/priors.hpp"
@@ -156,6 +157,26 @@ Engine compile_engine(const Model& model, const Environment* environment,
   Session session(model, environment, context);
   Engine result;
   session.run([&] { result = ground_engine(session, call); });
+  return result;
+}
+
+Evidence compile_evidence(const Model& model, const Environment* environment,
+                          std::span<const Finding> findings, const Evidence& layer,
+                          const Context& context) {
+  Session session(model, environment, context);
+  Evidence result;
+  session.run([&] {
+    Specializer s(session, std::make_shared<const Frame>());
+    result = ground_evidence(s, findings, layer);
+  });
+  return result;
+}
+
+std::vector<Target> compile_targets(const Model& model, const Environment* environment,
+                                    const ast::Expr& variables, const Context& context) {
+  Session session(model, environment, context);
+  std::vector<Target> result;
+  session.run([&] { result = ground_targets(session, variables); });
   return result;
 }
 

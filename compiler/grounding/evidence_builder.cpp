@@ -9,6 +9,8 @@
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/expressions.hpp"
 #include "compiler/checking/families.hpp"
+#include "compiler/diagnostics/phrases.hpp"
+#include "compiler/evaluation/explain.hpp"
 #include "compiler/grounding/plates.hpp"
 #include "compiler/grounding/terms.hpp"
 
@@ -58,32 +60,85 @@ void require_domain(const Declared& declared, Span span) {
        "to condition on it, list it after the bar of a separated(...)");
 }
 
+// A slice, or any other list of variables.
+bool is_list(Specializer& s, const Value& subject) {
+  return subject.is<List>() ||
+         (subject.is<Array>() && is_sequence(subject) && length_of(s, subject) == 0);
+}
+
+constexpr std::string_view kSubject = "what is observed";
+
 }  // namespace
 
 void EvidenceBuilder::observe(Specializer& s, const ast::Expr& subject, const ast::Expr& value,
                               bool may_withdraw) {
-  const Variables variables =
-      named_variables(s, evaluate(s, subject, s.locals()), "what is observed");
-  const Declared& declared = *variables.declared;
+  const Value variables = evaluate(s, subject, s.locals());
   if (may_withdraw && std::holds_alternative<ast::Wildcard>(value.node)) {
-    const auto count = static_cast<VarId>(product_of(variables.shape()));
-    const VarId first = model_.variables[declared.position].range.first +
-                        static_cast<VarId>(variables.offset.value) * count;
-    withdrawals_.push_back({declared.position, {first, count}, subject.span});
+    withdraw(s, variables);
     return;
   }
-  require_domain(declared, subject.span);
-  s.session.context().require_memory(
-      static_cast<double>(2 * product_of(declared.shape) * sizeof(double)), "this evidence");
-  assign(s, variables, evaluate(s, value, s.locals()));
+  if (!is_list(s, s.decide(variables, kSubject))) {
+    require_domain(*named_variables(s, variables, kSubject).declared, subject.span);
+  }
+  assign_list(s, variables, evaluate(s, value, s.locals()));
+}
+
+void EvidenceBuilder::withdraw(Specializer& s, const Value& subject) {
+  if (is_list(s, subject)) {
+    const std::size_t length = length_of(s, subject);
+    s.session.charge(length, subject.span);
+    for (std::size_t k = 0; k < length; ++k) withdraw(s, subject.as<List>()->items->values[k]);
+    return;
+  }
+  const Variables variables = named_variables(s, subject, kSubject);
+  const std::size_t declaration = variables.declared->position;
+  const auto count = static_cast<VarId>(product_of(variables.shape()));
+  const VarId first = model_.variables[declaration].range.first +
+                      static_cast<VarId>(variables.offset.value) * count;
+  withdrawals_.push_back({declaration, {first, count}, subject.span});
+}
+
+void EvidenceBuilder::assign_list(Specializer& s, const Value& subject, const Value& given) {
+  const Value& list = s.decide(subject, kSubject);
+  if (!is_list(s, list)) {
+    const Variables variables = named_variables(s, list, kSubject);
+    require_domain(*variables.declared, subject.span);
+    assign(s, variables, given);
+    return;
+  }
+  const std::size_t length = length_of(s, list);
+  const bool fills = mode_ == Mode::intervening && !is_sequence(given);
+  if (!fills && (!is_sequence(given) || length_of(s, given) != length)) {
+    fail(given.span, fmt::format("{} has {}, but this {}", mention(list.span.text()),
+                                 counted(length, "element"),
+                                 is_sequence(given) ? fmt::format("has {}", length_of(s, given))
+                                                    : "is " + describe(given)));
+  }
+  for (std::size_t k = 0; k < length; ++k) {
+    s.session.charge(4 + s.frame()->space.count / 64, given.span);
+    assign_list(s, list.as<List>()->items->values[k],
+                fills ? given : element_at(s, given, static_cast<double>(k), given.span));
+  }
 }
 
 void EvidenceBuilder::assign(Specializer& s, const Variables& subject, const Value& given) {
   const Declared& declared = *subject.declared;
   const std::span<const std::size_t> shape = subject.shape();
-  if (shape.empty()) {
+  if (!assigned_.contains(declared.position)) {
+    s.session.context().require_memory(
+        static_cast<double>(2 * product_of(declared.shape) * sizeof(double)), "this evidence");
+  }
+  // One value sets all of an array that is intervened on.
+  if (shape.empty() || (mode_ == Mode::intervening && !is_sequence(given) && !given.is<Map>())) {
     const Scalar found = observed_value(s, declared, given);
     require_known(found.depends(), given.span, "evidence");
+    if (found.constant() && subject.offset.constant()) {
+      const std::size_t count = product_of(shape);
+      const auto first = static_cast<VarId>(subject.offset.value * static_cast<double>(count));
+      record(declared, IndexColumn::affine(first, 1), Buffer<double>(count, found.value),
+             given.span, false);
+      return;
+    }
     const IndexColumn elements = column_of(s, subject.offset, 0);
     record(declared, elements, tabulate(found, s.frame()->space, s.session.context()).values,
            given.span, true);
@@ -134,7 +189,8 @@ void EvidenceBuilder::assign(Specializer& s, const Variables& subject, const Val
 void EvidenceBuilder::record(const Declared& declared, const IndexColumn& elements,
                              Buffer<double> values, Span span, bool per_instance) {
   const Variable& variable = model_.variables[declared.position];
-  Buffer<double>& held = values_[declared.position];
+  Buffer<double>& held =
+      assigned_.try_emplace(declared.position, Assigned{{}, span}).first->second.values;
   if (held.empty() && elements.kind == IndexColumn::Kind::affine && elements.step == 1 &&
       values.size() == variable.range.count) {
     held = std::move(values);
@@ -150,8 +206,9 @@ void EvidenceBuilder::record(const Declared& declared, const IndexColumn& elemen
       return variable.domain.finite() ? variable.domain.text(static_cast<State>(value))
                                       : format_number(value);
     };
-    Error error(error_at(span, fmt::format("'{}' is observed as both {} and {}",
+    Error error(error_at(span, fmt::format("'{}' is {} both {} and {}",
                                            model_.name_of(variable.range.first + element[0]),
+                                           mode_ == Mode::observing ? "observed as" : "set to",
                                            text(before), text(values[i]))),
                 true);
     error.instance = per_instance ? i : 0;
@@ -159,19 +216,29 @@ void EvidenceBuilder::record(const Declared& declared, const IndexColumn& elemen
   });
 }
 
-Evidence EvidenceBuilder::finish() {
-  Evidence evidence;
-  for (auto& [declaration, values] : values_) {
-    // Nothing in a new layer can conflict.
-    std::ignore = evidence.observe_all(model_.variables[declaration], std::move(values));
+Evidence EvidenceBuilder::finish(Evidence layer) {
+  for (auto& [declaration, assigned] : assigned_) {
+    const Variable& variable = model_.variables[declaration];
+    std::vector<VarId> conflicts;
+    if (mode_ == Mode::observing) {
+      conflicts = layer.observe_all(variable, std::move(assigned.values));
+    } else {
+      for_each_variable({variable.range}, [&, &values = assigned.values](VarId v) {
+        const double value = values[v - variable.range.first];
+        if (!std::isnan(value) && !layer.intervene(variable, v, value)) conflicts.push_back(v);
+      });
+    }
+    if (conflicts.empty()) continue;
+    fail(assigned.span,
+         fmt::format("'{}' is given two different values", model_.name_of(conflicts[0])));
   }
   for (const Withdrawal& withdrawal : withdrawals_) {
     for_each_variable({withdrawal.range}, [&](VarId v) {
-      if (evidence.withdraw(model_.variables[withdrawal.declaration], v)) return;
+      if (layer.withdraw(model_.variables[withdrawal.declaration], v)) return;
       fail(withdrawal.span, fmt::format("'{}' is both observed and withdrawn", model_.name_of(v)));
     });
   }
-  return evidence;
+  return layer;
 }
 
 }  // namespace sepset::semantics

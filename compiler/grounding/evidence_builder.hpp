@@ -10,12 +10,15 @@ namespace sepset::semantics {
 // One layer of evidence, as `observe` statements or a query give it.
 class EvidenceBuilder {
  public:
-  explicit EvidenceBuilder(const Model& model) : model_(model) {}
+  enum class Mode : std::uint8_t { observing, intervening };
+
+  explicit EvidenceBuilder(const Model& model, Mode mode = Mode::observing)
+      : model_(model), mode_(mode) {}
 
   // `subject = value`, where the value may be `_` if `may_withdraw`.
   void observe(Specializer& s, const ast::Expr& subject, const ast::Expr& value, bool may_withdraw);
-  // Throws Error where a variable is both observed and withdrawn.
-  Evidence finish();
+  // Adds to `layer`. Throws Error where that would say two things of a variable.
+  Evidence finish(Evidence layer = {});
 
  private:
   struct Withdrawal {
@@ -24,12 +27,20 @@ class EvidenceBuilder {
     Span span;
   };
 
+  struct Assigned {
+    Buffer<double> values;
+    Span span;  // of the first
+  };
+
+  void withdraw(Specializer& s, const Value& subject);
+  void assign_list(Specializer& s, const Value& subject, const Value& given);
   void assign(Specializer& s, const Variables& subject, const Value& given);
   void record(const Declared& declared, const IndexColumn& elements, Buffer<double> values,
               Span span, bool per_instance);
 
   const Model& model_;
-  std::map<std::size_t, Buffer<double>> values_;  // by declaration
+  Mode mode_;
+  std::map<std::size_t, Assigned> assigned_;  // by declaration
   std::vector<Withdrawal> withdrawals_;
 };
 

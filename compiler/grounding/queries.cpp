@@ -6,7 +6,7 @@
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/expressions.hpp"
-#include "compiler/grounding/evidence_builder.hpp"
+#include "compiler/grounding/givens.hpp"
 #include "compiler/grounding/terms.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/model/engine_settings.hpp"
@@ -54,6 +54,18 @@ void require_arguments(const ast::Question& question, std::size_t count, std::st
        fmt::format("'{}' takes {}", question.kind.text, kCounts[count]), std::string(example));
 }
 
+void add_intervened(Specializer& s, const ast::Call& call, std::vector<Target>& targets) {
+  if (call.arguments.empty()) fail(call.function.span, "do(...) needs a variable");
+  for (const ast::Argument& argument : call.arguments) {
+    if (argument.name || argument.subject) {
+      fail(argument.value->span,
+           "separation depends on which variables are set, not on their values",
+           "list the variable alone, as in do(x)");
+    }
+    add_targets(s, *argument.value, targets);
+  }
+}
+
 SeparationQuestion separation_of(Specializer& s, const ast::Question& question) {
   require_arguments(question, 2, "several variables go in a list: separated([a, b], c | d)");
   SeparationQuestion separation;
@@ -66,7 +78,9 @@ SeparationQuestion separation_of(Specializer& s, const ast::Question& question) 
            "list the variable alone");
     }
     const auto* word = std::get_if<ast::Identifier>(&given.subject.node);
-    if (word == nullptr || word->name != "observed") {
+    if (const ast::Call* call = as_intervention(s.session, given)) {
+      add_intervened(s, *call, separation.intervened);
+    } else if (word == nullptr || word->name != "observed") {
       add_targets(s, given.subject, separation.given);
     } else if (s.session.model().find(word->name)) {
       fail(given.subject.span,
@@ -171,17 +185,11 @@ void add_settings(Specializer& s, const ast::Question& question, Query& query) {
 }
 
 Evidence evidence_of(Specializer& s, const ast::Question& question, const QueryKind& kind) {
-  EvidenceBuilder evidence(s.session.model());
+  std::vector<Finding> findings;
   for (const ast::Given& given : question.given) {
-    if (is_setting(s, given, kind)) continue;
-    if (!given.value) {
-      named_variables(s, evaluate(s, given.subject, nullptr), "what is observed");
-      fail(given.subject.span, "evidence needs a value",
-           fmt::format("write '{} = ...'", given.subject.span.text()));
-    }
-    evidence.observe(s, given.subject, *given.value, true);
+    if (!is_setting(s, given, kind)) findings.push_back({&given});
   }
-  return evidence.finish();
+  return ground_evidence(s, findings);
 }
 
 void add_arguments(Specializer& s, const ast::Question& question, Query& query) {
@@ -269,6 +277,13 @@ Assertion ground_assertion(Session& session, const ast::Assert& assertion, Span 
     fail(question.settings[0].name.span, "'separated' has no settings");
   Specializer s(session, std::make_shared<const Frame>());
   return {separation_of(s, question), !assertion.negated, span};
+}
+
+std::vector<Target> ground_targets(Session& session, const ast::Expr& variables) {
+  Specializer s(session, std::make_shared<const Frame>());
+  std::vector<Target> targets;
+  add_targets(s, variables, targets);
+  return targets;
 }
 
 Engine ground_engine(Session& session, const ast::EngineCall& call) {

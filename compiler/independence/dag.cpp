@@ -109,6 +109,9 @@ Roles assign_roles(const Model& model, const Dag& dag, const SeparationQuestion&
   assign(question.left, role::kLeft, {});
   assign(question.right, role::kRight, "on both sides of the question");
   assign(question.given, role::kGiven, "both asked about and given");
+  for_each_variable(ranges_of(model, question.intervened), [&](VarId v) {
+    if (roles[v] == 0) roles[v] = role::kGiven;
+  });
   if (question.given_observed) {
     for_each_variable(evidence.observed(), [&](VarId v) {
       if (roles[v] == 0) roles[v] = role::kGiven;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "compiler/diagnostics/phrases.hpp"
+#include "compiler/independence/mutilation.hpp"
 #include "compiler/independence/searches.hpp"
 #include "compiler/model/lookup.hpp"
 #include "runtime/support/units.hpp"
@@ -168,10 +169,19 @@ Separation structure::explain_separation(const Model& model, const Dag& dag, Rol
 
 Separation test_separation(const Model& model, const SeparationQuestion& question,
                            const Evidence& evidence, Span span, const Context& context) {
-  const Dag dag(model, context);
+  const std::optional<Model> changed = model_in_question(model, question, evidence);
+  const Dag dag(changed ? *changed : model, context);
   const Roles roles = assign_roles(model, dag, question, evidence, span);
   Separation result = explain_separation(model, dag, roles);
   if (question.given_observed) {
+    for (const Condition& condition : evidence.conditions()) {
+      result.explanation.push_back(
+          fmt::format("the condition '{}' counts as an undirected term", condition.text));
+    }
+    if (evidence.has_interventions()) {
+      result.explanation.push_back("no arrow leads into " +
+                                   describe_interventions(model, evidence));
+    }
     std::vector<VarId> asked;
     for_each_variable(evidence.observed(), [&](VarId v) {
       if ((roles[v] & role::kSide) != 0) asked.push_back(v);
@@ -214,7 +224,8 @@ std::optional<std::vector<VarId>> smallest_separator(const Model& model,
                                                      const std::vector<Target>& excluded,
                                                      const Evidence& evidence,
                                                      const Context& context) {
-  const Dag dag(model, context);
+  const std::optional<Model> changed = model_in_question(model, question, evidence);
+  const Dag dag(changed ? *changed : model, context);
   Roles roles = assign_roles(model, dag, question, evidence, {});
   for_each_variable(ranges_of(model, excluded), [&](VarId v) { roles[v] |= role::kExcluded; });
   for (const VarId v : model.marks.latent) roles[v] |= role::kExcluded;

@@ -66,10 +66,30 @@ class ProblemBuilder {
     }
     for_each_variable(given, [&](VarId v) { problem_.given[v] = true; });
     for (const auto& [v, weights] : evidence.likelihoods()) {
+      if (evidence.wordings().contains(v)) {
+        add_restriction(v, weights);
+        continue;
+      }
       add({.scope = {IndexColumn::single(v)},
            .tables = Tables::shared(Tables::Scale::weight, {weights.begin(), weights.end()})},
           nullptr);
     }
+  }
+
+  // A condition is to be explained, and so must not count in the normalizing constant as a
+  // `require` would. It becomes `witness := condition`, with the witness observed.
+  void add_condition(const Condition& condition) {
+    const auto arena = std::make_shared<Arena>();
+    TermExpression expression = *condition.term->expression;
+    expression.formula = arena->make(Op::equal, {expression.formula, arena->leaf(Op::child, 0)});
+    expression.meaning = TermExpression::Meaning::weight;
+    expression.arenas.push_back(arena);
+    const auto term = std::make_shared<Term>(*condition.term);
+    term->kind = Term::Kind::deterministic;
+    term->scope.push_back(new_witness());
+    term->expression = std::make_shared<const TermExpression>(std::move(expression));
+    problem_.owners.push_back(term);
+    add_term(*term);
   }
 
   void add_term(const Term& term) {
@@ -92,6 +112,27 @@ class ProblemBuilder {
   void add(Factors factors, const Term* origin) {
     problem_.factors.push_back(std::move(factors));
     made_.origins.push_back(origin);
+  }
+
+  IndexColumn new_witness() {
+    const auto v = static_cast<VarId>(problem_.cardinality.size());
+    problem_.arrays.push_back({{v, 1}, 2});
+    problem_.cardinality.push_back(2);
+    problem_.evidence.push_back(1);
+    problem_.given.push_back(false);
+    observed_.resize(v + 1);
+    observed_[v] = true;
+    return IndexColumn::single(v);
+  }
+
+  // A condition on one variable, with a weight of 0 or 1 for each state.
+  void add_restriction(VarId v, std::span<const double> weights) {
+    Buffer<double> table;
+    for (const double weight : weights) table.insert(table.end(), {1 - weight, weight});
+    add({.scope = {IndexColumn::single(v), new_witness()},
+         .children = 1,
+         .tables = Tables::shared(Tables::Scale::weight, std::move(table))},
+        nullptr);
   }
 
   Arena& arena_for(const Term& term) {
@@ -257,6 +298,8 @@ FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
   semantics::ErrorList errors;
   errors.run([&] {
     for (const Term& term : model.terms) errors.attempt([&] { builder.add_term(term); });
+    for (const Condition& condition : evidence.conditions())
+      errors.attempt([&] { builder.add_condition(condition); });
     for (const Term& prior : model.priors) errors.attempt([&] { builder.add_prior(prior); });
   });
   return builder.finish();

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <numeric>
 
+#include "compiler/independence/mutilation.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/lowering/chains.hpp"
 #include "compiler/lowering/factoring.hpp"
@@ -324,16 +325,6 @@ void add_parts(const Term& term, bool wide_tables, GraphBuilder& builder) {
   }
 }
 
-// Some of a term's instances.
-Term subterm(const Term& term, TermExpression expression, const Selection& rows) {
-  Term part = term;
-  part.count = rows.size();
-  for (IndexColumn& column : part.scope) column = select_rows(column, rows);
-  expression.instances = expression.instances.select(rows);
-  part.expression = std::make_shared<const TermExpression>(std::move(expression));
-  return part;
-}
-
 // A noisy OR that is observed to be off is a product of one factor per cause, and ties none
 // together.
 void add_noisy_or(const Term& term, GraphBuilder& builder) {
@@ -343,14 +334,14 @@ void add_noisy_or(const Term& term, GraphBuilder& builder) {
     (builder.value_of(term.scope.back()[i]) == term.expression->off->state ? off : rest)
         .push_back(i);
   }
-  if (!rest.empty())
-    add_parts(off.empty() ? term : subterm(term, *term.expression, rest), false, builder);
+  if (!rest.empty()) add_parts(off.empty() ? term : select_instances(term, rest), false, builder);
   if (off.empty()) return;
   Arena arena;
-  TermExpression energy = *term.expression;
+  Term causes = select_instances(term, off);
+  TermExpression energy = *causes.expression;
   energy.formula = arena.make(Op::negate, {energy.off->log_probability});
   energy.meaning = Meaning::energy;
-  Term causes = subterm(term, std::move(energy), off);
+  causes.expression = std::make_shared<const TermExpression>(std::move(energy));
   causes.kind = Term::Kind::undirected;
   causes.scope.pop_back();
   add_parts(causes, false, builder);

@@ -109,7 +109,8 @@ void GraphBuilder::add(FactorGroup group) {
   for (std::size_t i = 0; i < (shared ? 1 : group.count); ++i) {
     const double energy = group.tables.energy(i, 0);
     if (energy == kInfinity && !impossible_) {
-      const bool whole = origin_ && model_.terms[*origin_].count == group.count;
+      const bool whole =
+          origin_ && *origin_ < model_.terms.size() && model_.terms[*origin_].count == group.count;
       impossible_.emplace(origin_, whole ? std::optional(i) : std::nullopt);
     }
     constant_ += static_cast<long double>(energy) * repeats;

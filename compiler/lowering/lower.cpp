@@ -8,6 +8,7 @@
 #include "compiler/diagnostics/error.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/grounding/dependencies.hpp"
+#include "compiler/independence/mutilation.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/graph_builder.hpp"
 #include "compiler/lowering/slices.hpp"
@@ -104,13 +105,16 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
   require_numbers(model, evidence, context);
   require_fitted(model);
 
+  const Mutilation mutilation(model, evidence.intervened());
   ErrorList errors;
   GraphBuilder builder(model, evidence, context);
   if (options.note_children) builder.start_noting_children();
   std::optional<VarId> event;
   errors.run([&] {
     for (std::size_t t = 0; t < model.terms.size(); ++t) {
-      const Term& term = model.terms[t];
+      const Term* const remainder = mutilation.remainder(t);
+      if (remainder == nullptr) continue;
+      const Term& term = *remainder;
       builder.set_origin(t);
       if (term.tables) {
         add_tables(term.scope, term.count, *term.tables, term.has_child(), builder);
@@ -119,6 +123,11 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
                        static_cast<double>(t) / static_cast<double>(model.terms.size()));
         errors.attempt([&] { add_formula_term(term, options.wide_tables, builder); });
       }
+    }
+    for (std::size_t c = 0; c < evidence.conditions().size(); ++c) {
+      const Term& condition = *evidence.conditions()[c].term;
+      builder.set_origin(model.terms.size() + c);
+      errors.attempt([&] { add_formula_term(condition, options.wide_tables, builder); });
     }
     builder.set_origin(std::nullopt);
     if (options.event != nullptr) event = add_event(*options.event, options.wide_tables, builder);

@@ -64,6 +64,7 @@ bool Evidence::observe(const Variable& variable, VarId v, double value) {
 }
 
 bool Evidence::withdraw(const Variable& variable, VarId v) {
+  if (is_intervened(v)) return true;  // as in `y = _, do(y[0] = 1)`
   if (is_observed(value(variable, v)) || likelihoods_.contains(v)) return false;
   set_flag(withdrawn_[variable.range.first], variable.range, v);
   return true;

@@ -89,6 +89,8 @@ std::vector<std::string> split_names(std::string_view list) {
       quote = c;
     } else if (c == '[' || c == ']') {
       depth += c == '[' ? 1 : -1;
+    } else if (c == '(' && depth == 0 && trimmed(list.substr(start, i - start)) == "do") {
+      quote = ')';
     } else if (c == ',' && depth == 0) {
       names.emplace_back(trimmed(list.substr(start, i - start)));
       start = i + 1;

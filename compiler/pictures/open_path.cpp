@@ -90,11 +90,14 @@ class Highlighter {
 
 void show_separation(Picture& picture, const Model& model, const SeparationQuestion& question,
                      const Evidence& evidence, const Context& context) {
-  const Separation separation = test_separation(model, question, evidence, {}, context);
+  SeparationQuestion drawn = question;  // the picture lacks the arrows into these
+  for_each_variable(evidence.intervened(),
+                    [&](VarId v) { drawn.intervened.push_back({model.declaration_of(v), v}); });
+  const Separation separation = test_separation(model, drawn, evidence, {}, context);
   Highlighter(picture).highlight(separation);
 
   const structure::Roles roles =
-      assign_roles(model, structure::Dag(model, context), question, evidence, {});
+      assign_roles(model, structure::Dag(model, context), drawn, evidence, {});
   // Posteriors rest on all the evidence, so beside them every observed value stays.
   const bool has_bars = std::ranges::any_of(
       picture.nodes, [](const Picture::Node& node) { return !node.bars.empty(); });

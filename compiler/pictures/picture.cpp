@@ -5,12 +5,16 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/diagnostics/phrases.hpp"
+#include "compiler/independence/mutilation.hpp"
 #include "compiler/model/diagram.hpp"
 #include "compiler/pictures/canvas.hpp"
 
 namespace sepset {
 
-Picture draw(const Model& model, View view, const Evidence& evidence, const Context& context) {
+namespace {
+
+Picture draw_view(const Model& model, View view, const Evidence& evidence, const Context& context) {
   pictures::Canvas canvas(model, evidence, view);
   switch (view) {
     case View::model:
@@ -33,6 +37,26 @@ Picture draw(const Model& model, View view, const Evidence& evidence, const Cont
   if (view != View::junction_tree && !has_arrays) pictures::arrange(canvas.picture, model);
   show_marks(canvas.picture, model.marks);
   return std::move(canvas.picture);
+}
+
+}  // namespace
+
+Picture draw(const Model& model, View view, const Evidence& evidence, const Context& context) {
+  if (!evidence.has_interventions() && evidence.conditions().empty() && evidence.wordings().empty())
+    return draw_view(model, view, evidence, context);
+  Model changed = Mutilation(model, evidence.intervened()).model();
+  if (view == View::junction_tree) add_conditions(changed, evidence);
+  Picture picture = draw_view(changed, view, evidence, context);
+  if (evidence.has_interventions())
+    picture.caption.push_back("under " + describe_interventions(model, evidence));
+  std::vector<std::string> given;
+  for (const auto& [v, text] : evidence.wordings()) given.push_back(text);
+  for (const Condition& condition : evidence.conditions()) given.push_back(condition.text);
+  if (!given.empty()) {
+    picture.caption.push_back(
+        "given " + list_some(given.size(), [&](std::size_t i) { return "'" + given[i] + "'"; }));
+  }
+  return picture;
 }
 
 void show_marks(Picture& picture, const CausalMarks& marks) {

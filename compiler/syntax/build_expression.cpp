@@ -65,6 +65,16 @@ Operator operator_of(Kind kind) {
   // clang-format on
 }
 
+// Whether these are the arguments of a `do(...)` that stands by itself after a bar.
+bool is_intervention(Parser::ArgumentsContext* node, const Source& source) {
+  auto* call = dynamic_cast<Parser::OperandContext*>(node->parent);
+  auto* given =
+      call != nullptr ? dynamic_cast<Parser::GivenContext*>(call->parent->parent) : nullptr;
+  return given != nullptr && given->start == call->atom && given->stop == call->close &&
+         call->atom->getStopIndex() == call->atom->getStartIndex() + 1 &&
+         source.text.compare(call->atom->getStartIndex(), 2, "do") == 0;
+}
+
 }  // namespace
 
 ast::Op TreeBuilder::binary_operator(antlr4::Token* token) { return operator_of(kind(token)).op; }
@@ -312,6 +322,9 @@ std::vector<ast::Argument> TreeBuilder::arguments(Parser::ArgumentsContext* node
       built.push_back({std::nullopt, box(expression(argument->head))});
     } else if (first == argument->head->stop && kind(first) == Kind::Name && generator == nullptr) {
       built.push_back({name(first), box(expression(argument->value))});
+    } else if (generator == nullptr && is_intervention(node, *tokens_.source)) {
+      built.push_back(
+          {std::nullopt, box(expression(argument->value)), box(expression(argument->head))});
     } else {
       report(span(argument->sign), "'=' does not compare", "write '==' to test for equality");
       return built;

@@ -135,11 +135,6 @@ ast::Given TreeBuilder::given(Parser::GivenContext* node) {
   ast::Given built{expression(node->subject)};
   if (node->value != nullptr) built.value = expression(node->value);
   if (node->withdrawn != nullptr) built.value = literal(node->withdrawn);
-  const auto& operators = node->subject->operators;
-  if (!operators.empty() && kind(operators[0]) == Kind::Equal) {
-    report(span(operators[0]), "evidence is written with '=', not '=='",
-           "separate several pieces with commas, as in '| a = yes, b = 2'");
-  }
   return built;
 }
 

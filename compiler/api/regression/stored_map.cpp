@@ -68,12 +68,18 @@ double energy_of(const Program& program, Query query, std::span<const TargetResu
   const Model& model = program.model();
   Evidence evidence = evidence_for(program.evidence(), query);
   query.evidence = {};
+  Evidence settled;  // where a condition had left several states
   for (const TargetResult& result : fixed) {
     for (VarId i = 0; i < result.range.count; ++i) {
       const VarId v = result.range.first + i;
-      if (!evidence.observe(model.variable_of(v), v, result.states[i])) return kInfinity;
+      const auto weights = evidence.likelihoods().find(v);
+      const bool open = weights != evidence.likelihoods().end();
+      if (open && weights->second[result.states[i]] == 0) return kInfinity;
+      if (!(open ? settled : evidence).observe(model.variable_of(v), v, result.states[i]))
+        return kInfinity;
     }
   }
+  evidence.overlay(settled);
   try {
     Stats unused;
     const Answer answer = answer_query(model, evidence, query, program.context(), unused);

@@ -67,6 +67,8 @@ std::string describe(const Model& model, const std::vector<Target>& targets) {
 // " given a, observed", or nothing.
 std::string describe_given(const Model& model, const SeparationQuestion& question) {
   std::string text = describe(model, question.given);
+  if (!question.intervened.empty())
+    text += fmt::format("{}do({})", text.empty() ? "" : ", ", describe(model, question.intervened));
   if (question.given_observed) text += text.empty() ? "observed" : ", observed";
   return text.empty() ? text : " given " + text;
 }
@@ -177,6 +179,9 @@ std::string separation_report(const Program& program, const SeparationQuestion& 
       throw InputError(
           fmt::format("{} cannot be tested against cases", vocabulary().given_observed),
           "name the variables that are given");
+    }
+    if (!question.intervened.empty()) {
+      throw InputError("an intervention cannot be tested against cases, which were only observed");
     }
     const IndependenceClaim claim{ranges_of(model, question.left), ranges_of(model, question.right),
                                   ranges_of(model, question.given)};

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "compiler/checking/specializer.hpp"
+
+// Ranges, and the slices that they cut out of arrays.
+namespace sepset::semantics {
+
+// `first..last`, or `first..<last`. It may start at a variable if its length is constant.
+Value make_range(Specializer& s, const Value& first, const Value& last, bool inclusive, Span span);
+
+// `base[i, j, ...]`, where a range keeps its axis. `name` is the base as written.
+Value slice_of(Specializer& s, const Value& base, std::span<const Value> indices,
+               std::string_view name, Span span);
+
+}  // namespace sepset::semantics
