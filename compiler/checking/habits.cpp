@@ -45,7 +45,7 @@ constexpr Habit kHabits[] = {
      "read a file with 'data NAME = records(path)', array(path) or image(path)"},
     {" NA NaN nan None ",
      "only a data file has missing values; observe the known elements one by one"},
-    {" do ", "there are no interventions; replace the variable's distribution with 'x := value'"},
+    {" do ", "do(...) stands by itself after a query's bar, as in '| do(x = 1), y = 0'"},
 };
 
 }  // namespace

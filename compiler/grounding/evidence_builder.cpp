@@ -66,8 +66,6 @@ bool is_list(Specializer& s, const Value& subject) {
          (subject.is<Array>() && is_sequence(subject) && length_of(s, subject) == 0);
 }
 
-constexpr std::string_view kSubject = "what is observed";
-
 }  // namespace
 
 void EvidenceBuilder::observe(Specializer& s, const ast::Expr& subject, const ast::Expr& value,
@@ -77,8 +75,8 @@ void EvidenceBuilder::observe(Specializer& s, const ast::Expr& subject, const as
     withdraw(s, variables);
     return;
   }
-  if (!is_list(s, s.decide(variables, kSubject))) {
-    require_domain(*named_variables(s, variables, kSubject).declared, subject.span);
+  if (!is_list(s, s.decide(variables, role()))) {
+    require_domain(*named_variables(s, variables, role()).declared, subject.span);
   }
   assign_list(s, variables, evaluate(s, value, s.locals()));
 }
@@ -90,7 +88,7 @@ void EvidenceBuilder::withdraw(Specializer& s, const Value& subject) {
     for (std::size_t k = 0; k < length; ++k) withdraw(s, subject.as<List>()->items->values[k]);
     return;
   }
-  const Variables variables = named_variables(s, subject, kSubject);
+  const Variables variables = named_variables(s, subject, role());
   const std::size_t declaration = variables.declared->position;
   const auto count = static_cast<VarId>(product_of(variables.shape()));
   const VarId first = model_.variables[declaration].range.first +
@@ -99,9 +97,9 @@ void EvidenceBuilder::withdraw(Specializer& s, const Value& subject) {
 }
 
 void EvidenceBuilder::assign_list(Specializer& s, const Value& subject, const Value& given) {
-  const Value& list = s.decide(subject, kSubject);
+  const Value& list = s.decide(subject, role());
   if (!is_list(s, list)) {
-    const Variables variables = named_variables(s, list, kSubject);
+    const Variables variables = named_variables(s, list, role());
     require_domain(*variables.declared, subject.span);
     assign(s, variables, given);
     return;
@@ -159,10 +157,10 @@ void EvidenceBuilder::assign(Specializer& s, const Variables& subject, const Val
   if (value.is<Bare>()) mismatch(s, value, {});
   const std::vector<std::size_t> own = shape_of(s, value);
   if (!is_sequence(value) || !std::equal(own.begin(), own.end(), shape.begin(), shape.end())) {
-    fail(value.span, fmt::format("what is observed of '{}' has the shape {}, but this {}",
-                                 declared.name, format_shape(shape),
-                                 is_sequence(value) ? "has the shape " + format_shape(own)
-                                                    : "is " + describe(value)));
+    fail(value.span,
+         fmt::format(
+             "{} of '{}' has the shape {}, but this {}", role(), declared.name, format_shape(shape),
+             is_sequence(value) ? "has the shape " + format_shape(own) : "is " + describe(value)));
   }
   const auto* array = value.as<Array>();
   if (array != nullptr && array->offset.constant() && subject.offset.constant()) {

@@ -32,6 +32,9 @@ class EvidenceBuilder {
     Span span;  // of the first
   };
 
+  [[nodiscard]] std::string_view role() const {
+    return mode_ == Mode::observing ? "what is observed" : "what is set";
+  }
   void withdraw(Specializer& s, const Value& subject);
   void assign_list(Specializer& s, const Value& subject, const Value& given);
   void assign(Specializer& s, const Variables& subject, const Value& given);

@@ -131,7 +131,7 @@ double require_value(const Variable& variable, std::string_view text, const Loca
   const bool several =
       text.find(',') != std::string_view::npos && text.find('=') != std::string_view::npos;
   const std::string hint =
-      several ? "observe one variable at a time" : spelling_hint(unquoted(text), domain.names());
+      several ? "give one variable at a time" : spelling_hint(unquoted(text), domain.names());
   throw InputError(error_at(place, fmt::format("'{}' is not a state of '{}'", text, variable.name),
                             hint.empty() ? "its domain is " + domain.describe() : hint));
 }

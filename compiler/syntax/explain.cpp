@@ -349,6 +349,10 @@ class Explainer {
     if (within(Within::observation) && found_.is(LeftParen)) {
       return "only a variable is observed; condition on anything else with 'require a == b'";
     }
+    if (within(Within::observation) && expects(Assign) &&
+        found_.is(Less, LessEqual, Greater, GreaterEqual, NotEqual)) {
+      return "a condition goes after a query's bar, or in a 'require'";
+    }
     if (before_.is(Table)) return "a table is written 'table(a, b) { ... }'";
     if (before_.is(Percent)) return "'%' is the remainder; write a percentage as a fraction";
     if (before_.is(LeftBrace) && found_.is(Less, LessEqual, Greater, GreaterEqual)) {
@@ -376,7 +380,7 @@ class Explainer {
     if (found_.is(In)) return "compare with each value, as in 'x == a or x == b'";
     if (found_.is(Bar)) return "write 'or', or 'abs(x)'; '|' comes only before a query's evidence";
     if (found_.is(Colon) && within(Within::index)) {
-      return "there are no slices; write '[x[i] for i in a..<b]'";
+      return "a slice is written 'x[a..<b]'";
     }
     if (found_.is(Colon) && expects(LeftBrace)) {
       return "a range is 'a..b' or 'a..<b', and a plate's statements go in braces";

@@ -184,6 +184,22 @@ TEST_CASE("reports, pictures, conversion and formatting need no command") {
         "var a : bool\n");
 }
 
+TEST_CASE("conditions and interventions lie in layers, and outlive their text") {
+  Program program = Program::load("models/sprinkler.sep");
+  const auto cloudy = [&] { return program.ask("probability(cloudy == yes)").value; };
+  program.observe({"rain=yes"});
+  CHECK(cloudy() == Approx(0.8));
+  program.intervene({"rain=yes"});
+  CHECK(cloudy() == Approx(0.5));
+  program.observe({"rain == no or sprinkler == yes"});
+  CHECK(cloudy() == Approx(0.1 / 0.6));
+  program.observe({"rain=_"});
+  CHECK(cloudy() == Approx(0.28 / (0.28 + 0.9)));
+  CHECK_THROWS_AS(program.intervene({"rain=yes", "rain=no"}), InputError);
+  program.observe({"rain=_", "sprinkler=_"});
+  CHECK(program.evidence() == Evidence());
+}
+
 TEST_CASE("a shell supplies its own words") {
   Program program = Program::load("models/sprinkler.sep");
   const auto message = [&] { return message_of<InputError>([&] { program.observe({"rain"}); }); };
