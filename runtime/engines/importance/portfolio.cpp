@@ -293,8 +293,9 @@ Solution Portfolio::solution_of(Method method) const {
   constexpr double kSwamping = -1e20;  // a run that met such a term has lost its other weights
   const bool swamped = std::ranges::any_of(
       model_.logs, [](double log) { return log < kSwamping && log > -kInfinity; });
-  const bool trusted =
-      !swamped && does_well(method) && missed_by(method) && !may_hide_a_state(estimate.log_z);
+  // A network's own draws lean toward no wrong mode, and reach its rare causes.
+  const bool hidden = may_hide_a_state(estimate.log_z) && !does_well(kWeighting);
+  const bool trusted = !swamped && !hidden && does_well(method) && missed_by(method);
   // Otherwise a mode of like weight may have gone unseen by every run.
   const double missed = std::max(missed_by(method).value_or(0), trusted ? 0.0 : 1.0);
   Solution solution{.summary = {.engine = ImportanceOptions::kName,
