@@ -116,6 +116,7 @@ class Parser {
     add_learn();
     add_check();
     add_indep();
+    add_effect();
     add_graph();
     add_compare();
     add_test();
@@ -390,6 +391,29 @@ class Parser {
     add_columns(command, command.option("--cases", arguments_.cases, "FILE",
                                         "Test the independencies against this CSV"));
     add_evidence(command);
+    command.flag("--json", json_, "Print JSON");
+    add_limits(command);
+  }
+
+  void add_effect() {
+    Command command =
+        add("effect", effect_command, "Ask how a causal effect can be found, and estimate it",
+            "  sepset effect sketch.sep exercise heart_disease --exclude fitness\n"
+            "  sepset effect study.dagitty --given age,sex\n"
+            "  sepset effect sketch.sep smoking cancer --cases counts.csv --weights n");
+    add_model(command);
+    command.option("X", arguments_.left, "",
+                   "The exposure, or a comma list of them (default: as the model marks)");
+    command.option("Y", arguments_.right, "", "The outcome, likewise");
+    command.option("--exclude", arguments_.exclude, "U,V", "These are unobserved");
+    command.option("--given", arguments_.given, "A,B",
+                   "Check this adjustment set, and use it if it is valid; '' is the empty set");
+    command
+        .option("--limit", arguments_.set_limit, "N",
+                "Sets and instruments to list (default 1000; 100 past 1000 variables)")
+        ->check(CLI::Range(1, 1 << 30).description(""));
+    add_columns(command, command.option("--cases", arguments_.cases, "FILE",
+                                        "Evaluate the formula on this CSV"));
     command.flag("--json", json_, "Print JSON");
     add_limits(command);
   }

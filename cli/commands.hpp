@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,7 +44,8 @@ struct Arguments {
   bool separator = false;
   std::vector<std::string> exclude;
   bool list = false;
-  std::size_t limit = 8;  // statements that --list shows for each array
+  std::size_t limit = 8;                 // statements that --list shows for each array
+  std::optional<std::size_t> set_limit;  // of effect, which also has the sides, `given`, `exclude`
   View view = View::model;
   bool posteriors = false;
   std::vector<std::string> path;  // empty, or its two ends
@@ -71,6 +73,7 @@ int fit_command(const Arguments& arguments, const Context& context);
 int learn_command(const Arguments& arguments, const Context& context);
 int check_command(const Arguments& arguments, const Context& context);
 int indep_command(const Arguments& arguments, const Context& context);
+int effect_command(const Arguments& arguments, const Context& context);
 int graph_command(const Arguments& arguments, const Context& context);
 int compare_command(const Arguments& arguments, const Context& context);
 int test_command(const Arguments& arguments, const Context& context);

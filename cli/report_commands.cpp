@@ -1,10 +1,11 @@
-// The commands that print a report on a model: check, compare and indep.
+// The commands that print a report on a model: check, compare, indep and effect.
 #include <algorithm>
 
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
 #include "compiler/api/case_tests.hpp"
 #include "compiler/api/comparison.hpp"
+#include "compiler/api/effect.hpp"
 #include "compiler/api/writers.hpp"
 
 namespace sepset::cli {
@@ -94,6 +95,27 @@ int compare_command(const Arguments& arguments, const Context& context) {
 int indep_command(const Arguments& arguments, const Context& context) {
   check_question(arguments);
   print(indep_report(open_program(arguments, context), arguments));
+  return kDone;
+}
+
+int effect_command(const Arguments& arguments, const Context& context) {
+  const Program program = open_program(arguments, context);
+  EffectQuestion question{.exposures = program.parse_targets({arguments.left}),
+                          .outcomes = program.parse_targets({arguments.right}),
+                          .unobserved = program.parse_targets(arguments.exclude),
+                          .limit = arguments.set_limit};
+  if (!arguments.given.empty()) question.proposed = program.parse_targets(arguments.given);
+  if (!arguments.cases.empty()) {
+    InputFiles inputs;
+    inputs.add(arguments.cases);
+    inputs.refuse_printing();
+    question.cases = {arguments.cases, arguments.weights, arguments.ignored};
+  }
+  Warnings warnings;
+  const Effect effect = find_effect(program, question, warnings);
+  report(warnings);
+  print(effect_report(program.model(), effect, arguments.format));
+  if (question.cases) require_whole_table(program.model(), effect);
   return kDone;
 }
 

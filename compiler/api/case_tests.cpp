@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
-#include "compiler/api/cases.hpp"
 #include "compiler/api/held_cases.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "runtime/learning/structure/tests.hpp"
@@ -143,22 +140,7 @@ std::vector<CaseTest> test_claims(const Program& program, std::span<const Indepe
   const MemoryAccount account;
   const Model& model = program.model();
   const Context& context = program.context();
-  const auto* path = std::get_if<std::filesystem::path>(&options.cases);
-  RecordReader reader =
-      path != nullptr
-          ? open_cases(*path, model)
-          : RecordReader(std::get<std::vector<MemoryColumn>>(options.cases), "the cases in memory");
-  std::optional<std::size_t> weights;
-  if (!options.weights.empty()) weights = require_column(reader, options.weights, "of weights");
-  std::vector<std::string> unused = options.ignored;
-  if (weights) unused.push_back(reader.header()[*weights]);
-  Warnings strangers;  // a test says itself what it lacks
-  const CaseColumns named(reader.name(), reader.header(), model, {}, strangers, unused,
-                          CaseColumns::Purpose::fitting);
-  std::map<VarId, std::size_t> column_of;
-  for (std::size_t i = 0; i < named.variables().size(); ++i) {
-    column_of.emplace(named.variables()[i], named.observed()[i]);
-  }
+  auto [reader, weights, column_of] = open_named_cases(model, options);
   std::vector<std::size_t> columns;
   columns.reserve(column_of.size());
   for (const auto& [v, column] : column_of) columns.push_back(column);

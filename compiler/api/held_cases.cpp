@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "compiler/api/cases.hpp"
 #include "compiler/model/lookup.hpp"
 
 namespace sepset {
@@ -44,13 +45,12 @@ InferredColumn HeldCases::infer(std::size_t i) const {
   return held_[i].survey.finish(file_, held_[i].name);
 }
 
-InferredColumn HeldCases::infer(std::size_t i, const Variable& variable) const {
+InferredColumn HeldCases::infer_declared(std::size_t i, const Variable& variable) const {
   InferredColumn column = infer(i);
   const Domain& declared = variable.domain;
   if (declared.kind() == Domain::Kind::unspecified || column.empty) return column;
   const ColumnSurvey& survey = held_[i].survey;
-  std::map<double, double> states;  // those that occur, numbered anew
-  InferredColumn read{.name = column.name};
+  InferredColumn read{.name = column.name, .domain = declared};
   for (std::size_t s = 0; s < survey.spellings().size(); ++s) {
     const Cell& cell = survey.spellings()[s];
     std::optional<double> value = find_saved_state(declared, cell.text, cell.number);
@@ -60,7 +60,49 @@ InferredColumn HeldCases::infer(std::size_t i, const Variable& variable) const {
       value = require_value(variable, number ? format_number(*cell.number) : cell.text,
                             Location{file_, survey.first_line(s)});
     }
-    read.spellings[cell.text] = states.try_emplace(*value, states.size()).first->second;
+    read.spellings[cell.text] = *value;
+  }
+  if (declared.kind() == Domain::Kind::named && !held_[i].numbers.empty()) {
+    read.fault =
+        error_at(Location{file_}, fmt::format("column '{}' has more than {} different texts",
+                                              column.name, survey.spellings().size()));
+  }
+  return read;
+}
+
+std::vector<double> HeldCases::values(std::size_t i, const InferredColumn& inferred) const {
+  const Held& held = held_[i];
+  std::vector<double> of_spelling;
+  for (const Cell& cell : held.survey.spellings()) of_spelling.push_back(inferred.value(cell));
+  std::vector<double> values;
+  values.reserve(sample_.rows());
+  for (const std::uint16_t spelling : held.spellings) values.push_back(of_spelling[spelling]);
+  for (const double number : held.numbers) {
+    const std::optional<State> state = inferred.domain.find_number(number);
+    const bool measured = !inferred.domain.finite() && std::isfinite(number);
+    values.push_back(measured ? number : state ? *state : std::nan(""));
+  }
+  return values;
+}
+
+std::size_t HeldCases::first_blank_line(std::size_t i, const InferredColumn& inferred) const {
+  const ColumnSurvey& survey = held_[i].survey;
+  for (std::size_t s = 0; s < survey.spellings().size(); ++s) {
+    if (std::isnan(inferred.value(survey.spellings()[s]))) return survey.first_line(s);
+  }
+  return 0;
+}
+
+InferredColumn HeldCases::infer(std::size_t i, const Variable& variable) const {
+  InferredColumn column = infer(i);
+  const Domain& declared = variable.domain;
+  if (declared.kind() == Domain::Kind::unspecified || column.empty) return column;
+  InferredColumn read{.name = column.name, .spellings = infer_declared(i, variable).spellings};
+  std::map<double, double> states;  // those that occur, numbered anew
+  for (const Cell& cell : held_[i].survey.spellings()) {
+    const auto found = read.spellings.find(cell.text);
+    if (found == read.spellings.end()) continue;
+    found->second = states.try_emplace(found->second, states.size()).first->second;
   }
   if (declared.finite() && states.size() <= UINT8_MAX) {
     read.domain = Domain::range(0, static_cast<State>(states.size()));
@@ -100,6 +142,26 @@ structure::Sample HeldCases::release() {
   }
   if (kept.size() < sample_.rows()) return sample_.select(kept);
   return std::move(sample_);
+}
+
+NamedCases open_named_cases(const Model& model, const CaseTestOptions& options) {
+  const auto* path = std::get_if<std::filesystem::path>(&options.cases);
+  RecordReader reader =
+      path != nullptr
+          ? open_cases(*path, model)
+          : RecordReader(std::get<std::vector<MemoryColumn>>(options.cases), "the cases in memory");
+  std::optional<std::size_t> weights;
+  if (!options.weights.empty()) weights = require_column(reader, options.weights, "of weights");
+  std::vector<std::string> unused = options.ignored;
+  if (weights) unused.push_back(reader.header()[*weights]);
+  Warnings strangers;  // the caller says itself what it lacks
+  const CaseColumns named(reader.name(), reader.header(), model, {}, strangers, unused,
+                          CaseColumns::Purpose::fitting);
+  std::map<VarId, std::size_t> column_of;
+  for (std::size_t i = 0; i < named.variables().size(); ++i) {
+    column_of.emplace(named.variables()[i], named.observed()[i]);
+  }
+  return {std::move(reader), weights, std::move(column_of)};
 }
 
 std::size_t require_column(const RecordReader& reader, const std::string& name,

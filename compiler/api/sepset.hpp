@@ -5,6 +5,7 @@
 #include "compiler/api/case_tests.hpp"
 #include "compiler/api/cases.hpp"
 #include "compiler/api/comparison.hpp"
+#include "compiler/api/effect.hpp"
 #include "compiler/api/query_plan.hpp"
 #include "compiler/api/results.hpp"
 #include "compiler/api/structure.hpp"

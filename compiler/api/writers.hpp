@@ -13,6 +13,7 @@ class CaseColumns;
 class RecordReader;
 struct CaseTest;
 struct Comparison;
+struct Effect;
 struct IndependenceClaim;
 struct LearnedNetwork;
 
@@ -77,6 +78,7 @@ std::string separator_report(const Program& program, const SeparationQuestion& q
                              const std::vector<Target>& excluded, OutputFormat format);
 std::string blanket_report(const Program& program, const std::vector<Target>& targets,
                            OutputFormat format);
+std::string effect_report(const Model& model, const Effect& effect, OutputFormat format);
 std::string network_report(const LearnedNetwork& network, OutputFormat format);
 // At most `limit` statements about each array.
 std::string independencies_report(const Program& program, std::size_t limit, OutputFormat format,
