@@ -13,7 +13,7 @@ struct CasesWithGaps {
   structure::Sample sample;
   std::vector<std::string> names;  // per column
   std::vector<Domain> domains;
-  structure::Dag dag;
+  structure::ParentSets dag;
 
   // The first column with such a blank.
   [[nodiscard]] std::optional<Index> find_gap() const;

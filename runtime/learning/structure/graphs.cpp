@@ -69,7 +69,7 @@ void Pdag::close() {
   }
 }
 
-Dag Pdag::extension() const {
+ParentSets Pdag::extension() const {
   std::vector<Set> left = neighbours_;
   // The colliders that would be new if v came last, or the most if it cannot.
   const auto cost = [&](Index v) {
@@ -89,7 +89,7 @@ Dag Pdag::extension() const {
   };
   std::vector<std::size_t> costs(left.size());
   for (Index v = 0; v < left.size(); ++v) costs[v] = cost(v);
-  Dag dag(left.size());
+  ParentSets dag(left.size());
   for (std::size_t step = 0; step < dag.size(); ++step) {
     const auto last =
         static_cast<Index>(costs.rend() - 1 - std::min_element(costs.rbegin(), costs.rend()));
@@ -103,7 +103,7 @@ Dag Pdag::extension() const {
   return dag;
 }
 
-std::vector<Set> skeleton_of(const Dag& dag) {
+std::vector<Set> skeleton_of(const ParentSets& dag) {
   std::vector<Set> neighbours = dag;
   for (Index child = 0; child < dag.size(); ++child) {
     for (const Index parent : dag[child]) neighbours[parent] = with(neighbours[parent], child);
@@ -111,7 +111,7 @@ std::vector<Set> skeleton_of(const Dag& dag) {
   return neighbours;
 }
 
-Pdag equivalence_class(const Dag& dag, const Constraints& constraints) {
+Pdag equivalence_class(const ParentSets& dag, const Constraints& constraints) {
   Pdag pattern(skeleton_of(dag));
   for (Index child = 0; child < dag.size(); ++child) {
     for (const Index a : dag[child]) {

@@ -6,7 +6,7 @@
 
 namespace sepset::structure {
 
-using Dag = std::vector<Set>;  // the parents of each column
+using ParentSets = std::vector<Set>;  // the parents of each column
 using Arc = std::pair<Index, Index>;
 
 // What is known beforehand. The required arcs are allowed, have no cycle, and are few enough.
@@ -17,7 +17,7 @@ struct Constraints {
     return !contains(forbidden[child], parent) && !contains(required[parent], child);
   }
 
-  Dag required;
+  ParentSets required;
   std::vector<Set> forbidden;  // as parents
   std::size_t max_parents;
 };
@@ -43,17 +43,17 @@ class Pdag {
   // Directs whatever would otherwise make a cycle or a new collider (Meek 1995, rules 1 to 4).
   void close();
   // Directs the rest without a new collider (Dor and Tarsi 1992), or else with few.
-  [[nodiscard]] Dag extension() const;
+  [[nodiscard]] ParentSets extension() const;
 
  private:
   [[nodiscard]] bool is_implied(Index a, Index b) const;
 
   std::vector<Set> neighbours_;
-  Dag parents_;
+  ParentSets parents_;
 };
 
-std::vector<Set> skeleton_of(const Dag& dag);
+std::vector<Set> skeleton_of(const ParentSets& dag);
 // What the graphs share that have the independencies of `dag` and obey the constraints.
-Pdag equivalence_class(const Dag& dag, const Constraints& constraints);
+Pdag equivalence_class(const ParentSets& dag, const Constraints& constraints);
 
 }  // namespace sepset::structure

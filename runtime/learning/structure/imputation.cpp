@@ -12,7 +12,7 @@ namespace sepset::structure {
 
 class Imputation::Network {
  public:
-  Network(Sample& sample, const Dag& dag) : sample_(sample), nodes_(dag.size()) {
+  Network(Sample& sample, const ParentSets& dag) : sample_(sample), nodes_(dag.size()) {
     for (Index v = 0; v < dag.size(); ++v) {
       Node& node = nodes_[v];
       node.discrete = sample.discrete_in(dag[v]);
@@ -191,7 +191,7 @@ void Imputation::fill_from_margins(Index v) {
   }
 }
 
-void Imputation::redraw(const Dag& dag, int sweeps) {
+void Imputation::redraw(const ParentSets& dag, int sweeps) {
   constexpr std::size_t kBlanksPerTask = 8192;
   Network network(filled_, dag);
   for (int sweep = 0; sweep < sweeps && !context_.should_stop(); ++sweep) {

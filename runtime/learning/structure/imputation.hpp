@@ -15,7 +15,7 @@ class Imputation {
   Imputation(const Sample& sample, double budget, const Context& context);
 
   // Fits and draws `sweeps` times.
-  void redraw(const Dag& dag, int sweeps);
+  void redraw(const ParentSets& dag, int sweeps);
   [[nodiscard]] Sample completed() const { return merge_equal_rows(filled_); }
 
  private:

@@ -107,7 +107,7 @@ class Learner {
   const Constraints& constraints_;
   const StructureSettings& settings_;
   const Context& context_;
-  Dag dag_;
+  ParentSets dag_;
   std::optional<Pattern> pattern_;
 };
 

@@ -15,8 +15,8 @@ struct Ordering {
     for (const Family* family : families) sum += family->score;
     return sum;
   }
-  [[nodiscard]] Dag dag() const {
-    Dag parents;
+  [[nodiscard]] ParentSets dag() const {
+    ParentSets parents;
     for (const Family* family : families) parents.push_back(family->parents);
     return parents;
   }
@@ -52,7 +52,7 @@ class OrderSearch {
         random_(context.seed),
         waiting_(width_) {}
 
-  Dag run(const Dag& start, double effort) {
+  ParentSets run(const ParentSets& start, double effort) {
     context_.report("searching", 0);
     for (Index v = 0; v < width_; ++v) families_.add(v, start[v]);
     explore_small_families(effort);
@@ -284,8 +284,8 @@ class OrderSearch {
 
 }  // namespace
 
-Dag search_orders(Scores& scores, const Constraints& constraints, const Dag& start, double effort,
-                  const Context& context) {
+ParentSets search_orders(Scores& scores, const Constraints& constraints, const ParentSets& start,
+                         double effort, const Context& context) {
   return OrderSearch(scores, constraints, context).run(start, effort);
 }
 

@@ -10,7 +10,7 @@ namespace sepset::structure {
 // others 2023); at an optimum a part of the graph is stirred, and the better of the two is kept.
 //
 // `start` obeys the constraints. `effort` scales the work. Stops early if the context says so.
-Dag search_orders(Scores& scores, const Constraints& constraints, const Dag& start, double effort,
-                  const Context& context);
+ParentSets search_orders(Scores& scores, const Constraints& constraints, const ParentSets& start,
+                         double effort, const Context& context);
 
 }  // namespace sepset::structure

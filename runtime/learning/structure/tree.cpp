@@ -82,7 +82,7 @@ class Branching {
 
 }  // namespace
 
-Dag best_tree(Scores& scores, const Constraints& constraints, const Context& context) {
+ParentSets best_tree(Scores& scores, const Constraints& constraints, const Context& context) {
   const Index width = scores.sample().width();
   const double rounding = 1e-12 * scores.sample().cases();
   Links links(width, std::vector<Link>(width + 1));
@@ -103,7 +103,7 @@ Dag best_tree(Scores& scores, const Constraints& constraints, const Context& con
       if (gain > rounding) links[child][candidates[i]] = {gain, {candidates[i], child}};
     }
   }
-  Dag dag;
+  ParentSets dag;
   for (const Index parent : Branching(std::move(links)).solve()) {
     dag.push_back(parent == width ? Set{} : Set{parent});
   }

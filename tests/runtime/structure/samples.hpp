@@ -19,10 +19,10 @@ inline double draw_normal(Random& random) {
   return radius * std::cos(2 * std::numbers::pi * random.uniform());
 }
 
-inline Dag random_dag(Index width, double density, Random& random) {
+inline ParentSets random_dag(Index width, double density, Random& random) {
   std::vector<std::uint64_t> ranks(width);
   for (std::uint64_t& rank : ranks) rank = random.bits();
-  Dag dag(width);
+  ParentSets dag(width);
   for (Index b = 0; b < width; ++b) {
     for (Index a = 0; a < width; ++a) {
       if (ranks[a] < ranks[b] && random.uniform() < density) dag[b].push_back(a);
@@ -32,7 +32,7 @@ inline Dag random_dag(Index width, double density, Random& random) {
 }
 
 // A column without states is linear in its parents. One with states is, mostly, their highest.
-inline Sample draw_sample(const Dag& dag, const std::vector<std::uint32_t>& states,
+inline Sample draw_sample(const ParentSets& dag, const std::vector<std::uint32_t>& states,
                           std::size_t rows, Random& random) {
   Sample sample{std::vector<Column>(dag.size()), std::vector<double>(rows, 1)};
   for (const Index v : order_topologically(dag).parents_first) {
@@ -59,9 +59,9 @@ inline Sample draw_sample(const Dag& dag, const std::vector<std::uint32_t>& stat
 }
 
 // Every way to give each pair an arc in either direction or, unless `skeleton` is given, none.
-inline void for_each_dag(Index width, const std::function<void(const Dag&)>& visit,
+inline void for_each_dag(Index width, const std::function<void(const ParentSets&)>& visit,
                          const std::vector<Set>* skeleton = nullptr) {
-  Dag dag(width);
+  ParentSets dag(width);
   const std::function<void(Index, Index)> choose = [&](Index a, Index b) {
     if (b == width) {
       if (order_topologically(dag).cycle.empty()) visit(dag);
@@ -80,7 +80,7 @@ inline void for_each_dag(Index width, const std::function<void(const Dag&)>& vis
   choose(0, 1);
 }
 
-inline bool obeys(const Dag& dag, const Constraints& constraints) {
+inline bool obeys(const ParentSets& dag, const Constraints& constraints) {
   for (Index v = 0; v < dag.size(); ++v) {
     if (dag[v].size() > constraints.max_parents) return false;
     if (!std::ranges::includes(dag[v], constraints.required[v])) return false;
@@ -92,7 +92,7 @@ inline bool obeys(const Dag& dag, const Constraints& constraints) {
 }
 
 // Some that `dag` obeys.
-inline Constraints random_constraints(const Dag& dag, Random& random) {
+inline Constraints random_constraints(const ParentSets& dag, Random& random) {
   Constraints constraints(dag.size());
   for (Index b = 0; b < dag.size(); ++b) {
     for (Index a = 0; a < dag.size(); ++a) {

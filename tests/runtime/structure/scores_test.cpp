@@ -143,8 +143,8 @@ TEST_CASE("true statements are rejected about as often as the level says") {
   Random random(7);
   int rejected = 0;
   for (int trial = 0; trial < 300; ++trial) {
-    const Sample sample =
-        draw_sample(states[2] == 20 ? Dag(3) : Dag{{2}, {2}, {}}, states, 700, random);
+    const Sample sample = draw_sample(states[2] == 20 ? ParentSets(3) : ParentSets{{2}, {2}, {}},
+                                      states, 700, random);
     rejected += Tests(sample).test(0, {1}, {2}).p_value < 0.1 ? 1 : 0;
   }
   CHECK(rejected > 12);

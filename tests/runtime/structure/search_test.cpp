@@ -10,13 +10,13 @@
 namespace sepset::test {
 namespace {
 
-Dag dag_of(const Learned& learned) {
-  Dag dag(learned.scores.size());
+ParentSets dag_of(const Learned& learned) {
+  ParentSets dag(learned.scores.size());
   for (const LearnedArc& found : learned.arcs) dag[found.arc.second].push_back(found.arc.first);
   return dag;
 }
 
-std::set<std::array<Index, 3>> colliders_of(const Dag& dag) {
+std::set<std::array<Index, 3>> colliders_of(const ParentSets& dag) {
   std::set<std::array<Index, 3>> colliders;
   for (Index c = 0; c < dag.size(); ++c) {
     for (const Index a : dag[c]) {
@@ -29,7 +29,7 @@ std::set<std::array<Index, 3>> colliders_of(const Dag& dag) {
 }
 
 // In the moral graph of the ancestors.
-bool separated(const Dag& dag, Index a, Index b, const Set& given) {
+bool separated(const ParentSets& dag, Index a, Index b, const Set& given) {
   std::set<Index> ancestors(given.begin(), given.end());
   ancestors.insert({a, b});
   std::set<Index> reached{a};
@@ -46,7 +46,7 @@ bool separated(const Dag& dag, Index a, Index b, const Set& given) {
   return !reached.contains(b);
 }
 
-std::string class_of(const Dag& dag) {
+std::string class_of(const ParentSets& dag) {
   return edges_of(equivalence_class(dag, Constraints(dag.size())), dag.size());
 }
 
@@ -65,13 +65,13 @@ TEST_CASE("an edge is open if two equivalent graphs that obey the constraints di
   for (std::uint64_t seed = 0; seed < 150; ++seed) {
     Random random(seed);
     const Index width = 4 + seed % 3;
-    const Dag dag = random_dag(width, 0.5, random);
+    const ParentSets dag = random_dag(width, 0.5, random);
     const Constraints constraints =
         seed % 2 == 0 ? Constraints(width) : random_constraints(dag, random);
     const std::vector<Set> skeleton = skeleton_of(dag);
     const auto colliders = colliders_of(dag);
     std::set<Arc> seen;
-    const auto note = [&](const Dag& other) {
+    const auto note = [&](const ParentSets& other) {
       if (!obeys(other, constraints) || colliders_of(other) != colliders) return;
       for (Index b = 0; b < width; ++b) {
         for (const Index a : other[b]) seen.insert({a, b});
@@ -90,7 +90,7 @@ TEST_CASE("an edge is open if two equivalent graphs that obey the constraints di
 TEST_CASE("PC finds the equivalence class if its tests never err") {
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     Random random(seed);
-    const Dag dag = random_dag(7, 0.35, random);
+    const ParentSets dag = random_dag(7, 0.35, random);
     const Constraints constraints =
         seed % 2 == 0 ? Constraints(7) : random_constraints(dag, random);
     const auto oracle = [&](Index a, Index b, const Set& given) {
@@ -148,17 +148,17 @@ TEST_CASE("the search and the tree are the best of all graphs") {
     const StructureSettings settings{tree ? StructureMethod::tree : StructureMethod::search,
                                      seed % 6 == 4 ? StructureScore::bdeu : StructureScore::bic};
     Scores scores(sample, settings.score, context);
-    const auto score_of = [&](const Dag& dag) {
+    const auto score_of = [&](const ParentSets& dag) {
       double sum = 0;
       for (Index v = 0; v < width; ++v)
         sum += scores.of(v, dag[v]) + (tree ? scores.penalty(v, dag[v]) : 0);
       return sum;
     };
     double best = kNoScore;
-    for_each_dag(width, [&](const Dag& dag) {
+    for_each_dag(width, [&](const ParentSets& dag) {
       if (obeys(dag, constraints)) best = std::max(best, score_of(dag));
     });
-    const Dag found = dag_of(learn(sample, constraints, settings, context));
+    const ParentSets found = dag_of(learn(sample, constraints, settings, context));
     CHECK(obeys(found, constraints));
     CHECK(order_topologically(found).cycle.empty());
     CHECK(score_of(found) == Approx(best).epsilon(1e-9));
@@ -167,16 +167,16 @@ TEST_CASE("the search and the tree are the best of all graphs") {
 
 TEST_CASE("two parents are found that tell nothing one by one") {
   Random random(1);
-  Sample sample = draw_sample(Dag(12), std::vector<std::uint32_t>(12, 2), 500, random);
+  Sample sample = draw_sample(ParentSets(12), std::vector<std::uint32_t>(12, 2), 500, random);
   for (std::size_t row = 0; row < sample.rows(); ++row) {
     sample.columns[5].codes[row] = sample.columns[2].codes[row] ^ sample.columns[9].codes[row];
   }
-  const Dag found = dag_of(learn(sample, Constraints(12), {}, {}));
+  const ParentSets found = dag_of(learn(sample, Constraints(12), {}, {}));
   CHECK((found[5] == Set{2, 9} || found[2] == Set{5, 9} || found[9] == Set{2, 5}));
 }
 
 TEST_CASE("a planted network is recovered, also where cells are missing at random") {
-  const Dag planted{{}, {}, {0, 1}, {2}, {2}, {3}, {4, 5}, {6}};
+  const ParentSets planted{{}, {}, {0, 1}, {2}, {2}, {3}, {4, 5}, {6}};
   const auto states = GENERATE(std::vector<std::uint32_t>(8, 3), std::vector<std::uint32_t>(8, 0),
                                std::vector<std::uint32_t>{2, 2, 2, 3, 0, 0, 0, 0});
   const auto method = GENERATE(StructureMethod::search, StructureMethod::pc);
@@ -213,7 +213,7 @@ TEST_CASE("neither the threads nor the order of the rows change a network") {
 
 TEST_CASE("an interrupt leaves a network that obeys the constraints") {
   Random random(4);
-  const Dag dag = random_dag(10, 0.3, random);
+  const ParentSets dag = random_dag(10, 0.3, random);
   const Sample sample = draw_sample(dag, std::vector<std::uint32_t>(10, 2), 500, random);
   const Constraints constraints = random_constraints(dag, random);
   const auto method = GENERATE(StructureMethod::search, StructureMethod::pc, StructureMethod::tree);
