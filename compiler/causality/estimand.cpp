@@ -1,5 +1,6 @@
 #include "compiler/causality/estimand.hpp"
 
+#include <cctype>
 #include <map>
 #include <set>
 
@@ -29,13 +30,15 @@ class EstimandWriter {
     for (const Node v : part.variables) bind(v);
     const std::string over = list(part.variables);
     const PartId body = part.operands[0];
-    std::string text = "Σ_" + (part.variables.size() > 1 ? "{" + over + "}" : over) + " ";
+    std::string text = "Σ_" + (std::ranges::all_of(over, is_plain) ? over : "{" + over + "}") + " ";
     text += parts_[body].kind == Part::Kind::ratio ? enclosed(body) : write(body);
     for (const Node v : part.variables) unbind(v);
     return text;
   }
 
  private:
+  static bool is_plain(unsigned char c) { return std::isalnum(c) != 0 || c == '\''; }
+
   void bind(Node v) {
     std::vector<std::string>& names = names_[v];
     std::string name = names.empty() ? name_(v) : names.back();

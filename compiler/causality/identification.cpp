@@ -79,7 +79,7 @@ class Subgraphs {
         if (present && reached_.mark(parent)) reached.push_back(parent);
       }
     }
-    budget_.spend(steps);
+    budget_.require(steps);
     return reached;
   }
 
@@ -192,7 +192,6 @@ class Identifier {
       const std::vector<Ordered> districts = subgraphs_.districts(before, before);
       const Nodes blanket = subgraphs_.with_parents(districts[subgraphs_.district_of(v)]);
       task.kernels.push_back(estimand_.parts.probability({v}, set_difference(blanket, {v})));
-      budget_.require(blanket.size());
     }
   }
 
@@ -254,7 +253,7 @@ Problem hide_the_needless(const Problem& problem, const Ordered& order, const Co
   constexpr double kPasses = 200;
   Budget budget(kLeastSteps + kPasses * static_cast<double>(problem.dag.edges()), context);
   const Conflict needed = quick_xplain(others.size(), [&](std::span<const std::size_t> chosen) {
-    budget.require(problem.dag.size());  // or else the rest stay observed
+    budget.require(problem.dag.size());  // once it is spent, the rest stay observed
     const Problem fewer = observing(chosen);
     return Identifier(fewer, order, budget).find_hedge() ? Verdict::possible : Verdict::impossible;
   });

@@ -226,7 +226,7 @@ class Effect(CommandTest):
             "v[50000] <-> v[n - 1]"
         )
         got = self.effect(model, "v[50000]", "v[99999]")
-        self.assertRegex(got["formula"], r"^Σ_(v\[\d+\]) P\(\1 \| v\[50000\]\) Σ_v\[50000\]' P")
+        self.assertRegex(got["formula"], r"^Σ_{(v\[\d+\])} P\(\1 \| v\[50000\]\) Σ_{v\[50000\]'} P")
         self.assertEqual((len(got["instruments"]), got["instruments_complete"]), (100, False))
 
     def test_a_row_of_numbers_shares_a_cause(self):

@@ -102,7 +102,7 @@ class EffectText {
     say(0, fmt::format("identifiable: {}", effect_.identifiable() ? "yes" : "no"));
     if (effect_.hedge) {
       const std::vector<VarId>& forest = effect_.hedge->forest;
-      say(1, fmt::format("the hedge is {} around {}: hidden causes join the effect's two ends",
+      say(1, fmt::format("a hedge: hidden causes join {}, and confound the effect on {}",
                          set(forest), set(effect_.hedge->subforest)));
     } else if (effect_.formula.empty()) {
       say(1, "the formula is too long to write");

@@ -81,10 +81,16 @@ TEST_CASE("a set is valid just where adjusting for it gives the true effect") {
 
 TEST_CASE("the minimal sets are those of all subsets, and a limit keeps a smallest one") {
   int several = 0;
-  for (int seed = 0; seed < 300; ++seed) {
+  for (int seed = 0; seed < 600; ++seed) {
     CAPTURE(seed);
     Random random(seed);
-    const Study study(random, 11, seed % 3);
+    Study study(random, 11, seed % 2);
+    // An exposure late in the graph leaves more to adjust for.
+    const Mask causes = study.ancestors(study.outcomes) & study.observed & ~study.outcomes;
+    if (causes == 0) continue;
+    study.exposures = 1U << std::ranges::max(members(causes), {}, [&](Index v) {
+                        return std::popcount(study.ancestors(1U << v));
+                      });
     const causality::Problem problem = study.problem();
     const BackDoor back_door(problem);
     std::set<Mask> valid;

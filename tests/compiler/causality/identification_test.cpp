@@ -131,5 +131,24 @@ TEST_CASE("a formula gives the true effect, or names a stratum that cannot occur
   CHECK(answered > 30);
 }
 
+TEST_CASE("formulas with several ratios are right too") {
+  for (int seed = 0, studies = 0; studies < 12; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    const Study study(random, 8, 5);
+    const causality::Problem problem = study.problem();
+    if (causality::BackDoor(problem).smallest_set({})) continue;
+    const std::optional<Estimand> estimand = causality::identify(problem, {}).estimand;
+    if (!estimand) continue;
+    const std::string text =
+        estimand_text(*estimand, problem.exposures, [](Index v) { return std::to_string(v); });
+    if (std::ranges::count(text, '/') < 2) continue;
+    CAPTURE(text);
+    ++studies;
+    REQUIRE(check_against_truth(study, *estimand, World(study, random)) == 0);
+    check_against_truth(study, *estimand, World(study, random, 0.4));
+  }
+}
+
 }  // namespace
 }  // namespace sepset::test
