@@ -41,7 +41,7 @@ class Needs {
     for (const Term& term : model.terms) {
       if (term.kind == Term::Kind::undirected) need_scope(term, 0);
     }
-    need_ancestors();
+    if (!parents_are_needed()) need_ancestors();
   }
 
   [[nodiscard]] Index observed_at(VarId v) const { return observed_at_[v]; }
@@ -66,6 +66,20 @@ class Needs {
     for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
       for (const VarId v : scope) need(v, step);
     });
+  }
+
+  // They are, where every hidden variable is a target.
+  [[nodiscard]] bool parents_are_needed() const {
+    bool all = true;
+    for (const Term& term : model_.terms) {
+      if (!all || !term.has_child()) continue;
+      for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
+        const Index step = needed_at_[scope.back()];
+        for (const VarId v : scope) all = all && needed_at_[v] <= step;
+        for (const VarId v : scope.last(term.row)) all = all && needed_at_[v] == step;
+      });
+    }
+    return all;
   }
 
   [[nodiscard]] std::vector<Definition> find_definitions() const {

@@ -5,6 +5,7 @@
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/repetitions.hpp"
+#include "runtime/engines/exact/forward.hpp"
 #include "runtime/support/memory.hpp"
 
 namespace sepset {
@@ -24,6 +25,13 @@ std::vector<Solution> run_tasks(const FactorGraph& graph, std::span<const Task> 
     return info.run(graph, tasks, engine, context);
   std::vector<Solution> solutions;
   for (const Task& task : tasks) {
+    if (task.timeline && has_tree && !std::holds_alternative<VeOptions>(engine) &&
+        !has_huge_terms(graph)) {
+      if (std::optional<Solution> solution = filter_chain(graph, task, context)) {
+        solutions.push_back(std::move(*solution));
+        continue;
+      }
+    }
     const auto run = task.timeline && !has_tree ? filter_stepwise
                      : partitions(task)         ? rank_by_partitioning
                                                 : nullptr;

@@ -213,6 +213,28 @@ void collapse_runs(const Runs& runs, Reduce reduce, const double* tile, bool acc
                          : collapse_with<Reduce::max>)(runs, tile, accumulate, portion);
 }
 
+// Four sums, since each addition waits for the one before.
+void multiply_square(const double* vector, const double* matrix, std::size_t size, double* out) {
+  Extent(size).for_each([&](const auto& access, std::size_t at) HWY_ATTR {
+    const auto with_row = [&](std::size_t i, Vector sum) HWY_ATTR {
+      return hn::MulAdd(hn::Set(Tag(), vector[i]), access.load(matrix + i * size + at), sum);
+    };
+    Vector a = hn::Zero(Tag());
+    Vector b = a;
+    Vector c = a;
+    Vector d = a;
+    std::size_t i = 0;
+    for (; i + 4 <= size; i += 4) {
+      a = with_row(i, a);
+      b = with_row(i + 1, b);
+      c = with_row(i + 2, c);
+      d = with_row(i + 3, d);
+    }
+    for (; i < size; ++i) a = with_row(i, a);
+    access.store(hn::Add(hn::Add(a, b), hn::Add(c, d)), out + at);
+  });
+}
+
 bool all_equal_to(const double* values, std::size_t count, double value) {
   const Vector same = hn::Set(Tag(), value);
   std::size_t i = 0;
@@ -266,6 +288,7 @@ namespace sepset::exact {
 
 HWY_EXPORT(spread_runs);
 HWY_EXPORT(collapse_runs);
+HWY_EXPORT(multiply_square);
 HWY_EXPORT(all_equal_to);
 HWY_EXPORT(divide_all);
 HWY_EXPORT(exponentiate_all);
@@ -278,6 +301,11 @@ void spread(const Runs& runs, Scale scale, const double* tile, const double* por
 void collapse(const Runs& runs, Reduce reduce, const double* tile, bool accumulate,
               double* portion) {
   HWY_DYNAMIC_DISPATCH(collapse_runs)(runs, reduce, tile, accumulate, portion);
+}
+
+void vector_times_matrix(const double* vector, const double* matrix, std::size_t size,
+                         double* out) {
+  HWY_DYNAMIC_DISPATCH(multiply_square)(vector, matrix, size, out);
 }
 
 bool all_equal(const double* values, std::size_t count, double value) {

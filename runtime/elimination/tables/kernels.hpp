@@ -32,6 +32,9 @@ void spread(const Runs& runs, Scale scale, const double* tile, const double* por
 void collapse(const Runs& runs, Reduce reduce, const double* tile, bool accumulate,
               double* portion);
 
+// out[j] = sum over i of vector[i] * matrix[i * size + j]
+void vector_times_matrix(const double* vector, const double* matrix, std::size_t size, double* out);
+
 bool all_equal(const double* values, std::size_t count, double value);
 
 // message = posterior / (message * divisor), with 0 / 0 = 0. On the log scale, only the posterior
