@@ -103,7 +103,9 @@ class Imports(CommandTest):
     def test_a_fit_writes_imported_parameters_into_its_output(self):
         self.write("lib/tosses.csv", "1\n0\n1\n1\n")
         self.write("lib/coin.sep", 'import "base.sep"\n' + COIN)
-        text = 'import "lib/coin.sep"; import "lib/base.sep"\nvar next : bool\nnext ~ Bernoulli(p)\n'
+        text = (
+            'import "lib/coin.sep"; import "lib/base.sep"\nvar next : bool\nnext ~ Bernoulli(p)\n'
+        )
         model = self.write("m.sep", text + "query q = probability(next and a)\n")
         (self.folder / "out").mkdir()
         self.sepset("fit", model, "-o", "out/fitted.sep")

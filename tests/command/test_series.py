@@ -177,7 +177,9 @@ class Filtering(CommandTest):
         return self.sepset("run", *arguments, status=3).stderr
 
     def test_refusals(self):
-        more = "var c : bool\nvar w[{a, b}] : bool\nvar r[T] : real\nobserve r = [1, 2, 3, 4, 5, 6]\n"
+        more = (
+            "var c : bool\nvar w[{a, b}] : bool\nvar r[T] : real\nobserve r = [1, 2, 3, 4, 5, 6]\n"
+        )
         model = self.write("m.sep", HMM + more + "energy r[3] * z[0]")
         for query, message in [
             ("filtered(z)", "needs the setting 'on'"),
