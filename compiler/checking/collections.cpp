@@ -118,9 +118,12 @@ Scalar labelled_position(Specializer& s, const Value& index, const DomainPtr& la
   // A number counts positions, unless it could be taken for a name.
   const std::vector<std::string>& names = labels->names();
   if (index.is<Number>() && index.name == nullptr && !names.empty()) {
-    s.session.charge(names.size() / 16, index.span);
+    constexpr int kHasNumbers = -1;  // a purpose that conversions.cpp does not use
     const auto is_number = [](const std::string& text) { return parse_number(text).has_value(); };
-    if (std::ranges::none_of(names, is_number)) return index.as<Number>()->value;
+    const auto has_numbers = s.session.cached(labels, nullptr, kHasNumbers, [&] {
+      return std::make_shared<const bool>(std::ranges::any_of(names, is_number));
+    });
+    if (!*std::static_pointer_cast<const bool>(has_numbers)) return index.as<Number>()->value;
   }
   return position_in(s, index, {labels, "an index of " + mention(name)});
 }

@@ -86,7 +86,7 @@ class ProblemBuilder {
     expression.arenas.push_back(arena);
     const auto term = std::make_shared<Term>(*condition.term);
     term->kind = Term::Kind::deterministic;
-    term->scope.push_back(new_witness());
+    term->scope.push_back(new_witness(term->scope));
     term->expression = std::make_shared<const TermExpression>(std::move(expression));
     problem_.owners.push_back(term);
     add_term(*term);
@@ -114,12 +114,13 @@ class ProblemBuilder {
     made_.origins.push_back(origin);
   }
 
-  IndexColumn new_witness() {
+  // What is known of given variables is given too.
+  IndexColumn new_witness(std::span<const IndexColumn> scope) {
     const auto v = static_cast<VarId>(problem_.cardinality.size());
     problem_.arrays.push_back({{v, 1}, 2});
     problem_.cardinality.push_back(2);
     problem_.evidence.push_back(1);
-    problem_.given.push_back(false);
+    problem_.given.push_back(std::ranges::all_of(scope, [&](const IndexColumn& column) -> bool { return problem_.given[column[0]]; }));
     observed_.resize(v + 1);
     observed_[v] = true;
     return IndexColumn::single(v);
@@ -129,7 +130,8 @@ class ProblemBuilder {
   void add_restriction(VarId v, std::span<const double> weights) {
     Buffer<double> table;
     for (const double weight : weights) table.insert(table.end(), {1 - weight, weight});
-    add({.scope = {IndexColumn::single(v), new_witness()},
+    const IndexColumn column = IndexColumn::single(v);
+    add({.scope = {column, new_witness({&column, 1})},
          .children = 1,
          .tables = Tables::shared(Tables::Scale::weight, std::move(table))},
         nullptr);
