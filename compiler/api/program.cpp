@@ -37,8 +37,14 @@ void check_assertions(const Model& model, const Context& context) {
 }
 
 // Said at once, and not by each query or case that it would spoil.
-void check_interventions(const Model& model, const Evidence& layer) {
-  std::ignore = Mutilation(model, layer.intervened());
+void check_interventions(const Model& model, const Query& query) {
+  try {
+    std::ignore = Mutilation(model, query.evidence.intervened());
+  } catch (const InputError& refusal) {
+    Diagnostic error = refusal.errors().front();
+    error.notes.push_back(fmt::format("for query '{}'", query.name));
+    throw InputError(std::move(error));
+  }
 }
 
 // A variable's own name may hold commas, so the whole list is tried as one name first.
@@ -103,7 +109,7 @@ void Program::compile_source(std::string text, const std::filesystem::path& name
   const Stopwatch watch(stats_.compile_seconds);
   model_ = compile_model(std::move(file), {name.parent_path(), &options, &reading, &environment_},
                          context_, warnings_);
-  for (const Query& query : model_.queries) check_interventions(model_, query.evidence);
+  for (const Query& query : model_.queries) check_interventions(model_, query);
   check_assertions(model_, context_);
   if (model_.variables.empty()) {
     throw InputError(error_at(Location{.file = name.string()}, "the model declares no variables"));
@@ -115,7 +121,7 @@ void Program::compile_source(std::string text, const std::filesystem::path& name
 }
 
 void Program::observe_layer(const Evidence& layer) {
-  check_interventions(model_, layer);
+  std::ignore = Mutilation(model_, layer.intervened());  // refuses what is undefined
   if (layer.has_interventions() && !factual_) factual_ = evidence_;
   if (factual_) factual_->overlay(layer.without_interventions());
   const VarRanges mentioned = layer.mentioned();
@@ -139,7 +145,7 @@ Query Program::parse_query(std::string text) const {
       std::make_shared<const Source>(Source{std::string(vocabulary().query), std::move(text)});
   Query query = compile_query(model_, environment_.get(), sepset::parse_query(*source), context_);
   query.source = source;
-  check_interventions(model_, query.evidence);
+  check_interventions(model_, query);
   return query;
 }
 

@@ -40,6 +40,15 @@ class Walker {
     span_ = expr.span;
     std::visit([&](const auto& node) { visit(node); }, expr.node);
   }
+  void walk(const ast::Question& question) {
+    walk(question.arguments);
+    after_bar_ = true;
+    for (const ast::Given& given : question.given) {
+      walk(given.subject);
+      if (given.value) walk(*given.value);
+    }
+    after_bar_ = false;
+  }
   void walk(const ast::ExprPtr& expr) {
     if (expr) walk(*expr);
   }
@@ -91,6 +100,7 @@ class Walker {
     const std::string& name = identifier.name;
     session_.charge(locals_.size(), span_);
     if (!in_size_) names.read.insert(name);
+    if (after_bar_) return;
     if (std::find(locals_.begin(), locals_.end(), name) == locals_.end() &&
         session_.find(name) == nullptr && !builtin_value(name, {}) && seen_[name]++ < kMostUses) {
       names.uses.push_back({name, span_, locals_});
@@ -98,6 +108,7 @@ class Walker {
   }
   void visit(const ast::Call& call) {
     session_.attempt([&] {
+      if (after_bar_) return;
       const Callee callee = resolve_call(session_, call, span_);
       if (callee.function != nullptr && function_ != nullptr) {
         calls.push_back({function_, callee.function->function(), span_});
@@ -158,8 +169,8 @@ class Walker {
   void visit(const ast::Potential& term) { walk(term.value); }
   void visit(const ast::Observe& observe) { walk_all(observe.subject, observe.value); }
   void visit(const ast::Edges& edges) { walk(edges.nodes); }
-  void visit(const ast::Query& query) { walk(query.question.arguments); }
-  void visit(const ast::Assert& assertion) { walk(assertion.question.arguments); }
+  void visit(const ast::Query& query) { walk(query.question); }
+  void visit(const ast::Assert& assertion) { walk(assertion.question); }
   template <class Literal>
   void visit(const Literal& /*literal*/) {}
 
@@ -171,6 +182,7 @@ class Walker {
   std::unordered_map<std::string_view, std::size_t> seen_;
   const ast::FnDecl* function_ = nullptr;
   bool in_size_ = false;
+  bool after_bar_ = false;  // where words such as `do` and `observed` need no declaration
 };
 
 // Functions that each call the next twice take exponential work. There must be no recursion.

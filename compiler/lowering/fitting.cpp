@@ -79,6 +79,10 @@ class ProblemBuilder {
   // A condition is to be explained, and so must not count in the normalizing constant as a
   // `require` would. It becomes `witness := condition`, with the witness observed.
   void add_condition(const Condition& condition) {
+    if (on_parameter(condition.term->expression->formula)) {
+      fail(condition.term->span, "a fit cannot rest on a condition that depends on a parameter",
+           "after a query's bar, it counts only once the fit is done");
+    }
     const auto arena = std::make_shared<Arena>();
     TermExpression expression = *condition.term->expression;
     expression.formula = arena->make(Op::equal, {expression.formula, arena->leaf(Op::child, 0)});
@@ -120,7 +124,8 @@ class ProblemBuilder {
     problem_.arrays.push_back({{v, 1}, 2});
     problem_.cardinality.push_back(2);
     problem_.evidence.push_back(1);
-    problem_.given.push_back(std::ranges::all_of(scope, [&](const IndexColumn& column) -> bool { return problem_.given[column[0]]; }));
+    problem_.given.push_back(std::ranges::all_of(
+        scope, [&](const IndexColumn& column) -> bool { return problem_.given[column[0]]; }));
     observed_.resize(v + 1);
     observed_[v] = true;
     return IndexColumn::single(v);

@@ -263,6 +263,18 @@ class Conditions(EvidenceTest):
             fit = self.json("fit", model, "--observe", condition)["fit"]
             self.assertAlmostEqual(fit["parameters"]["p"], 1 - q, 4)
 
+    def test_a_condition_on_what_is_given_is_not_explained(self):
+        text = "param p : probability\nvar a : 0..2\nvar b : bool\n"
+        model = self.write("f.sep", text + "a ~ Binomial(2, p)\nb ~ Bernoulli(p)\n")
+        cases = self.write("c.csv", "b\ntrue\nfalse\nfalse\nfalse\n")
+        arguments = ("fit", model, "--cases", cases, "--observe", "a >= 1", "--given", "a")
+        self.assertAlmostEqual(self.json(*arguments)["fit"]["parameters"]["p"], 0.25, 4)
+
+    def test_data_after_the_bar_is_used(self):
+        self.write("least.csv", "3\n1\n")
+        text = 'data least = array("least.csv")\nquery q = log_z(| age >= least[0])\n'
+        self.assertEqual(self.sepset("run", self.write("m.sep", FLU + text)).stderr, "")
+
     def test_a_condition_ties_its_variables_for_separation(self):
         query = "separated(cough, fever | flu, observed)"
         self.assertTrue(self.value(self.flu, query, "--observe", "age >= 3"))
@@ -376,6 +388,23 @@ class Interventions(EvidenceTest):
                 self.assertAlmostEqual(value, 0.1)
         error = self.refusal("run", self.flu, "--cases", "c.csv", "--do", "cough=true")
         self.assertIn("'cough' is intervened on, but the cases observe it", error)
+
+    def test_a_sweep(self):
+        options = (
+            "--query=log_z()",
+            "--do=y[1..<T]=0",
+            "--observe=z[0] < z[1]",
+            "--sweep=T=[2, 5]",
+        )
+        rows = self.sepset("run", self.chain, *options).stdout.splitlines()
+        values = [json.loads(row)["queries"]["log_z"]["value"] for row in rows]
+        self.assertEqual([round(math.exp(value), 12) for value in values], [0.072, 0.072])
+
+    def test_filtering(self):
+        given = "do(z[2] = 0), y[4] >= 1"
+        got = self.ask(self.chain, f"filtered(z, on = y | {given})")["marginals"]["z"]
+        later = self.value(self.chain, f"probability(z[4] == 1 | {given}, y[5] = _)")
+        self.assertAlmostEqual(got[4]["1"], later)
 
     def test_separation_in_the_mutilated_graph(self):
         model = self.write("g.sep", "var w, x, y, u\nw -> x -> y; x <-> u; u -> y")
