@@ -235,6 +235,7 @@ class Explainer {
 
   [[nodiscard]] std::string describe(const Blame& blame) const {
     std::vector<std::string> findings;
+    findings.reserve(blame.observed.size() + blame.conditions.size());
     for (const VarId v : blame.observed)
       findings.push_back(describe_observation(model_, evidence_, v));
     for (const std::string& text : blame.conditions) findings.push_back(condition_text(text));
