@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "compiler/diagnostics/diagnostic.hpp"
 #include "compiler/diagnostics/phrases.hpp"
@@ -11,20 +12,6 @@
 
 namespace sepset {
 namespace {
-
-Tables select_tables(const Tables& tables, const Selection& rows) {
-  if (tables.layout == Tables::Layout::shared) return tables;
-  const bool packed = tables.layout == Tables::Layout::packed;
-  Buffer<double> kept;
-  for (const std::uint32_t row : rows) {
-    const std::span<const double> own =
-        packed ? tables.stored(row) : std::span(&(*tables.multipliers)[row], 1);
-    kept.insert(kept.end(), own.begin(), own.end());
-  }
-  Tables selected = tables;
-  (packed ? selected.values : selected.multipliers) = share(std::move(kept));
-  return selected;
-}
 
 [[noreturn]] void refuse_intervention(const Model& model, const Term& term, VarId v) {
   const Location place = term.span.source != nullptr ? locate(term.span) : Location{model.name};
@@ -35,7 +22,8 @@ Tables select_tables(const Tables& tables, const Selection& rows) {
   }
   throw InputError(error_at(
       place, start + ", since it is in an undirected term, which does not say what causes what",
-      "give it a '~' or ':=' in place of that term, or observe it"));
+      term.tables ? "this format is read as undirected factors; save a network as .bif"
+                  : "give it a '~' or ':=' in place of that term, or observe it"));
 }
 
 // The instances that the interventions leave alone; nothing if that is all of them.
@@ -64,7 +52,7 @@ Term select_instances(const Term& term, const Selection& rows) {
   Term part = term;
   part.count = rows.size();
   for (IndexColumn& column : part.scope) column = select_rows(column, rows);
-  if (term.tables) part.tables = select_tables(*term.tables, rows);
+  if (term.tables) throw std::invalid_argument("a term with tables is taken whole");
   if (term.expression) {
     TermExpression expression = *term.expression;
     expression.instances = expression.instances.select(rows);

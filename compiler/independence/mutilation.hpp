@@ -11,7 +11,7 @@
 // and `<->` that end in it. What is left is Pearl's mutilated model.
 namespace sepset {
 
-// Some of a term's instances, at least one.
+// Some of a term's instances, at least one. Not for another tool's tables.
 Term select_instances(const Term& term, const Selection& rows);
 
 class Mutilation {

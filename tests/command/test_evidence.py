@@ -375,6 +375,10 @@ class Interventions(EvidenceTest):
         self.assertIn("undirected term", self.refusal("run", model, "--do", "cough=true"))
         self.assertAlmostEqual(self.value(model, "probability(cough | do(flu = true))"), 1.6 / 1.8)
 
+    def test_factors_without_directions(self):
+        self.sepset("convert", self.flu, "flu.uai")
+        self.assertIn("read as undirected", self.refusal("run", "flu.uai", "--do", "v3=1"))
+
     def test_a_fit_comes_first(self):
         text = "param p : probability\nvar x[4] : bool\nvar other : bool\n"
         text += "plate i in 0..3 { x[i] ~ Bernoulli(p) }\nother ~ Bernoulli(p)\n"
