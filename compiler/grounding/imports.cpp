@@ -75,7 +75,8 @@ class Importer {
     // A text in memory may have the name of another on disk.
     if (import.source->text == root_.text && next.identity == file_identity(root_.name))
       refuse_cycle(open_, next);
-    if ((bytes_ += import.source->text.size()) > limits::kSourceBytes) {
+    bytes_ += import.source->text.size();
+    if (bytes_ > limits::kSourceBytes) {
       throw InputError(error_at(span,
                                 fmt::format("a model's text, with all it imports, is limited to {}",
                                             format_bytes(limits::kSourceBytes)),

@@ -15,6 +15,7 @@
 #include "runtime/graph/prune.hpp"
 #include "runtime/recognition/lattice.hpp"
 #include "runtime/support/overloaded.hpp"
+#include "runtime/support/units.hpp"
 #include "runtime/support/vocabulary.hpp"
 
 namespace sepset {
@@ -78,12 +79,14 @@ NoAnswer none_found() {
 }
 
 NoAnswer too_wide_to_filter(const ExactCost& cost) {
-  const std::string width =
-      fmt::format(" (tree width {}{})", cost.width, cost.at_least ? " or more" : "");
+  const std::string need =
+      cost.width == 0 ? ""
+                      : fmt::format(" ({}{} table entries)", cost.at_least ? "at least " : "",
+                                    format_count(cost.entries));
   return {NoAnswer::Reason::too_large,
           fmt::format("exact filtering is past the limits{}; use bp or gibbs, which approximate by "
                       "a run for each step, or raise {}",
-                      cost.width > 0 ? width : "", vocabulary().memory)};
+                      need, vocabulary().memory)};
 }
 
 // None if an elimination is too large after all, or its search is stopped: the optimizers then give

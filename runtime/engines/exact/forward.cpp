@@ -147,8 +147,8 @@ class Forward {
   VarRange chain_;
   std::size_t states_;
   const Context& context_;
-  Buffer<const double*> moves_;  // per step but the first
-  bool on_energies_ = false;     // the evidence is added up as such
+  std::vector<const double*> moves_;  // per step but the first
+  bool on_energies_ = false;          // the evidence is added up as such
 };
 
 }  // namespace

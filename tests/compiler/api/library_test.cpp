@@ -121,6 +121,18 @@ TEST_CASE("analyze gives the errors of compile, and the symbols that they spare"
   }
 }
 
+TEST_CASE("analyze places an imported symbol in its own file") {
+  Scratch scratch;
+  const std::filesystem::path base = scratch.write("base.sep", "\n\nconst K = 2\nquery q = map()");
+  const std::filesystem::path name = scratch.path() / "m.sep";
+  const Analysis analysis = analyze("import \"base.sep\"\nvar x[K] : bool", name);
+  REQUIRE(symbols_of(analysis) == Texts{"3:7 c K 2", "2:5 v x bool, shape [2]"});
+  CHECK(analysis.symbols[0].location.file == base.string());
+  const Analysis broken = analyze("import \"absent.sep\"\nvar a : bool", name);
+  CHECK(contains(broken.diagnostics.at(0).message, "absent.sep"));
+  CHECK(broken.symbols.size() == 1);
+}
+
 TEST_CASE("the writers give what the command prints") {
   Program program = Program::load("models/sprinkler.sep");
   std::vector<Query> queries = program.queries();

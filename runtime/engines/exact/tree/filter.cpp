@@ -233,7 +233,8 @@ class Filter {
       job_.inputs.push_back({(factor ? factors_ : messages_.data()) + operand.table,
                              &plan_.walks[operand.walk], operand.axes});
     }
-    if ((work_ += plan_.work_of(node)) > kWorkBetweenPolls) {
+    work_ += plan_.work_of(node);
+    if (work_ > kWorkBetweenPolls) {
       context_.throw_if_stopped();
       work_ = 0;
       ++polls_;
