@@ -143,6 +143,11 @@ Program open_program(const Arguments& arguments, const Context& context) {
   return program;
 }
 
+void check_assertions(Program& program) {
+  program.check_numeric_assertions();
+  report(program.take_warnings());
+}
+
 void fit_first(Program& program, bool shown) {
   program.fit_if_needed();
   keep_best_so_far(program.context().should_stop());

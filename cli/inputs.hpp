@@ -41,6 +41,8 @@ Program open_program(const Arguments& arguments, const Context& context);
 // Program::fit_if_needed, with its warnings printed. Unless the fit is to be `shown`, one of those
 // says if it is approximate.
 void fit_first(Program& program, bool shown = false);
+// The numeric ones, which take inference: loading has checked the others.
+void check_assertions(Program& program);
 
 // The --query arguments if there are any, else the model's own.
 std::vector<Query> select_queries(const Program& program, const std::vector<std::string>& texts);

@@ -61,8 +61,10 @@ std::string indep_report(const Program& program, const Arguments& arguments) {
 }  // namespace
 
 int check_command(const Arguments& arguments, const Context& context) {
-  const Program program = open_program(arguments, context);
-  print(model_report(program, select_queries(program, arguments.queries), arguments.format));
+  Program program = open_program(arguments, context);
+  const std::vector<Query> queries = select_queries(program, arguments.queries);
+  check_assertions(program);
+  print(model_report(program, queries, arguments.format));
   return kDone;
 }
 

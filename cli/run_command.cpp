@@ -148,6 +148,7 @@ int run_command(const Arguments& arguments, const Context& context) {
   if (!arguments.sweeps.empty()) return run_sweep(arguments, context);
   Program program = open_program(arguments, context);
   const std::vector<Query> queries = queries_to_run(program, arguments);
+  check_assertions(program);
   InputFiles inputs(arguments, program.model());
   for (const std::string& text : arguments.queries) {
     if (is_query_file(text)) inputs.add(text);

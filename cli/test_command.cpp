@@ -93,6 +93,7 @@ std::vector<Answer> answers_in_full(Program& program) {
   if (program.fitted() != nullptr && program.fitted()->estimate.stopped) {
     program.context().throw_if_stopped();
   }
+  check_assertions(program);
   const Model& model = program.model();
   if (model.queries.empty() && !overview_of(model).has_numbers)
     return {};  // its assertions are its test

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/lowering/filtering.hpp"
@@ -26,6 +27,11 @@ Lowered timed_lower(const Model& model, const Evidence& evidence, const Query& q
 std::vector<Answer> answer_together(const Model& model, const Evidence& evidence,
                                     const Lowered& lowered, std::span<const Query* const> queries,
                                     const Context& context) {
+  std::vector<Answer> answers;
+  if (is_composite(*queries[0])) {
+    answers.push_back(answer_composite({model, evidence, *queries[0], context}, lowered));
+    return answers;
+  }
   std::vector<QueryTask> asked;
   std::vector<Task> tasks;
   std::vector<std::size_t> task_of;
@@ -38,7 +44,6 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
     if (same == tasks.end()) tasks.push_back(task);
   }
   std::vector<Solution> solutions = solve(lowered.graph, tasks, queries[0]->engine, context);
-  std::vector<Answer> answers;
   for (std::size_t i = 0; i < queries.size(); ++i) {
     Solution& solution = solutions[task_of[i]];
     const bool needed_again =
@@ -113,7 +118,7 @@ bool share_graph(const Query& a, const Query& b) {
 // An engine that runs once per task is only given one, so that a failure costs no finished answer.
 bool share_call(const Query& a, const Query& b) {
   const std::optional<Task::Kind> task = about(a.kind).task;
-  return a.engine == b.engine &&
+  return a.engine == b.engine && !is_composite(a) && !is_composite(b) &&
          (about(a.engine).shares_work ||
           (task == about(b.kind).task && a.targets == b.targets && task != Task::Kind::sample));
 }

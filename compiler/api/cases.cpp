@@ -6,8 +6,10 @@
 #include <cmath>
 
 #include "compiler/api/answering.hpp"
+#include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/lowering/filtering.hpp"
+#include "compiler/model/quantity.hpp"
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/support/memory.hpp"
@@ -21,6 +23,7 @@ struct CaseSolver::Plan {
   Lowered lowered;
   std::optional<QueryTask> asked;
   std::optional<BatchSolver> solver;
+  std::optional<RowPlan> composite;  // in place of the solver
   double bytes = 0;
   std::vector<std::size_t> used_columns;  // those that the query's own evidence leaves alone
   // Default targets drop out when a row observes all that is left of them.
@@ -37,6 +40,7 @@ struct CaseSolver::Plan {
       const std::size_t target = target_of_column[i];
       if (target < left.size()) skipped[target] = --left[target] == 0;
     }
+    if (composite) return composite->solve(states, skipped);
     return asked->answer(std::move(solver->solve(states, number).front()), skipped);
   }
 };
@@ -44,11 +48,19 @@ struct CaseSolver::Plan {
 bool is_withheld(const Model& model, const Query& query, VarId v) {
   if (!about(query.kind).task) return false;
   if (query.event) return query.event->scope.size() == 1 && query.event->scope[0][0] == v;
-  return std::ranges::any_of(query.targets, [&](const Target& target) {
+  const auto is_target = [&](const Target& target) {
     const Variable& variable = model.variables[target.variable];
     return target.element ? target.element == v
                           : variable.axes.empty() && variable.range.first == v;
-  });
+  };
+  const auto is_function = [&](const std::shared_ptr<const Quantity>& quantity) {
+    if (!quantity->axes.empty() || !quantity->sums.empty()) return false;
+    const std::vector<IndexColumn>& scope = quantity->elements[0].term.scope;
+    return scope.size() == 1 && scope[0][0] == v;
+  };
+  return std::ranges::any_of(query.targets, is_target) ||
+         std::ranges::any_of(query.about, is_target) ||
+         std::ranges::any_of(query.quantities, is_function);
 }
 
 CaseSolver::CaseSolver(const Program& program, std::span<const Query> queries,
@@ -105,8 +117,10 @@ std::shared_ptr<const CaseSolver::Plan> CaseSolver::plan(std::size_t q) const {
   made->evidence = evidence_for(evidence_of(q, blank), query);
   try {
     made->lowered = lower_query(model, made->evidence, query, context);
-    made->asked.emplace(Question{model, made->evidence, query, context}, made->lowered);
-    const std::vector<Target>& targets = made->asked->targets();
+    const Question question{model, made->evidence, query, context};
+    if (query.quantities.empty()) made->asked.emplace(question, made->lowered);
+    const std::span<const Target> targets =
+        made->asked ? made->asked->targets() : std::span<const Target>();
 
     std::vector<VarId> observable;
     for (const std::size_t c : shown_[q]) {
@@ -124,6 +138,12 @@ std::shared_ptr<const CaseSolver::Plan> CaseSolver::plan(std::size_t q) const {
       const std::span<const double> values = made->evidence.values(variable);
       const auto observed = std::ranges::count_if(values, [](double x) { return !std::isnan(x); });
       made->unobserved.push_back(variable.range.count - static_cast<std::size_t>(observed));
+    }
+    if (is_composite(query)) {
+      made->composite = plan_composite(question, made->lowered, observable);
+      if (!made->composite) return nullptr;
+      made->bytes = made->composite->bytes;
+      return made;
     }
     const Task& task = made->asked->task();
     const std::optional<ExactCost> cost = price_shared_tree(made->lowered.graph, task, context);

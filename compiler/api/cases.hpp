@@ -10,8 +10,9 @@
 
 namespace sepset {
 
-// Whether a case's value for `v` would give the query's answer away: `v` by itself is a target, or
-// the only variable of an event. An element of an array that is a target as a whole is evidence.
+// Whether a case's value for `v` would give the query's answer away: `v` by itself is a target or
+// what an `information` is about, or the only variable of an event or an expression. An element of
+// an array that is a target as a whole is evidence.
 bool is_withheld(const Model& model, const Query& query, VarId v);
 
 // The same queries under many rows of evidence, planned once wherever the engine is exact and the

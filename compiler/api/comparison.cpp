@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/api/answering.hpp"
+#include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/lowering/filtering.hpp"
@@ -100,6 +101,48 @@ class Trials {
   std::optional<Solution> exact_z_;
 };
 
+// By the numbers of the answers themselves: the means, or the bits.
+Comparison compare_answers(const Program& program, Query query, std::span<const Engine> engines) {
+  const auto attempt = [&](const Engine& engine, Trial& trial) -> std::optional<Answer> {
+    query.engine = engine;
+    Stats stats;
+    try {
+      program.context().throw_if_stopped();
+      Answer answer = within_limit(program.context(), [&] {
+        return answer_query(program.model(), program.evidence(), query, program.context(), stats);
+      });
+      trial.summary = answer.summary;
+      trial.seconds = stats.inference_seconds;
+      return answer;
+    } catch (const NoAnswer& error) {
+      if (error.reason() == NoAnswer::Reason::impossible) throw;
+      trial.failure = error.what();
+      return std::nullopt;
+    }
+  };
+  Trial ignored;
+  const std::optional<Answer> exact = attempt(JtOptions{}, ignored);
+  Comparison comparison{query.name, Task::Kind::marginals, exact.has_value()};
+  const std::size_t stride =
+      about(query.kind).form == QueryKind::Form::summaries ? kSummarySize : 1;
+  for (const Engine& engine : engines) {
+    Trial& trial = comparison.trials.emplace_back();
+    const std::optional<Answer> answer = attempt(engine, trial);
+    if (!answer || !exact) continue;
+    double total = 0;
+    double worst = 0;
+    double count = 0;
+    for (std::size_t i = 0; i < exact->numbers.size(); i += stride, ++count) {
+      const double error = std::abs(answer->numbers[i] - exact->numbers[i]);
+      total += error;
+      worst = std::max(worst, error);
+    }
+    trial.mean_error = total / std::max(count, 1.0);
+    trial.worst_error = worst;
+  }
+  return comparison;
+}
+
 void measure_gaps(Comparison& comparison, const std::optional<Solution>& exact) {
   double best = exact ? exact->energy : kInfinity;
   double bound = -kInfinity;
@@ -123,10 +166,15 @@ std::vector<Comparison> compare_engines(const Program& program, std::span<const 
   for (const Query& query : queries) {
     const std::optional<Task::Kind> kind = about(query.kind).task;
     const auto covers = [&](const Query& other) {
-      return about(other.kind).task == Task::Kind::marginals && other.evidence == query.evidence;
+      return about(other.kind).task == Task::Kind::marginals && !is_composite(other) &&
+             other.evidence == query.evidence;
     };
     if (!kind || kind == Task::Kind::sample) continue;
     if (kind == Task::Kind::log_z && std::ranges::any_of(queries, covers)) continue;
+    if (is_composite(query)) {
+      comparisons.push_back(compare_answers(program, query, engines));
+      continue;
+    }
 
     explaining(program.model(), evidence_for(program.evidence(), query), program.context(), [&] {
       const Trials trials(program, query);

@@ -33,8 +33,9 @@ struct Comparison {
   std::vector<Trial> trials;  // one per engine
 };
 
-// `mpm` and `mean` are compared by their marginals. Samples and questions of structure are left
-// out, and so is a `log_z` that a comparison of marginals covers.
+// `mpm`, `mean`, `summary` and `information` are compared by their marginals; with an expression or
+// `about`, by the distance of each mean or number of bits. Samples and questions of structure are
+// left out, and so is a `log_z` that a comparison of marginals covers.
 std::vector<Comparison> compare_engines(const Program& program, std::span<const Query> queries,
                                         std::span<const Engine> engines);
 

@@ -24,6 +24,7 @@ namespace {
 void check_assertions(const Model& model, const Context& context) {
   std::vector<Diagnostic> failures;
   for (const Assertion& assertion : model.assertions) {
+    if (assertion.numeric) continue;
     Separation found =
         test_separation(model, assertion.question, model.evidence, assertion.span, context);
     if (found.separated == assertion.separated) continue;

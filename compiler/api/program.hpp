@@ -33,7 +33,7 @@ class AssertionError : public InputError {
 // A compiled model with its evidence. Wrong input throws InputError; a limit throws NoAnswer.
 class Program {
  public:
-  // A .sep file or another tool's, by extension. Checks the assertions.
+  // A .sep file or another tool's, by extension. Checks the assertions on its graph.
   static Program load(const std::filesystem::path& path, const LoadOptions& options = {},
                       const Context& context = {});
   // Sepset source; `name` is for messages, and data paths are relative to its folder.
@@ -71,6 +71,10 @@ class Program {
   // The fitted model, in the format of the extension. A .sep file is the model's own text with the
   // values in it, and finds its data from the folder of `name`.
   [[nodiscard]] std::string export_fitted(const std::filesystem::path& name);
+
+  // Answers each numeric `assert` under the model's own evidence, after fitting if that is needed.
+  // Throws AssertionError with all that fail, or else NoAnswer if one has no answer.
+  void check_numeric_assertions();
 
   // Throws NoAnswer if there is none.
   Answer ask(const std::string& query);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/api/answering.hpp"
+#include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/feasibility.hpp"
@@ -61,6 +62,9 @@ QueryPlan plan_query(const Program& program, const Query& query, std::span<const
       throw NoAnswer::impossible();
     }
     const Question question{model, evidence, query, context};
+    if (!query.quantities.empty()) {
+      return QueryPlan{describe_quantities(question, lowered), has_loops(lowered.graph)};
+    }
     const QueryTask asked(question, lowered);
     const auto* const automatic = std::get_if<AutoOptions>(&query.engine);
     const AutoOptions options = automatic != nullptr ? *automatic : AutoOptions{};

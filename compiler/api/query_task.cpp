@@ -65,6 +65,9 @@ std::vector<Target> resolve_targets(const Model& model, const Evidence& evidence
   const bool numeric = kind.arguments == Arguments::numeric_targets;
   std::vector<Target> targets =
       query.targets.empty() ? default_targets(model, evidence, numeric) : distinct(query.targets);
+  if (query.targets.empty()) {
+    std::erase_if(targets, [&](const Target& t) { return std::ranges::count(query.about, t) > 0; });
+  }
   if (numeric && targets.empty()) {
     throw InputError(error_at(query.span, "no unobserved variable has numeric states to average"));
   }

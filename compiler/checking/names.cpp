@@ -170,7 +170,10 @@ class Walker {
   void visit(const ast::Observe& observe) { walk_all(observe.subject, observe.value); }
   void visit(const ast::Edges& edges) { walk(edges.nodes); }
   void visit(const ast::Query& query) { walk(query.question); }
-  void visit(const ast::Assert& assertion) { walk(assertion.question); }
+  void visit(const ast::Assert& assertion) {
+    walk(assertion.question);
+    if (assertion.bound) walk(*assertion.bound);
+  }
   template <class Literal>
   void visit(const Literal& /*literal*/) {}
 

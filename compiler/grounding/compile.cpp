@@ -84,7 +84,8 @@ class Grounder {
   void add(const ast::Plate& plate, const Place& place) {
     Frames inner;
     for (const FramePtr& frame : place.frames) {
-      for (FramePtr& part : enter_plate(session_, frame, plate)) inner.push_back(std::move(part));
+      for (FramePtr& part : enter_plate(session_, frame, plate.clauses, plate.head))
+        inner.push_back(std::move(part));
     }
     ground_all(plate.body, inner, true);
   }

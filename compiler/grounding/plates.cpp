@@ -24,10 +24,11 @@ void require_plate_size(double count, Span span) {
 }
 
 // Refuses a product of fixed lengths before any part of it is listed.
-void check_size_ahead(Session& session, const FramePtr& outer, const ast::Plate& plate) {
+void check_size_ahead(Session& session, const FramePtr& outer, const ast::Clauses& clauses,
+                      Span head) {
   Specializer s(session, std::make_shared<const Frame>());
   std::vector<Local> unknown = outer->indices;
-  for (const ast::Binder& binder : plate.clauses.binders) {
+  for (const ast::Binder& binder : clauses.binders) {
     for (const ast::Name& name : binder.names) unknown.push_back({name.text});
   }
   const Local* locals = nullptr;
@@ -36,13 +37,13 @@ void check_size_ahead(Session& session, const FramePtr& outer, const ast::Plate&
   }
   auto count = static_cast<double>(outer->space.count);
   try {
-    for (const ast::Binder& binder : plate.clauses.binders) {
+    for (const ast::Binder& binder : clauses.binders) {
       count *= static_cast<double>(length_of(s, evaluate(s, *binder.over, locals)));
     }
   } catch (const Error&) {
     return;  // a length depends on an index, or has an error that is still to be found
   }
-  require_plate_size(count, plate.head);
+  require_plate_size(count, head);
 }
 
 // Pairs of an outer instance and a position in what the binder runs over.
@@ -212,24 +213,23 @@ IndexColumn shifted(IndexColumn column, VarId first) {
 }  // namespace
 
 std::vector<FramePtr> enter_plate(Session& session, const FramePtr& outer,
-                                  const ast::Plate& plate) {
-  const std::vector<ast::Binder>& binders = plate.clauses.binders;
-  if (binders.size() > 2) check_size_ahead(session, outer, plate);
+                                  const ast::Clauses& clauses, Span head) {
+  const std::vector<ast::Binder>& binders = clauses.binders;
+  if (binders.size() > 2) check_size_ahead(session, outer, clauses, head);
   auto first = std::make_shared<Frame>(*outer);
-  first->heads.emplace_back(plate.head.text());
+  first->heads.emplace_back(head.text());
   std::vector<FramePtr> frames{first};
   for (const ast::Binder& binder : binders) {
-    const ast::Expr* filter = &binder == &binders.back() ? plate.clauses.filter.get() : nullptr;
+    const ast::Expr* filter = &binder == &binders.back() ? clauses.filter.get() : nullptr;
     std::vector<FramePtr> extended;
     double count = 0;
     for (const FramePtr& frame : frames) {
       std::vector<Extension> extensions;
-      specialize(session, frame,
-                 [&](Specializer& s) { extensions.emplace_back(s, binder, plate.head); });
+      specialize(session, frame, [&](Specializer& s) { extensions.emplace_back(s, binder, head); });
       for (Extension& extension : extensions) {
         FramePtr inner = extension.finish(filter);
         if (!inner) continue;
-        require_plate_size(count += static_cast<double>(inner->space.count), plate.head);
+        require_plate_size(count += static_cast<double>(inner->space.count), head);
         extended.push_back(std::move(inner));
       }
     }

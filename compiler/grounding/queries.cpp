@@ -3,10 +3,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <unordered_map>
+
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/expressions.hpp"
 #include "compiler/grounding/givens.hpp"
+#include "compiler/grounding/quantities.hpp"
 #include "compiler/grounding/terms.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/model/engine_settings.hpp"
@@ -107,9 +111,9 @@ void require_answerable(const Variable& variable, const QueryKind& kind, Span sp
   }
 }
 
-void add_answerable_targets(Specializer& s, const ast::Question& question, Query& query) {
+void add_answerable_targets(Specializer& s, std::span<const ast::Expr> arguments, Query& query) {
   const QueryKind& kind = about(query.kind);
-  for (const ast::Expr& argument : question.arguments) {
+  for (const ast::Expr& argument : arguments) {
     if (kind.setting == Setting::count && std::holds_alternative<ast::Number>(argument.node)) {
       fail(argument.span, "a number is no target",
            fmt::format("write 'count = {}'", argument.span.text()));
@@ -166,8 +170,63 @@ void set_setting(Specializer& s, const ast::Expr& value, Query& query) {
   fail(name.span, fmt::format("'{}' has no setting '{}'", kind.name, name.text), hint);
 }
 
+// `1`, `yes` or `-x0`: as a target, it is more likely evidence or an option in the wrong place.
+bool is_plain_value(Specializer& s, const ast::Expr& expr) {
+  if (const auto* unary = std::get_if<ast::Unary>(&expr.node))
+    return is_plain_value(s, *unary->operand);
+  if (std::holds_alternative<ast::Identifier>(expr.node))
+    return (dependence_of(evaluate(s, expr, nullptr)) & kState) == 0;
+  return std::holds_alternative<ast::Number>(expr.node) ||
+         std::holds_alternative<ast::NumberList>(expr.node) ||
+         std::holds_alternative<ast::Boolean>(expr.node) ||
+         std::holds_alternative<ast::String>(expr.node);
+}
+
+// A target that is listed twice counts once, but two different ones cannot share a key.
+void drop_repeats(std::vector<std::shared_ptr<const Quantity>>& quantities) {
+  std::unordered_map<std::string, std::shared_ptr<const Quantity>> seen;
+  std::erase_if(quantities, [&](const std::shared_ptr<const Quantity>& quantity) {
+    const auto [first, fresh] = seen.try_emplace(quantity->name, quantity);
+    const Quantity& other = *first->second;
+    if (other.target != quantity->target ||
+        (!other.target && other.span.text() != quantity->span.text())) {
+      fail(quantity->span, fmt::format("two targets are called '{}'", quantity->name));
+    }
+    return !fresh;
+  });
+}
+
+// Variables and expressions, named or not. Variables alone get no quantities, unless `always`.
+void add_numeric_targets(Specializer& s, const ast::Question& question, bool always, Query& query) {
+  std::vector<std::pair<const ast::Expr*, const ast::Name*>> written;
+  for (const ast::Expr& argument : question.arguments) written.emplace_back(&argument, nullptr);
+  for (const ast::Setting& named : question.settings) {
+    if (is_plain_value(s, named.value)) refuse_setting(s, named.name, about(query.kind));
+    written.emplace_back(&named.value, &named.name);
+  }
+  std::ranges::sort(written, {}, [](const auto& one) { return one.first->span.begin; });
+  std::vector<std::optional<Quantity>> expressions;
+  std::vector<std::size_t> ends;  // of each one's variables among the targets
+  for (const auto& [expr, name] : written) {
+    expressions.push_back(is_plain_value(s, *expr) ? std::nullopt
+                                                   : ground_quantity(s.session, *expr, name));
+    if (!expressions.back()) add_answerable_targets(s, {expr, 1}, query);
+    always = always || expressions.back();
+    ends.push_back(query.targets.size());
+  }
+  const auto add = [&](Quantity quantity) {
+    query.quantities.push_back(std::make_shared<const Quantity>(std::move(quantity)));
+  };
+  for (std::size_t k = 0, t = 0; always && k < written.size(); ++k) {
+    if (expressions[k]) add(std::move(*expressions[k]));
+    for (; t < ends[k]; ++t) add(quantity_of(s.session, query.targets[t], written[k].first->span));
+  }
+  drop_repeats(query.quantities);
+}
+
 void add_settings(Specializer& s, const ast::Question& question, Query& query) {
   const QueryKind& kind = about(query.kind);
+  if (kind.arguments == Arguments::numeric_targets) return;  // there, a name is a target's
   bool seen = false;
   const auto set_once = [&](Span name, const ast::Expr& value) {
     if (std::exchange(seen, true))
@@ -192,7 +251,7 @@ Evidence evidence_of(Specializer& s, const ast::Question& question, const QueryK
   return ground_evidence(s, findings);
 }
 
-void add_arguments(Specializer& s, const ast::Question& question, Query& query) {
+void add_arguments(Specializer& s, const ast::Question& question, bool asserted, Query& query) {
   const QueryKind& kind = about(query.kind);
   switch (kind.arguments) {
     case Arguments::two_sides:
@@ -216,8 +275,10 @@ void add_arguments(Specializer& s, const ast::Question& question, Query& query) 
       query.event = std::make_shared<const Term>(ground_event(s, question.arguments[0]));
       break;
     case Arguments::targets:
+      add_answerable_targets(s, question.arguments, query);
+      break;
     case Arguments::numeric_targets:
-      add_answerable_targets(s, question, query);
+      add_numeric_targets(s, question, asserted, query);
       break;
   }
   query.evidence = evidence_of(s, question, kind);
@@ -248,6 +309,54 @@ EngineSetting setting_of(Specializer& s, const ast::Setting& option) {
   return setting;
 }
 
+NumericClaim::Relation relation_of(const ast::Assert& assertion) {
+  using enum NumericClaim::Relation;
+  const bool negated = assertion.negated;
+  switch (assertion.relation) {
+    case ast::Op::less:
+      return negated ? at_least : less;
+    case ast::Op::less_equal:
+      return negated ? greater : at_most;
+    case ast::Op::greater:
+      return negated ? at_most : greater;
+    case ast::Op::greater_equal:
+      return negated ? less : at_least;
+    default:
+      return negated == (assertion.relation == ast::Op::equal) ? unequal : equal;
+  }
+}
+
+NumericClaim claim_of(Specializer& s, const ast::Assert& assertion) {
+  using enum Query::Kind;
+  const ast::Question& question = assertion.question;
+  const Query::Kind kind = kind_of(question.kind);
+  if (kind != probability && kind != log_z && kind != mean) {
+    fail(question.kind.span, fmt::format("'{}' cannot be asserted", question.kind.text),
+         "an assertion is on separated, probability, log_z or mean");
+  }
+  if (!assertion.bound) {
+    fail(question.span, "a number cannot be asserted by itself",
+         fmt::format("compare it with a constant: assert {}(...) < 0.01", question.kind.text));
+  }
+  Query query{.name = std::string(question.span.text()), .kind = kind, .span = question.span};
+  add_settings(s, question, query);
+  add_arguments(s, question, true, query);
+  if (kind == mean && (query.quantities.size() != 1 || !query.quantities[0]->axes.empty())) {
+    fail(question.span, "an assertion is on the mean of one number",
+         "name one variable or element, or combine them, as in mean(max(x))");
+  }
+  if (assertion.engine) query.engine = ground_engine(s.session, *assertion.engine);
+
+  const Value bound = evaluate(s, *assertion.bound, nullptr);
+  const Scalar number = as_number(s, bound);
+  require_known(number.depends(), bound.span, "an assertion's bound");
+  if (bound.is<Number>() && bound.as<Number>()->boolean) {
+    fail(bound.span, "the bound must be a number, but this is a condition",
+         "each comparison needs an 'assert' of its own");
+  }
+  return {std::move(query), relation_of(assertion), s.demand(number, bound.span, {})};
+}
+
 }  // namespace
 
 Query ground_query(Session& session, const ast::Query& written) {
@@ -255,7 +364,7 @@ Query ground_query(Session& session, const ast::Query& written) {
   Specializer s(session, std::make_shared<const Frame>());
   Query query{.name = written.name.text, .kind = kind_of(question.kind), .span = question.span};
   add_settings(s, question, query);
-  add_arguments(s, question, query);
+  add_arguments(s, question, false, query);
   if (query.kind == Query::Kind::filtered) std::ignore = TimeAxis(session.model(), query);
   if (written.engine) {
     if (!about(query.kind).task) {
@@ -269,13 +378,19 @@ Query ground_query(Session& session, const ast::Query& written) {
 
 Assertion ground_assertion(Session& session, const ast::Assert& assertion, Span span) {
   const ast::Question& question = assertion.question;
-  if (question.kind.text != about(Query::Kind::separated).name || assertion.bound ||
-      assertion.engine) {
-    fail(question.kind.span, "only separated(...) can be asserted");
+  Specializer s(session, std::make_shared<const Frame>());
+  if (question.kind.text != about(Query::Kind::separated).name) {
+    return {.span = span, .numeric = claim_of(s, assertion)};
+  }
+  if (assertion.bound) {
+    fail(assertion.bound->span, "a separation is true or false, and is compared with nothing",
+         "write 'assert separated(...)' or 'assert not separated(...)'");
+  }
+  if (assertion.engine) {
+    fail(assertion.engine->name.span, "'separated' is answered from the graph, by no engine");
   }
   if (!question.settings.empty())
     fail(question.settings[0].name.span, "'separated' has no settings");
-  Specializer s(session, std::make_shared<const Frame>());
   return {separation_of(s, question), !assertion.negated, span};
 }
 

@@ -47,7 +47,7 @@ void take_modes(const Question& question, Answer& answer) {
 void take_statistics(const Question& question, Answer& answer, std::size_t size) {
   const Buffer<double> marginals = std::exchange(answer.numbers, {});
   const double* p = marginals.data();
-  std::vector<Outcome> outcomes;
+  std::vector<PointMass> outcomes;
   for (const Target& target : answer.targets) {
     const Domain& domain = question.model.variables[target.variable].domain;
     const VarRange range = question.model.range_of(target);
@@ -132,7 +132,7 @@ std::optional<QueryKind> row_of(Query::Kind kind) {
                Form::summaries, "summary",
                "the posterior mean, spread and quantiles of each target", take_summaries}};
     case Kind::information:
-      return {{kind, "information", Takes::targets, Has::none, Needs::marginals, Form::numbers,
+      return {{kind, "information", Takes::targets, Has::about, Needs::marginals, Form::numbers,
                "information", "what each target tells about a variable, or its entropy, in bits",
                take_entropies}};
     case Kind::sample:

@@ -7,8 +7,8 @@ namespace sepset {
 namespace {
 
 // About one of the values, so that a certain outcome has exactly its value and no spread.
-std::pair<double, double> mean_and_deviation(std::span<const Outcome> outcomes) {
-  const double centre = std::ranges::max(outcomes, {}, &Outcome::probability).value;
+std::pair<double, double> mean_and_deviation(std::span<const PointMass> outcomes) {
+  const double centre = std::ranges::max(outcomes, {}, &PointMass::probability).value;
   long double shift = 0;
   for (const auto [value, p] : outcomes) shift += p * (static_cast<long double>(value) - centre);
   long double variance = 0;
@@ -19,12 +19,45 @@ std::pair<double, double> mean_and_deviation(std::span<const Outcome> outcomes) 
   return {static_cast<double>(centre + shift), static_cast<double>(std::sqrt(variance))};
 }
 
+// Welford's running moments.
+struct Moments {
+  double count = 0;
+  double mean = 0;
+  double squares = 0;
+
+  void add(double x) {
+    const double step = x - mean;
+    mean += step / ++count;
+    squares += step * (x - mean);
+  }
+  [[nodiscard]] double variance() const { return count > 1 ? squares / (count - 1) : 0; }
+};
+
+// Cuts each chain into `parts` runs. Returns the moments of their means, and their mean variance.
+std::pair<Moments, double> between_and_within(std::span<const std::vector<double>> chains,
+                                              std::size_t parts) {
+  Moments between;
+  Moments within;
+  for (const std::vector<double>& chain : chains) {
+    const std::size_t runs = std::min(parts, chain.size());
+    for (std::size_t k = 0; k < runs; ++k) {
+      Moments run;
+      for (std::size_t i = chain.size() * k / runs; i < chain.size() * (k + 1) / runs; ++i) {
+        run.add(chain[i]);
+      }
+      between.add(run.mean);
+      within.add(run.variance());
+    }
+  }
+  return {between, within.mean};
+}
+
 }  // namespace
 
-void describe_distribution(std::span<Outcome> outcomes, double* summary) {
+void describe_distribution(std::span<PointMass> outcomes, double* summary) {
   constexpr double kRounding = 1e-12;  // a sum that misses a level by less reaches it on paper
   std::tie(summary[0], summary[1]) = mean_and_deviation(outcomes);
-  std::ranges::sort(outcomes, {}, &Outcome::value);
+  std::ranges::sort(outcomes, {}, &PointMass::value);
   std::size_t at = 0;
   long double cumulative = outcomes[0].probability;
   for (std::size_t q = 0; q < kQuantiles.size(); ++q) {
@@ -43,8 +76,8 @@ double entropy(std::span<const double> probabilities) {
 
 // Errors are in proportion to standard deviations, so a mean's follows from that of the most
 // uncertain state. Where one state is certain, the error is that of a step to the farthest.
-std::optional<double> error_of_mean(std::span<const Outcome> outcomes, const Summary& run) {
-  if (run.exact || (!run.standard_error && !(run.sampled && run.ess))) return std::nullopt;
+std::optional<double> error_of_mean(std::span<const PointMass> outcomes, const Summary& run) {
+  if (!states_error(run)) return std::nullopt;
   const auto [mean, deviation] = mean_and_deviation(outcomes);
   double of_state = 0;
   double farthest = 0;
@@ -57,6 +90,38 @@ std::optional<double> error_of_mean(std::span<const Outcome> outcomes, const Sum
   }
   const double draws = std::max(1.0, *run.ess);
   return of_state > 0 ? deviation / std::sqrt(draws) : farthest / draws;
+}
+
+TraceStatistics judge_traces(std::span<const std::vector<double>> chains, bool independent) {
+  constexpr std::size_t kBatches = 32;  // over all chains
+  constexpr double kAgreeing = 1.05;
+  Moments all;
+  for (const std::vector<double>& chain : chains) {
+    for (const double x : chain) all.add(x);
+  }
+  TraceStatistics found{.mean = all.mean, .ess = all.count, .varies = all.squares > 0};
+  if (!found.varies) {
+    found.error = std::max(1.0, std::abs(all.mean)) / all.count;  // as if one draw had differed
+    return found;
+  }
+  double variance_of_mean = all.variance() / all.count;
+  if (!independent) {
+    const auto [halves, within] = between_and_within(chains, 2);
+    const double length = all.count / halves.count;
+    // The floor keeps R-hat finite for chains that never move.
+    const double ratio = halves.variance() / std::max(within, variance_of_mean);
+    found.r_hat = std::max(1.0, std::sqrt((length - 1) / length + ratio));
+    // Chains that disagree count as one draw each.
+    const std::size_t parts = found.r_hat < kAgreeing
+                                  ? std::max<std::size_t>(2, kBatches / chains.size())
+                              : chains.size() == 1 ? 2
+                                                   : 1;
+    const Moments batches = between_and_within(chains, parts).first;
+    variance_of_mean = std::max(variance_of_mean, batches.variance() / batches.count);
+  }
+  found.error = std::sqrt(variance_of_mean);
+  found.ess = all.variance() / variance_of_mean;
+  return found;
 }
 
 }  // namespace sepset

@@ -23,6 +23,7 @@ struct PlanSummary {
     search_fits,     // branch and bound, which may give up
     cut_suits,       // a minimum cut is exact too, and needs no order
     some_parts_fit,  // the others are approximated
+    only_draws_fit,  // an expression is too wide, and is estimated from exact draws
     too_large,
   };
 

@@ -77,6 +77,9 @@ std::string plan_text(const QueryPlan& plan) {
       return fmt::format("auto picks {}, and is exact on {} of {}; all at once: {}", plan.engine,
                          format_count(plan.exact_parts), counted(plan.parts, "needed part"),
                          cost_text(plan.cost));
+    case PlanSummary::Reason::only_draws_fit:
+      return fmt::format("auto estimates it from draws, by {}: {}", plan.engine,
+                         cost_text(plan.cost));
     case PlanSummary::Reason::elimination_fits:
     case PlanSummary::Reason::cut_suits:
     case PlanSummary::Reason::too_large:
@@ -126,6 +129,7 @@ void write_plan(JsonWriter& json, const QueryPlan& plan) {
   json.key("at_least").boolean(cost.at_least).key("fits").boolean(cost.fits);
   json.key("searches").boolean(cost.searches);
   if (!plan.refusal.empty()) json.key("refusal").string(plan.refusal);
+  if (plan.reason == PlanSummary::Reason::only_draws_fit) json.key("draws").boolean(true);
   if (plan.parts == 0) return;
   json.key("parts").number(plan.parts);
   json.key("exact_parts").number(plan.exact_parts);

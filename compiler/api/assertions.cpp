@@ -1,0 +1,216 @@
+// The numeric assertions.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/api/answering.hpp"
+#include "compiler/api/composite.hpp"
+#include "compiler/api/stopwatch.hpp"
+#include "compiler/api/writers.hpp"
+#include "compiler/model/quantity.hpp"
+#include "compiler/queries/statistics.hpp"
+#include "runtime/support/memory.hpp"
+
+namespace sepset {
+namespace {
+
+using Relation = NumericClaim::Relation;
+
+constexpr double kErrorsToSpare = 5;
+
+// Whether the claim is true of every number from `low` to `high`.
+bool holds_throughout(const NumericClaim& claim, double low, double high) {
+  switch (claim.relation) {
+    case Relation::less:
+      return high < claim.bound;
+    case Relation::at_most:
+      return high <= claim.bound;
+    case Relation::greater:
+      return low > claim.bound;
+    case Relation::at_least:
+      return low >= claim.bound;
+    case Relation::equal:
+      return low == claim.bound && high == claim.bound;
+    case Relation::unequal:
+      break;
+  }
+  return high < claim.bound || low > claim.bound;
+}
+
+// Whether it is a sum of terms of both signs, which only comes near 0 where it is 0 on paper.
+bool may_cancel(const Model& model, const Query& query) {
+  if (query.kind != Query::Kind::mean) return query.kind == Query::Kind::log_z;
+  if (query.targets.empty()) return true;
+  const Domain& domain = model.variables[query.targets[0].variable].domain;
+  for (State s = 0; s < domain.size(); ++s) {
+    if (domain.number(s) < 0) return true;
+  }
+  return false;
+}
+
+// A value that only rounding keeps from the bound counts as the bound.
+double without_rounding(const Model& model, const NumericClaim& claim, double value) {
+  constexpr double kRounding = 1e-12;
+  const double scale = claim.bound == 0 && may_cancel(model, claim.query) ? 1 : claim.bound;
+  const bool tied =
+      std::isfinite(scale) && std::abs(value - claim.bound) <= kRounding * std::abs(scale);
+  return tied ? claim.bound : value;
+}
+
+std::optional<double> stated_error(const Answer& answer) {
+  std::optional<double> error = answer.summary.standard_error;
+  if (!error && answer.kind == Query::Kind::probability) {
+    const std::array<PointMass, 2> outcomes{{{0, 1 - answer.value}, {1, answer.value}}};
+    error = error_of_mean(outcomes, answer.summary);
+  }
+  return error > 0 ? error : std::nullopt;
+}
+
+// Why the assertion fails, if it does.
+std::optional<Diagnostic> judge(const Model& model, const Assertion& assertion,
+                                const Answer& answer) {
+  const NumericClaim& claim = *assertion.numeric;
+  const Summary& summary = answer.summary;
+  const double found = answer.kind == Query::Kind::mean ? answer.numbers[0] : answer.value;
+  const double value = summary.exact ? without_rounding(model, claim, found) : found;
+  const bool plausible = holds_throughout(claim, value, value);
+  if (summary.exact) {
+    if (plausible) return std::nullopt;
+    return error_at(assertion.span, fmt::format("assertion failed: the {} is {:.13g}",
+                                                about(answer.kind).name, value));
+  }
+
+  const double low = answer.lower_bound.value_or(-kInfinity);
+  const double high = answer.upper_bound.value_or(kInfinity);
+  if (holds_throughout(claim, low, high)) return std::nullopt;
+  const std::optional<double> error = stated_error(answer);
+  const double spare = kErrorsToSpare * error.value_or(kInfinity);
+  if (error && !summary.unsettled() && holds_throughout(claim, value - spare, value + spare)) {
+    return std::nullopt;
+  }
+  Diagnostic failure = error_at(
+      assertion.span,
+      fmt::format("assertion failed: the {} is about {:.6g}", about(answer.kind).name, value));
+  failure.notes.push_back(fmt::format("by {}: {}", summary.engine, summary_text(summary)));
+  if (answer.lower_bound || answer.upper_bound) {
+    failure.notes.push_back(fmt::format("it is proven to lie from {:.10g} to {:.10g}", low, high));
+  }
+  if (!plausible && claim.relation != Relation::equal) return failure;
+  if (claim.relation == Relation::equal) {
+    failure.hint = "only an exact answer can pass '=='; assert a bound on each side";
+  } else if (summary.unsettled()) {
+    failure.hint = "an approximate answer cannot pass unless it has converged";
+  } else if (!error) {
+    failure.hint =
+        "an approximate answer cannot pass without a standard error, or bounds that settle it; a "
+        "sampler, as in 'using gibbs', states its error";
+  } else {
+    failure.hint = fmt::format(
+        "an approximate answer needs {} standard errors, {:.2g}, to spare; more draws, as in "
+        "'using auto(effort = 10)', lessen the error",
+        kErrorsToSpare, spare);
+  }
+  return failure;
+}
+
+// The mean of an event is its probability.
+std::shared_ptr<const Quantity> as_quantity(const Query& query) {
+  if (query.engine != Engine(AutoOptions{})) return nullptr;
+  if (!query.event) return query.quantities.empty() ? nullptr : query.quantities[0];
+  return std::make_shared<const Quantity>(
+      Quantity{.name = query.name,
+               .span = query.event->span,
+               .elements = {{*query.event, IndexColumn::single(0)}}});
+}
+
+// Those with the same evidence share one lowering and one elimination, where that is exact.
+void answer_jointly(const Model& model, std::span<const Query> queries, const Context& context,
+                    std::vector<std::optional<Answer>>& answers) {
+  std::vector<bool> tried(queries.size());
+  for (std::size_t first = 0; first < queries.size(); ++first) {
+    Query all{.kind = Query::Kind::mean, .evidence = queries[first].evidence};
+    std::vector<std::size_t> members;
+    for (std::size_t q = first; q < queries.size() && !tried[first]; ++q) {
+      if (tried[q] || queries[q].evidence != all.evidence) continue;
+      const std::shared_ptr<const Quantity> quantity = as_quantity(queries[q]);
+      if (!quantity) continue;
+      all.quantities.push_back(quantity);
+      members.push_back(q);
+    }
+    for (const std::size_t q : members) tried[q] = true;
+    if (members.size() < 2) continue;
+    try {
+      const Evidence evidence = evidence_for(model.evidence, all);
+      const std::vector<std::optional<double>> means = within_limit(context, [&] {
+        return exact_means({model, evidence, all, context}, lower(model, evidence, {}, context));
+      });
+      for (std::size_t k = 0; k < members.size(); ++k) {
+        if (!means[k]) continue;
+        answers[members[k]] = {.kind = queries[members[k]].kind,
+                               .summary = {.exact = true},
+                               .numbers = Buffer<double>(1, *means[k]),
+                               .value = *means[k]};
+      }
+    } catch (const NoAnswer&) {  // each will say why when it is asked alone
+      context.throw_if_stopped();
+    }
+  }
+}
+
+void check_numbers(const Model& model, const Context& context, Stats& stats) {
+  const MemoryAccount account;
+  std::vector<const Assertion*> assertions;
+  std::vector<Query> queries;
+  for (const Assertion& assertion : model.assertions) {
+    if (!assertion.numeric) continue;
+    assertions.push_back(&assertion);
+    queries.push_back(assertion.numeric->query);
+  }
+  std::vector<std::optional<Answer>> answers(queries.size());
+  timed(stats.inference_seconds, [&] { answer_jointly(model, queries, context, answers); });
+  std::vector<Query> rest;
+  for (std::size_t q = 0; q < queries.size(); ++q) {
+    if (!answers[q]) rest.push_back(queries[q]);
+  }
+  std::vector<Answer> others = answer_queries(model, model.evidence, rest, context, stats);
+
+  std::vector<Diagnostic> failures;
+  std::optional<Diagnostic> unanswered;
+  auto next = others.begin();
+  for (std::size_t q = 0; q < queries.size(); ++q) {
+    const Answer& answer = answers[q] ? *answers[q] : *next++;
+    if (answer.failure || answer.summary.stopped) context.throw_if_stopped();
+    if (answer.failure) {
+      if (!unanswered) unanswered = answer.failure;
+    } else if (std::optional<Diagnostic> failure = judge(model, *assertions[q], answer)) {
+      failures.push_back(std::move(*failure));
+    }
+  }
+  if (!failures.empty()) throw AssertionError(std::move(failures));
+  if (!unanswered) return;
+  const Location& place = unanswered->location;
+  throw NoAnswer(NoAnswer::Reason::unsupported,
+                 fmt::format("the assertion at {}:{}:{} cannot be checked, since {}", place.file,
+                             place.line, place.column, unanswered->message));
+}
+
+}  // namespace
+
+void Program::check_numeric_assertions() {
+  const auto numeric = [](const Assertion& assertion) { return assertion.numeric.has_value(); };
+  if (std::ranges::none_of(model_.assertions, numeric)) return;
+  // A fit that other evidence would move is made apart.
+  if (model_.parameters.empty() || fit_ || evidence_ == model_.evidence) {
+    fit_if_needed();
+    check_numbers(model_, context_, stats_);
+    return;
+  }
+  Program own = *this;
+  own.evidence_ = model_.evidence;
+  own.given_.clear();
+  own.fit_if_needed();
+  check_numbers(own.model_, context_, stats_);
+}
+
+}  // namespace sepset

@@ -1,0 +1,354 @@
+#include "compiler/grounding/quantities.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/checking/builtins.hpp"
+#include "compiler/checking/collections.hpp"
+#include "compiler/checking/conversions.hpp"
+#include "compiler/checking/expressions.hpp"
+#include "compiler/grounding/plates.hpp"
+#include "compiler/grounding/terms.hpp"
+
+namespace sepset::semantics {
+namespace {
+
+constexpr std::size_t kShortSum = 64;        // addends that are as quick written out
+constexpr std::size_t kMostKeptSums = 4096;  // in one quantity
+constexpr double kLongestChain = 2048;       // addends; a chain takes time as their cube
+constexpr double kMostWrittenOut = 1U << 17;
+
+// An array, or a generator, as a plate with an instance for each of its elements.
+struct Repetition {
+  std::vector<FramePtr> frames;
+  std::function<Value(Specializer&)> element;
+  std::vector<Axis> axes;
+
+  [[nodiscard]] std::size_t count() const {
+    std::size_t total = 0;
+    for (const FramePtr& frame : frames) total += frame->space.count;
+    return total;
+  }
+};
+
+Frame frame_within(const Specializer& s, const Local* locals) {
+  Frame frame{.arenas = {s.arena()}};
+  for (; locals != nullptr; locals = locals->outer) frame.indices.push_back(*locals);
+  std::ranges::reverse(frame.indices);
+  return frame;
+}
+
+bool works_by_element(const Session& session, const ast::Call& call, Span span) {
+  const Builtin* builtin = resolve_call(session, call, span).builtin;
+  if (builtin == nullptr || builtin->family != nullptr) return false;
+  const bool of_several = builtin->op == Op::minimum || builtin->op == Op::maximum;
+  return builtin->parameters[0] == "x" || builtin->name == "logit" || builtin->name == "atan2" ||
+         (of_several && call.arguments.size() > 1);
+}
+
+// Lists the names that only operations element by element lead to. False if it has other parts.
+bool find_operands(const Session& session, const ast::Expr& expr,
+                   std::vector<const ast::Expr*>& names) {
+  bool plain = true;
+  const auto visit = [&](const ast::Expr& part) { plain &= find_operands(session, part, names); };
+  const auto* binary = std::get_if<ast::Binary>(&expr.node);
+  const auto* call = std::get_if<ast::Call>(&expr.node);
+  if (std::holds_alternative<ast::Identifier>(expr.node)) {
+    names.push_back(&expr);
+  } else if (const auto* unary = std::get_if<ast::Unary>(&expr.node)) {
+    visit(*unary->operand);
+  } else if (const auto* chain = std::get_if<ast::Chain>(&expr.node)) {
+    std::ranges::for_each(chain->operands, visit);
+  } else if (binary != nullptr && binary->op != ast::Op::range_inclusive &&
+             binary->op != ast::Op::range_exclusive) {
+    visit(*binary->left);
+    visit(*binary->right);
+  } else if (call != nullptr && works_by_element(session, *call, expr.span)) {
+    for (const ast::Argument& argument : call->arguments) visit(*argument.value);
+  } else {
+    return std::holds_alternative<ast::Number>(expr.node) ||
+           std::holds_alternative<ast::Boolean>(expr.node) ||
+           std::holds_alternative<ast::String>(expr.node);
+  }
+  return plain;
+}
+
+// With the labels of an array of variables that it is worked out from, if there is one.
+std::vector<Axis> axes_for(Specializer& s, std::span<const std::size_t> shape,
+                           std::span<const ast::Expr* const> operands, const Local* locals) {
+  for (const ast::Expr* operand : operands) {
+    const Value value = evaluate(s, *operand, locals);
+    const auto* variables = value.as<Variables>();
+    if (variables == nullptr || !std::ranges::equal(variables->shape(), shape)) continue;
+    const std::vector<Axis>& all = s.session.model().variables[variables->declared->position].axes;
+    return {all.begin() + static_cast<std::ptrdiff_t>(variables->depth), all.end()};
+  }
+  std::vector<Axis> axes;
+  for (const std::size_t size : shape) axes.push_back({size});
+  return axes;
+}
+
+// The element of an array at the place that is a plate's first input.
+Value element_of_plate(Specializer& s, const Value& array) {
+  const Scalar place = s.arena()->leaf(Op::input, 0);
+  const auto* variables = array.as<Variables>();
+  if (variables == nullptr) return flat_element(s, *array.as<Array>(), place, array.span);
+  const double first =
+      variables->offset.value * static_cast<double>(product_of(variables->shape()));
+  return {Variables{variables->declared, variables->declared->shape.size(),
+                    s.make(Op::add, {first, place})},
+          array.span};
+}
+
+bool is_whole_array(const Value& value) {
+  const auto* array = value.as<Array>();
+  return is_sequence(value) && (value.is<Variables>() || (array && array->offset.constant()));
+}
+
+FramePtr with_places(Frame frame, std::size_t count) {
+  frame.space.count = count;
+  frame.space.inputs.push_back({IndexColumn::affine(0, 1)});
+  return std::make_shared<const Frame>(std::move(frame));
+}
+
+Repetition over_elements(const Specializer& s, const Value& array) {
+  return {{with_places(frame_within(s, nullptr), product_of(array.as<Variables>()->shape()))},
+          [array](Specializer& inner) { return element_of_plate(inner, array); }};
+}
+
+// `w * x > 0` is a plate in which each array's name stands for its element.
+std::optional<Repetition> over_elements(Specializer& s, const ast::Expr& expr,
+                                        const Local* locals) {
+  std::vector<const ast::Expr*> operands;
+  if (!find_operands(s.session, expr, operands)) return std::nullopt;
+  Frame frame = frame_within(s, locals);
+  std::vector<std::size_t> shape;
+  for (const ast::Expr* operand : operands) {
+    const Value value = evaluate(s, *operand, locals);
+    if (!is_sequence(value)) continue;
+    if (!is_whole_array(value) || (!shape.empty() && shape_of(s, value) != shape))
+      return std::nullopt;
+    shape = shape_of(s, value);
+    frame.indices.push_back(
+        {std::get<ast::Identifier>(operand->node).name, element_of_plate(s, value)});
+  }
+  if (shape.empty()) return std::nullopt;
+  return Repetition{{with_places(std::move(frame), product_of(shape))},
+                    [&expr](Specializer& inner) { return evaluate(inner, expr, inner.locals()); },
+                    axes_for(s, shape, operands, locals)};
+}
+
+Repetition over_clauses(Specializer& s, const ast::Comprehension& generator, const Local* locals) {
+  const Span first = generator.clauses.binders.front().names.front().span;
+  const Span head{first.source, first.begin, generator.clauses.binders.back().over->span.end};
+  return {enter_plate(s.session, std::make_shared<const Frame>(frame_within(s, locals)),
+                      generator.clauses, head),
+          [&generator](Specializer& inner) {
+            return evaluate(inner, *generator.body, inner.locals());
+          }};
+}
+
+// An instance that holds a long sum itself is no addend for a plate.
+bool is_local(Scalar formula) {
+  return leaves_of(formula, Op::variable).size() <= kShortSum &&
+         leaves_of(formula, Op::axis).empty();
+}
+
+bool lists_variables(const Value& value) {
+  const auto* list = value.as<List>();
+  return value.is<Variables>() ||
+         (list != nullptr && std::ranges::all_of(list->items->values, lists_variables));
+}
+
+class QuantityGrounder {
+ public:
+  QuantityGrounder(Session& session, Span span)
+      : s_(session, std::make_shared<const Frame>()), quantity_{.span = span} {}
+
+  // False if it only lists variables, and `even_variables` is not set.
+  bool ground(const ast::Expr& expr, bool keep_sums, bool even_variables) {
+    if (ground_as_plate(expr, even_variables)) return true;
+    if (keep_sums) s_.keep_sum = [&](const BuiltinCall& call) { return keep(call); };
+    const Value value = evaluate(s_, expr, nullptr);
+    const bool is_empty = is_sequence(value) && length_of(s_, value) == 0;
+    if (!even_variables && (lists_variables(value) || is_empty)) return false;
+
+    std::vector<const ast::Expr*> operands;
+    find_operands(s_.session, expr, operands);
+    const std::vector<std::size_t> shape = shape_of(s_, value);
+    quantity_.axes = axes_for(s_, shape, operands, nullptr);
+    add_elements(value, shape);
+    return true;
+  }
+
+  void ground(const Target& target) {
+    const Variable& variable = s_.session.model().variables[target.variable];
+    Variables variables{declared_from(variable, target.variable)};
+    if (target.element) {
+      variables.depth = variable.axes.size();
+      variables.offset = static_cast<double>(*target.element - variable.range.first);
+    } else {
+      quantity_.axes = variable.axes;
+    }
+    add_plate(over_elements(s_, Value(variables, quantity_.span)), true);
+  }
+
+  [[nodiscard]] double longest_sum() const { return longest_sum_; }
+  Quantity take() { return std::move(quantity_); }
+
+ private:
+  Term term_of(Specializer& s, Scalar formula) const {
+    return ground_energy(s, formula, quantity_.span, quantity_.span);
+  }
+
+  void add_elements(const Value& value, std::span<const std::size_t> shape) {
+    const bool ragged = shape.empty() ? is_sequence(value)
+                                      : !is_sequence(value) || length_of(s_, value) != shape[0];
+    if (ragged) fail(quantity_.span, "this list has no shape, because its elements differ in size");
+    if (shape.empty()) {
+      const auto place = static_cast<VarId>(quantity_.elements.size());
+      quantity_.elements.push_back({term_of(s_, as_number(s_, value)), IndexColumn::single(place)});
+      return;
+    }
+    constexpr double kBytesPerElement = 1024;
+    s_.session.charge(shape[0], value.span);
+    s_.session.context().require_memory(kBytesPerElement * static_cast<double>(shape[0]),
+                                        "this list");
+    for (std::size_t k = 0; k < shape[0]; ++k) {
+      add_elements(element_at(s_, value, static_cast<double>(k), value.span), shape.subspan(1));
+    }
+  }
+
+  bool ground_as_plate(const ast::Expr& expr, bool even_variables) {
+    std::optional<Repetition> plate = over_elements(s_, expr, nullptr);
+    if (const auto* generator = std::get_if<ast::Comprehension>(&expr.node)) {
+      plate = over_clauses(s_, *generator, nullptr);
+      if (plate->frames.size() != 1) return false;  // several would not be in order
+      plate->axes = {{plate->count()}};
+      plate->frames[0] = with_places(*plate->frames[0], plate->count());
+    }
+    if (!plate || !add_plate(*plate, even_variables)) return false;
+    quantity_.axes = plate->axes;
+    return true;
+  }
+
+  // The last input of its frame has the places. False, with nothing added, if it is no use.
+  bool add_plate(const Repetition& plate, bool even_variables) {
+    std::vector<Quantity::Elements> elements;
+    bool suits = true;
+    bool computed = even_variables;
+    specialize(s_.session, plate.frames[0], [&](Specializer& s) {
+      if (!suits) return;
+      const Value value = plate.element(s);
+      computed = computed || !value.is<Variables>();
+      suits = computed && !is_sequence(value);
+      if (!suits) return;
+      const Scalar formula = as_number(s, value);
+      suits = is_local(formula);
+      if (suits) elements.push_back({term_of(s, formula), s.frame()->space.inputs.back().column});
+    });
+    if (!suits || !computed) return false;
+    quantity_.elements = std::move(elements);
+    return true;
+  }
+
+  std::optional<Specializer::Total> keep(const BuiltinCall& call) {
+    if (quantity_.sums.size() == kMostKeptSums) return std::nullopt;
+    const ast::Expr& argument = *call.arguments[0];
+    if (const auto* generator = std::get_if<ast::Comprehension>(&argument.node)) {
+      return keep(over_clauses(s_, *generator, call.locals));
+    }
+    if (!std::holds_alternative<ast::Identifier>(argument.node) &&
+        !std::holds_alternative<ast::Index>(argument.node)) {
+      const std::optional<Repetition> plate = over_elements(s_, argument, call.locals);
+      return plate ? keep(*plate) : std::nullopt;
+    }
+    const Value array = call.argument(0);
+    const auto* variables = array.as<Variables>();
+    if (variables == nullptr) return std::nullopt;
+    const auto [known, fresh] = sums_of_arrays_.try_emplace(
+        {variables->declared->position, variables->depth, variables->offset.value});
+    if (fresh) known->second = keep(over_elements(s_, array));
+    return known->second;
+  }
+
+  std::optional<Specializer::Total> keep(const Repetition& plate) {
+    if (plate.count() <= kShortSum) return std::nullopt;
+    std::vector<Term> terms;
+    double count = 0;
+    bool suits = true;
+    for (const FramePtr& frame : plate.frames) {
+      specialize(s_.session, frame, [&](Specializer& s) {
+        if (!suits) return;
+        Scalar addend = 0.0;
+        double leaves = 0;
+        for_each_leaf(s, plate.element(s), [&](const Value& leaf) {
+          addend = s.make(Op::add, {addend, as_number(s, leaf)}, leaf.span);
+          ++leaves;
+        });
+        suits = is_local(addend);
+        if (!suits) return;
+        terms.push_back(term_of(s, addend));
+        count += leaves * static_cast<double>(terms.back().count);
+      });
+    }
+    const auto is_constant = [](const Term& term) { return term.scope.empty(); };
+    if (!suits || std::ranges::all_of(terms, is_constant)) return std::nullopt;
+    quantity_.sums.push_back(std::move(terms));
+    longest_sum_ = std::max(longest_sum_, count);
+    return Specializer::Total{s_.arena()->leaf(Op::axis, quantity_.sums.size() - 1), count};
+  }
+
+  Specializer s_;
+  Quantity quantity_;
+  double longest_sum_ = 0;
+  std::map<std::tuple<std::size_t, std::size_t, double>, std::optional<Specializer::Total>>
+      sums_of_arrays_;
+};
+
+// As written, on one line.
+std::string text_of(Span span) {
+  std::string text;
+  for (std::string_view rest = span.text(); !rest.empty();) {
+    const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+    std::string_view line = rest.substr(0, end);
+    rest.remove_prefix(std::min(rest.find_first_not_of(" \t\r\n", end), rest.size()));
+    if (!rest.empty() && line.find_first_of("\"`") == std::string_view::npos) {
+      line = line.substr(0, line.find('#'));
+    }
+    line = line.substr(0, line.find_last_not_of(" \t") + 1);
+    text.append(text.empty() || line.empty() ? "" : " ").append(line);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<Quantity> ground_quantity(Session& session, const ast::Expr& expr,
+                                        const ast::Name* name) {
+  QuantityGrounder grounder(session, expr.span);
+  if (!grounder.ground(expr, true, name != nullptr)) return std::nullopt;
+  Quantity quantity = grounder.take();
+  quantity.name = name != nullptr ? name->text : text_of(expr.span);
+  const double longest = grounder.longest_sum();
+  const auto uses = static_cast<double>(std::max(quantity.size(), quantity.sums.size()));
+  if (longest > 0 && longest <= kLongestChain && longest * uses <= kMostWrittenOut) {
+    QuantityGrounder again(session, expr.span);
+    again.ground(expr, false, true);
+    quantity.written_out = again.take().elements;
+  }
+  return quantity;
+}
+
+Quantity quantity_of(Session& session, const Target& target, Span span) {
+  QuantityGrounder grounder(session, span);
+  grounder.ground(target);
+  Quantity quantity = grounder.take();
+  quantity.name = session.model().name_of(target);
+  quantity.target = target;
+  return quantity;
+}
+
+}  // namespace sepset::semantics
