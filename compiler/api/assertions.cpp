@@ -81,7 +81,9 @@ std::optional<Diagnostic> judge(const Model& model, const Assertion& assertion,
                                                 about(answer.kind).name, value));
   }
 
-  const double low = answer.lower_bound.value_or(-kInfinity);
+  const bool is_bound =
+      answer.kind == Query::Kind::log_z && summary.engine == MeanFieldOptions::kName;
+  const double low = answer.lower_bound.value_or(is_bound ? value : -kInfinity);
   const double high = answer.upper_bound.value_or(kInfinity);
   if (holds_throughout(claim, low, high)) return std::nullopt;
   const std::optional<double> error = stated_error(answer);
@@ -93,7 +95,7 @@ std::optional<Diagnostic> judge(const Model& model, const Assertion& assertion,
       assertion.span,
       fmt::format("assertion failed: the {} is about {:.6g}", about(answer.kind).name, value));
   failure.notes.push_back(fmt::format("by {}: {}", summary.engine, summary_text(summary)));
-  if (answer.lower_bound || answer.upper_bound) {
+  if (std::isfinite(low) || std::isfinite(high)) {
     failure.notes.push_back(fmt::format("it is proven to lie from {:.10g} to {:.10g}", low, high));
   }
   if (!plausible && claim.relation != Relation::equal) return failure;
@@ -107,8 +109,8 @@ std::optional<Diagnostic> judge(const Model& model, const Assertion& assertion,
         "sampler, as in 'using gibbs', states its error";
   } else {
     failure.hint = fmt::format(
-        "an approximate answer needs {} standard errors, {:.2g}, to spare; more draws, as in "
-        "'using auto(effort = 10)', lessen the error",
+        "an approximate answer needs {} standard errors, {:.2g}, to spare; more draws lessen the "
+        "error",
         kErrorsToSpare, spare);
   }
   return failure;

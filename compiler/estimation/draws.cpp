@@ -135,7 +135,7 @@ Estimates estimate_by_exact_draws(const Question& question, const Lowered& lower
   const double room = std::min(kStatesAtOnce, memory_left(context) / 8 / sizeof(State));
   const auto batches = static_cast<std::size_t>(
       std::clamp(std::ceil(wanted * static_cast<double>(width) / room), 1.0, std::floor(wanted)));
-  task.count = static_cast<std::size_t>(wanted) / batches;
+  task.count = (static_cast<std::size_t>(wanted) + batches - 1) / batches;
   const std::size_t size = task.count * values.count();
   context.require_memory(static_cast<double>(batches * size * sizeof(double)), "the draws");
 
@@ -188,10 +188,15 @@ Estimates estimate_by_gibbs(const Question& question, const Lowered& lowered, Qu
   for (double work = kGrowth * work_of_gibbs(lowered.graph, question.context);
        work <= budget && !best.summary.stopped; work *= kGrowth) {
     const Summary& last = best.summary;
-    if (last.r_hat < mcmc::Mixing::kLargestRHat && last.ess >= kEnoughDraws * std::min(effort, 1.0))
+    if (last.r_hat >= mcmc::Mixing::kLargestRHat ||
+        last.ess < kEnoughDraws * std::min(effort, 1.0)) {
+      options.sweeps *= kGrowth;
+      options.burn_in *= kGrowth;
+    } else if (last.unsettled() && options.chains == GibbsOptions{}.chains) {
+      options.chains *= kGrowth;  // they may all have fallen into one mode
+    } else {
       break;
-    options.sweeps *= kGrowth;
-    options.burn_in *= kGrowth;
+    }
     Estimates next = run();
     if (next.summary.stopped) {
       best.summary.stopped = true;

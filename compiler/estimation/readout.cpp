@@ -7,6 +7,7 @@
 
 #include "compiler/queries/statistics.hpp"
 #include "runtime/dispatch/combine.hpp"
+#include "runtime/dispatch/engines.hpp"
 #include "runtime/engines/bp/joint_beliefs.hpp"
 
 namespace sepset {
@@ -25,7 +26,8 @@ Readout::Readout(const Question& question, const Lowered& lowered, Quantities qu
                                                          question.context)),
       tasks_(1) {
   builder_->graph() = lowered.graph;
-  const semantics::Tabling tabling{numbers_per_element(question.query) == 1, options.chains,
+  const semantics::Tabling tabling{about(question.query.engine).name,
+                                   numbers_per_element(question.query) == 1, options.chains,
                                    options.most_entries};
   for (const Quantity* quantity : quantities) {
     std::size_t random_addends = 0;

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kShortSum = 64;        // addends that are as quick written out
 constexpr std::size_t kMostKeptSums = 4096;  // in one quantity
-constexpr double kLongestChain = 2048;       // addends; a chain takes time as their cube
+constexpr double kLongestChain = 1024;       // addends; a chain takes time as their cube
 constexpr double kMostWrittenOut = 1U << 17;
 
 // An array, or a generator, as a plate with an instance for each of its elements.

@@ -44,9 +44,9 @@ class QuantityTabler {
   [[noreturn]] void refuse() const {
     throw NoAnswer(
         NoAnswer::Reason::too_large,
-        fmt::format("'{}' depends on too many variables at once for a table or a chain of "
-                    "factors; use {} or {}, which estimate it from draws",
-                    quantity_.name, AutoOptions::kName, GibbsOptions::kName));
+        fmt::format("{} cannot answer '{}', which depends on too many variables at once; use {} or "
+                    "{}, which estimate it from draws",
+                    tabling_.engine, quantity_.name, AutoOptions::kName, GibbsOptions::kName));
   }
 
   // Whether the long sums are only scaled and added, and not once for each of many elements.

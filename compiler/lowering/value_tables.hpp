@@ -25,6 +25,7 @@ struct ValueTables {
 };
 
 struct Tabling {
+  std::string_view engine;  // for a refusal to name
   bool split = false;   // into addends, which is enough for a mean; else an instance is an element
   bool chains = false;  // a wide sum may become a chain of helpers
   double most_entries = 0;  // in one table
