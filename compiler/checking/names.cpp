@@ -42,6 +42,7 @@ class Walker {
   }
   void walk(const ast::Question& question) {
     walk(question.arguments);
+    for (const ast::Setting& setting : question.settings) walk(setting.value);
     after_bar_ = true;
     for (const ast::Given& given : question.given) {
       walk(given.subject);

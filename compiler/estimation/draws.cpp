@@ -5,9 +5,12 @@
 
 #include "compiler/lowering/draw_values.hpp"
 #include "compiler/queries/statistics.hpp"
+#include "runtime/dispatch/combine.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/engines/gibbs/chain_statistics.hpp"
+#include "runtime/engines/importance/importance.hpp"
+#include "runtime/graph/prune.hpp"
 #include "runtime/recognition/lattice.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/parallel.hpp"
@@ -207,6 +210,48 @@ Estimates estimate_by_gibbs(const Question& question, const Lowered& lowered, Qu
     }
   }
   return best;
+}
+
+Estimates estimate_by_replicates(const Readout& readout, ImportanceOptions options,
+                                 const Context& context) {
+  constexpr std::size_t kReplicates = 16;
+  if (options.count) options.count = (*options.count + kReplicates - 1) / kReplicates;
+  const importance::Budget share = importance::Budget{options}.times(1.0 / kReplicates);
+  const auto run = [&](std::size_t key) {
+    std::vector<Solution> solutions;
+    for (const Task& task : readout.tasks()) {
+      const FactorGraph pruned = prune_barren(readout.graph(), task.targets);
+      solutions.push_back(solve_importance_within(pruned, task, share, context.keyed(key)));
+      solutions.back().summary.sampled = true;
+    }
+    return readout.read(solutions);
+  };
+  Estimates all = run(0);
+  if (all.summary.exact) return all;
+  Buffer<double> squares(all.numbers.size(), 0.0);
+  double runs = 1;
+  for (std::size_t key = 1; key < kReplicates && !all.summary.stopped; ++key) {
+    Estimates next;
+    try {
+      next = run(key);
+    } catch (const NoAnswer& error) {
+      if (error.reason() != NoAnswer::Reason::stopped) throw;
+      all.summary.stopped = true;
+      break;
+    }
+    all.summary = combine_summaries(all.summary, next.summary);
+    ++runs;
+    for (std::size_t i = 0; i < squares.size(); ++i) {
+      const double step = next.numbers[i] - all.numbers[i];
+      all.numbers[i] += step / runs;
+      squares[i] += step * (next.numbers[i] - all.numbers[i]);
+    }
+  }
+  all.errors.resize(squares.size(), 0.0);
+  for (std::size_t i = 0; i < squares.size(); ++i) {
+    if (squares[i] > 0) all.errors[i] = std::sqrt(squares[i] / (runs - 1) / runs);
+  }
+  return all;
 }
 
 double work_of_gibbs(const FactorGraph& graph, const Context& context) {

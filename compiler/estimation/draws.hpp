@@ -19,6 +19,11 @@ Estimates estimate_by_gibbs(const Question& question, const Lowered& lowered, Qu
 Estimates estimate_by_gibbs(const Question& question, const Lowered& lowered, Quantities quantities,
                             double effort);
 
+// For means that add up. The addends' errors are not independent, so a sum's error comes from
+// cutting the run into several.
+Estimates estimate_by_replicates(const Readout& readout, ImportanceOptions options,
+                                 const Context& context);
+
 // Of Gibbs sampling with its default options, in about nanoseconds.
 double work_of_gibbs(const FactorGraph& graph, const Context& context);
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "compiler/estimation/draws.hpp"
@@ -189,8 +188,7 @@ class Estimator {
     return answer_of(question_.query, std::move(all));
   }
 
-  [[nodiscard]] Estimates solve_and_read(const Readout& readout, const Engine& engine,
-                                         const Context& context) const {
+  [[nodiscard]] Estimates solve_and_read(const Readout& readout, const Engine& engine) const {
     for (const Task& task : readout.tasks()) {
       if (can_answer(engine, task.kind)) continue;
       throw NoAnswer(NoAnswer::Reason::unsupported,
@@ -198,42 +196,13 @@ class Estimator {
                                  about(engine).name, AutoOptions::kName, GibbsOptions::kName));
     }
     if (about(engine).family == EngineInfo::Family::exact) {
-      return readout.read(solve(readout.graph(), readout.tasks(), engine, context));
+      return readout.read(solve(readout.graph(), readout.tasks(), engine, context_));
     }
     std::vector<Solution> solutions;
     for (const Task& task : readout.tasks()) {
-      solutions.push_back(std::move(solve(readout.graph(), {&task, 1}, engine, context).front()));
+      solutions.push_back(std::move(solve(readout.graph(), {&task, 1}, engine, context_).front()));
     }
     return readout.read(solutions);
-  }
-
-  // The addends' errors are not independent, so the sum's comes from repeating the whole run.
-  [[nodiscard]] Estimates replicate(const Readout& readout, ImportanceOptions options) const {
-    constexpr std::size_t kReplicates = 16;
-    constexpr std::size_t kUsualCount = 1U << 16;
-    options.count = (options.count.value_or(kUsualCount) + kReplicates - 1) / kReplicates;
-    Estimates all = solve_and_read(readout, options, context_.keyed(0));
-    if (all.summary.exact) return all;
-    Buffer<double> squares(all.numbers.size(), 0.0);
-    double ess = all.summary.ess.value_or(0);
-    double runs = 1;
-    for (std::size_t key = 1; key < kReplicates && !all.summary.stopped; ++key) {
-      const Estimates next = solve_and_read(readout, options, context_.keyed(key));
-      all.summary = combine_summaries(all.summary, next.summary);
-      ess += next.summary.ess.value_or(0);
-      ++runs;
-      for (std::size_t i = 0; i < squares.size(); ++i) {
-        const double step = next.numbers[i] - all.numbers[i];
-        all.numbers[i] += step / runs;
-        squares[i] += step * (next.numbers[i] - all.numbers[i]);
-      }
-    }
-    if (all.summary.ess) all.summary.ess = ess;
-    all.errors.resize(squares.size(), 0.0);
-    for (std::size_t i = 0; i < squares.size(); ++i) {
-      if (squares[i] > 0) all.errors[i] = std::sqrt(squares[i] / (runs - 1) / runs);
-    }
-    return all;
   }
 
   void run_as_asked(const Engine& engine) {
@@ -250,8 +219,8 @@ class Estimator {
     const auto run = [&](Quantities group) {
       const Readout readout(question_, lowered_, group, options);
       const bool replicated = importance != nullptr && readout.adds_up();
-      keep(group, replicated ? replicate(readout, *importance)
-                             : solve_and_read(readout, engine, context_));
+      keep(group, replicated ? estimate_by_replicates(readout, *importance, context_)
+                             : solve_and_read(readout, engine));
       return true;
     };
     offer_in_halves(all_, [&](Quantities group) {
@@ -268,7 +237,7 @@ class Estimator {
       (is_large_and_plain(quantity) ? arrays : rest).push_back(quantity);
     }
     if (!arrays.empty()) {
-      keep(arrays, solve_and_read(Readout(question_, lowered_, arrays, {}), engine, context_));
+      keep(arrays, solve_and_read(Readout(question_, lowered_, arrays, {}), engine));
     }
     return rest;
   }
@@ -350,7 +319,7 @@ class Estimator {
     return if_possible(context_, [&] {
       const Readout readout(question_, lowered_, group, {joints});
       adds_up = readout.adds_up();
-      return solve_and_read(readout, AutoOptions{effort_}, context_);
+      return solve_and_read(readout, AutoOptions{effort_});
     });
   }
 

@@ -353,6 +353,11 @@ class Assertions(TargetTest):
         got = self.ask("m.sep", "probability(c[4])", "--observe", "c[3]=false")
         self.near([got["value"]], [0.5], 1e-6)
 
+    def test_each_run_of_a_sweep_is_checked(self):
+        self.model(GARDEN + "const most = 1\nassert probability(wet == yes) < most\n")
+        lines = self.sepset("run", "m.sep", "--sweep", "most=[0.2, 0.3]", status=1).stdout
+        self.assertEqual(["error" in json.loads(line) for line in lines.splitlines()], [True, False])
+
     def test_layout(self):
         self.model(GARDEN + "assert not mean( puddles|wet=yes )<=-1 using gibbs( sweeps=9 )\n")
         self.sepset("fmt", "m.sep")

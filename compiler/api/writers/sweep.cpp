@@ -131,6 +131,7 @@ class SweepWriter {
     const Model& model = program.model();
     const std::vector<Query> queries =
         options_.prepare ? options_.prepare(program) : program.queries();
+    program.check_numeric_assertions();
     const std::vector<Answer> answers = program.ask(queries);
     const auto has_failed = [](const Answer& one) { return one.failure.has_value(); };
     if (std::ranges::any_of(answers, has_failed)) context_.throw_if_stopped();

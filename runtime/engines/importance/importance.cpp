@@ -121,14 +121,18 @@ std::optional<Solution> estimate_sums(const FactorGraph& graph, const Task& task
 
 Solution solve_importance(const FactorGraph& graph, const Task& task,
                           const ImportanceOptions& options, const Context& context) {
+  return solve_importance_within(graph, task, {options}, context);
+}
+
+Solution solve_importance_within(const FactorGraph& graph, const Task& task,
+                                 const importance::Budget& whole, const Context& context) {
   const auto sum = [&](const FactorGraph& on, const Task& asked, const importance::Budget& budget) {
     const exact::Compact problem(on, asked, context);
     const std::vector<Index> order =
         exact::order_for_clusters(problem.model().shape, budget.work / 32, context);
     return importance::Portfolio(problem, order, budget, context).finish();
   };
-  std::optional<Solution> solution =
-      importance::estimate_sums(graph, task, {options}, sum, context);
+  std::optional<Solution> solution = importance::estimate_sums(graph, task, whole, sum, context);
   if (!solution) {
     context.throw_if_stopped();
     throw NoAnswer(NoAnswer::Reason::none_found,

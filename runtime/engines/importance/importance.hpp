@@ -8,6 +8,9 @@ namespace sepset {
 // joint and log_z, each with a standard error.
 Solution solve_importance(const FactorGraph& graph, const Task& task,
                           const ImportanceOptions& options, const Context& context);
+// The same, with another budget than the usual one.
+Solution solve_importance_within(const FactorGraph& graph, const Task& task,
+                                 const importance::Budget& whole, const Context& context);
 
 namespace importance {
 
