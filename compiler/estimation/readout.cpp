@@ -117,12 +117,15 @@ class Readout::Reader {
   std::span<const double> distribution(const Source& source, std::size_t instance,
                                        std::span<const VarId> scope) {
     static constexpr double kCertain = 1;
+    constexpr std::size_t kBetweenStops = 1024;
     if (scope.empty()) return {&kCertain, 1};
     if (source.first_task > 0) return solutions_[source.first_task + instance].probabilities;
     const std::span<const double> marginals = solutions_[0].probabilities;
     if (scope.size() == 1) return marginals.subspan(readout_.starts_[scope[0]], source.tables.size);
 
-    if (!beliefs_) beliefs_.emplace(readout_.graph(), marginals);
+    if (!beliefs_) beliefs_.emplace(readout_.graph(), marginals, found_.summary.exact);
+    if (instance % kBetweenStops == 0 && !found_.summary.stopped)
+      readout_.question_.context.throw_if_stopped();
     joint_.resize(source.tables.size);
     if (readout_.joints_ == Joints::independent) {
       beliefs_->product(scope, joint_);

@@ -164,7 +164,9 @@ class Expressions(TargetTest):
             query = "summary(x[0] * x[2], x[2] - x[3], x[3] / (x[3] + x[4]), max(x[0], x[1], x[2]))"
             got = self.ask(self.model(text), query, "--engine", "bp")
             self.assertTrue(got["exact"])
-            for name, wanted in self.ask("m.sep", query, "--engine", "enumerate")["summary"].items():
+            for name, wanted in self.ask("m.sep", query, "--engine", "enumerate")[
+                "summary"
+            ].items():
                 self.near(listed(got["summary"][name]), listed(wanted), 1e-9)
 
     def test_an_engine_that_cannot_is_named(self):
@@ -250,7 +252,9 @@ class Expressions(TargetTest):
                 got = self.ask("m.sep", f"mean(r = b / a, s = sqrt(a - b - 1)) using {engine}")
                 self.near(got["mean"].values(), [1 / 6, 1 / 3], 0.05)
                 for target in ["a / b", "sqrt(b - 1) * a"]:
-                    error = self.refusal("run", "m.sep", "--query", f"mean({target}) using {engine}")
+                    error = self.refusal(
+                        "run", "m.sep", "--query", f"mean({target}) using {engine}"
+                    )
                     self.assertIn(f"'{target}' needs a value", error)
                     self.assertIn("b = 0", error)
 
@@ -262,7 +266,9 @@ class Expressions(TargetTest):
 
     def test_parameters_and_observed_numbers(self):
         text = "param p : probability\nvar c[5] : bool\nvar y : real\nobserve y = 2.5\n"
-        text += "plate i in 0..4 { c[i] ~ Bernoulli(p) }\nplate i in 0..3 { observe c[i] = i > 0 }\n"
+        text += (
+            "plate i in 0..4 { c[i] ~ Bernoulli(p) }\nplate i in 0..3 { observe c[i] = i > 0 }\n"
+        )
         for engine, delta in [("auto", 1e-6), ("gibbs", 0.1)]:
             got = self.ask(self.model(text), f"mean(v = y * c[4] + p) using {engine}")
             self.near([got["mean"]["v"]], [2.5 * 0.75 + 0.75], delta)
@@ -285,11 +291,15 @@ class Information(TargetTest):
 
     def test_the_text_ranks_all_other_variables(self):
         lines = self.sepset("run", self.model(GARDEN), "--query", "information(about = puddles)")
-        self.assertEqual([line.split()[0] for line in lines.stdout.splitlines()[1:]], ["wet", "rain"])
+        self.assertEqual(
+            [line.split()[0] for line in lines.stdout.splitlines()[1:]], ["wet", "rain"]
+        )
 
     def test_too_many_states_are_refused(self):
         query = "information(z[0], about = z)"
-        self.assertIn("joint states", self.refusal("run", self.model(COINS), "--query", query, status=3))
+        self.assertIn(
+            "joint states", self.refusal("run", self.model(COINS), "--query", query, status=3)
+        )
 
 
 class Assertions(TargetTest):
@@ -325,7 +335,9 @@ class Assertions(TargetTest):
         self.write("rows.csv", "wet\nyes\n")
         for command in [["check"], ["run"], ["run", "--cases", "rows.csv"]]:
             self.assertIn("the mean is 0.325", self.refusal(*command, "m.sep", status=1))
-        self.assertIn("the mean is 0.325", self.sepset("test", "m.sep", "--update", status=1).stdout)
+        self.assertIn(
+            "the mean is 0.325", self.sepset("test", "m.sep", "--update", status=1).stdout
+        )
         for command in [["graph"], ["fmt"], ["indep", "--list"]]:
             self.sepset(*command, "m.sep")
 
@@ -356,7 +368,9 @@ class Assertions(TargetTest):
     def test_each_run_of_a_sweep_is_checked(self):
         self.model(GARDEN + "const most = 1\nassert probability(wet == yes) < most\n")
         lines = self.sepset("run", "m.sep", "--sweep", "most=[0.2, 0.3]", status=1).stdout
-        self.assertEqual(["error" in json.loads(line) for line in lines.splitlines()], [True, False])
+        self.assertEqual(
+            ["error" in json.loads(line) for line in lines.splitlines()], [True, False]
+        )
 
     def test_layout(self):
         self.model(GARDEN + "assert not mean( puddles|wet=yes )<=-1 using gibbs( sweeps=9 )\n")
@@ -394,9 +408,23 @@ class WithOtherFeatures(TargetTest):
     def test_a_column_does_not_give_its_own_answer_away(self):
         self.write("rows.csv", "puddles\n2\n")
         queries = ["--query", "mean(d = 2 * puddles)", "--query", "information(about = puddles)"]
-        got = json.loads(self.sepset("run", self.model(GARDEN), "--cases", "rows.csv", *queries).stdout)
+        got = json.loads(
+            self.sepset("run", self.model(GARDEN), "--cases", "rows.csv", *queries).stdout
+        )
         self.near([got["queries"]["mean"]["mean"]["d"]], [0.65])
         self.assertGreater(got["queries"]["information"]["information"]["wet"], 0.4)
+
+    def test_conditions_interventions_slices_and_imports(self):
+        self.write("base.sep", COINS)
+        self.model(
+            'import "base.sep"\nassert mean(sum(z[0..2]) | do(z[0] = 1)) == 1 + 0.8 + 0.68\n'
+        )
+        self.sepset("check", "m.sep")
+        got = self.ask("m.sep", "summary(t = sum(z[0..1]) | z[0] + z[1] >= 1)")["summary"]["t"]
+        self.near(listed(got), summary({1: 1 / 3, 2: 2 / 3}))
+        got = self.ask("m.sep", "information(z[0], z[2], about = z[3] | do(z[1] = 0))")
+        self.assertEqual(got["information"]["z[0]"], 0)
+        self.assertGreater(got["information"]["z[2]"], 0.1)
 
     def test_csv(self):
         query = "summary(-max(puddles, 1) | wet = yes)"

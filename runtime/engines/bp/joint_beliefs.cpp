@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 namespace sepset {
 namespace {
 
 // For two binary variables, the cross-ratio of the factor decides: p00 p11 = ratio p01 p10.
 // False where that loses digits.
-bool fit_two_by_two(std::span<double> table, double a, double b) {
+bool fit_two_by_two(std::span<double> table, double a, double b, bool exact) {
   constexpr double kLeastCell = 1e-4;
   const double ratio = table[0] * table[3] / (table[1] * table[2]);
   const double linear = 1 + (ratio - 1) * (a + b);
@@ -19,15 +20,15 @@ bool fit_two_by_two(std::span<double> table, double a, double b) {
   if (!std::ranges::all_of(cells, [](double p) { return p > 0; })) return false;
   std::ranges::copy(cells, table.begin());
   // Small cells are right enough for a start, but the ratio has to stay.
-  if (std::ranges::min(cells) >= kLeastCell) return true;
+  if (!exact || std::ranges::min(cells) >= kLeastCell) return true;
   table[0] = ratio * table[1] * table[2] / table[3];
   return false;
 }
 
 }  // namespace
 
-JointBeliefs::JointBeliefs(const FactorGraph& graph, std::span<const double> beliefs)
-    : graph_(graph), beliefs_(beliefs), starts_(1, 0) {
+JointBeliefs::JointBeliefs(const FactorGraph& graph, std::span<const double> beliefs, bool exact)
+    : graph_(graph), beliefs_(beliefs), exact_(exact), starts_(1, 0) {
   for (const State states : graph.cardinalities()) {
     starts_.push_back(starts_.back() + states);
     const std::span<const double> own = belief(static_cast<VarId>(certain_.size()));
@@ -96,16 +97,19 @@ void JointBeliefs::multiply_factors(Scratch& scratch) const {
 
 bool JointBeliefs::fit(Scratch& scratch) const {
   constexpr int kMostRounds = 10000;
-  constexpr double kTolerance = 1e-12;  // in ratio
+  constexpr double kInRatio = 1e-12;
+  const double slack = exact_ ? 0 : 1e-6;
   Buffer<double>& table = scratch.table;
   const std::vector<VarId>& host = scratch.host;
-  if (table.size() == 4 && fit_two_by_two(table, belief(host[0])[1], belief(host[1])[1]))
+  if (table.size() == 4 && fit_two_by_two(table, belief(host[0])[1], belief(host[1])[1], exact_))
     return true;
   for (int round = 0; round < kMostRounds; ++round) {
     bool settled = true;
     std::size_t stride = table.size();
     for (const VarId v : host) {
       const std::span<const double> wanted = belief(v);
+      // The grid kernels' beliefs sum to 1 only in single precision.
+      const double total = std::reduce(wanted.begin(), wanted.end());
       stride /= wanted.size();
       const auto for_each_run = [&](auto visit) {
         for (std::size_t at = 0, s = 0; at < table.size(); at += stride) {
@@ -117,8 +121,9 @@ bool JointBeliefs::fit(Scratch& scratch) const {
       for_each_run([](double entry, double& sum) { sum += entry; });
       for (std::size_t s = 0; s < wanted.size(); ++s) {
         double& sum = scratch.sums[s];
-        settled = settled && std::abs(sum - wanted[s]) <= kTolerance * wanted[s];
-        sum = sum > 0 ? wanted[s] / sum : 0;
+        const double p = wanted[s] / total;
+        settled = settled && std::abs(sum - p) <= kInRatio * p + slack;
+        sum = sum > 0 ? p / sum : 0;
       }
       for_each_run([](double& entry, double factor) { entry *= factor; });
     }

@@ -24,8 +24,9 @@ class JointBeliefs {
     std::vector<State> states;
   };
 
-  // `beliefs` has every variable's, back to back. Borrows both.
-  JointBeliefs(const FactorGraph& graph, std::span<const double> beliefs);
+  // `beliefs` has every variable's, back to back. Borrows both. Only `exact` beliefs are worth
+  // fitting to the last digits.
+  JointBeliefs(const FactorGraph& graph, std::span<const double> beliefs, bool exact);
 
   // Writes the table of `scope`, last variable fastest, if some factor holds those that are in
   // doubt.
@@ -46,6 +47,7 @@ class JointBeliefs {
 
   const FactorGraph& graph_;
   std::span<const double> beliefs_;
+  bool exact_;
   Buffer<std::size_t> starts_;
   std::vector<State> certain_;      // per variable: the state that has all its belief, or kFree
   std::vector<FactorRef> factors_;  // those of several variables
