@@ -48,7 +48,7 @@ ONSAGER = 0.278636  # the mean of s[p] * s[q] on the infinite lattice at J = 0.2
 
 
 def random_model(seed, loops):
-    """The text of a chain of 8 variables with some more edges, and the probability of each state."""
+    """A chain of 8 variables with some more edges: its text, and the probability of each state."""
     rng = random.Random(seed)
     states = [-1, 0, 2]
     edges = [(i, i + 1) for i in range(7)] + rng.sample([(0, 4), (2, 7), (1, 6), (3, 5)], loops)
@@ -233,7 +233,8 @@ class Expressions(TargetTest):
                 self.near(listed(found), summary(chances))
 
     def test_an_array_keeps_its_labels(self):
-        text = "type Town = {Oslo, Rome}\nvar up[Town] : bool\nplate t in Town { up[t] ~ [0.75, 0.25] }"
+        text = "type Town = {Oslo, Rome}\nvar up[Town] : bool\n"
+        text += "plate t in Town { up[t] ~ [0.75, 0.25] }"
         got = self.ask(self.model(text), "mean(cost = 8 * up)")
         self.assertEqual(got["mean"], {"cost": {"Oslo": 2, "Rome": 2}})
 
