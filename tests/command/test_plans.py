@@ -11,7 +11,7 @@ QUERIES = [
     f"{query} using auto(effort = {effort})"
     for query, effort in [
         ("marginals()", 0.03),
-        ("log_z()", 0.001),
+        ("log_z()", 0.03),
         ("map()", 0.01),
         ("joint(x0[0, 0], x0[0, 1])", 0.001),
         ("sample(x0, count = 2)", 0.01),
