@@ -20,7 +20,7 @@ suppressMessages(library(dagitty))
 words <- commandArgs(TRUE)
 graph <- dagitty(paste(readLines(words[1]), collapse = "\\n"))
 seconds <- sum(system.time(found <- if (words[2] == "sets")
-  adjustmentSets(graph, max.results = 100) else instrumentalVariables(graph))[1:2])
+  adjustmentSets(graph, max.results = 1000) else instrumentalVariables(graph))[1:2])
 cat(seconds, length(found))
 """
 Graph = tuple[list[str], int, int]  # edges, exposure, outcome
@@ -71,7 +71,7 @@ def race(name: str, size: int, path: Path, options: argparse.Namespace) -> str:
     edges, x, y = GRAPHS[name](size)
     path.write_text("\n".join(["dag {", f"v{x} [exposure]", f"v{y} [outcome]", *edges, "}", ""]))
     start = cpu_seconds()
-    command = [options.program, "effect", path, "--limit", "100", "--json"]
+    command = [options.program, "effect", path, "--json"]
     got = json.loads(subprocess.check_output(command))
     cells = [name, f"{size:,}", f"{cpu_seconds() - start:.3f}"]
     cells += [str(len(got["adjustment_sets"])), str(len(got["instruments"]))]
@@ -83,9 +83,9 @@ def race(name: str, size: int, path: Path, options: argparse.Namespace) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[300, 10_000, 100_000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000])
     parser.add_argument("--rscript", default="Rscript")
-    parser.add_argument("--peer-size", type=int, default=300, help="the most nodes for dagitty")
+    parser.add_argument("--peer-size", type=int, default=1000, help="the most nodes for dagitty")
     parser.add_argument("--patience", type=int, default=120, help="seconds to wait for dagitty")
     options = parser.parse_args()
     print("| Graph | Nodes | Sepset | Sets | Instruments | dagitty's sets | its instruments |")

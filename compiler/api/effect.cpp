@@ -174,7 +174,7 @@ Effect find_effect(const Program& program, const EffectQuestion& question, Warni
   Effect effect = read_question(model, question);
   const std::size_t limit = question.limit.value_or(model.variable_count() > 1000 ? 100 : 1000);
   if (limit == 0) throw InputError("the limit on the lists is at least 1");
-  if (!program.evidence().mentioned().empty()) {
+  if (!program.evidence().mentioned().empty() || !program.evidence().conditions().empty()) {
     warnings.push_back(warning_at(
         Span{}, "the model's evidence plays no part: this is the effect in the whole population"));
   }

@@ -159,7 +159,7 @@ EffectTable EffectCases::evaluate(const causality::Estimand& estimand, Warnings&
   for (std::size_t i = 0; i < exposures.size(); ++i) {
     for (double& value : estimates[i].values) {
       if (!mean) value = std::min(value, 1.0);  // by rounding
-      if (!std::isfinite(value)) {
+      if (!std::isfinite(value) || !std::isfinite(table.cases)) {
         throw InputError(error_at(Location{file_}, "the numbers are too large to add up"));
       }
     }

@@ -51,17 +51,22 @@ class SeparatorWalk {
     in_the_way_.clear();
     for (const Node v : separator) in_separator_.mark(v);
     flood(beyond_);
+    tried_ = {};
   }
 
-  // Nothing if the member is next to the sink.
+  // Nothing if the member is next to the sink, or has the neighbours of one that was tried.
   std::optional<Nodes> step_over(Node member) {
     const auto hubs = hubs_.of_variable[member];
     if (std::ranges::find(hubs, hubs_.sink) != hubs.end()) return std::nullopt;
     in_the_way_.clear();
+    Nodes neighbours;
     for (const Node hub : hubs) {
       if (!beyond_.has(hub)) continue;
-      for (const Node v : hubs_.members[hub]) in_the_way_.mark(v);
+      for (const Node v : hubs_.members[hub]) {
+        if (!in_separator_.has(v) && in_the_way_.mark(v)) neighbours.push_back(v);
+      }
     }
+    if (const Index before = tried_.size(); tried_.add(neighbours) < before) return std::nullopt;
     return flood(flooded_);
   }
 
@@ -95,6 +100,7 @@ class SeparatorWalk {
   Marks seen_;
   Marks flooded_;
   Marks beyond_;  // the hubs on the sink's side of the separator
+  DistinctLists<Node> tried_;
   Nodes stack_;
 };
 

@@ -47,6 +47,8 @@ class Subgraphs {
       }
       districts[district_[n]].push_back(n);
     }
+    constexpr std::size_t kStepsPerList = 8;
+    budget_.require(kStepsPerList * districts.size());
     return districts;
   }
   // In the last call's answer: whether the variable is there, and where.
