@@ -159,6 +159,7 @@ class Estimator {
       return product.zero() ? product : times(product, run(loops.subspan(1)));
     };
     std::vector<Index> outside;  // an outer sum may use the same variables
+    outside.reserve(loop.columns.size());
     for (const Index c : loop.columns) outside.push_back(states_[c]);
 
     Amount total;

@@ -158,9 +158,9 @@ class InstrumentSearch {
       if (seen_.mark(n)) (is_open(n) ? region.inside : region.fence).push_back(n);
     };
     std::ranges::for_each(seeds, visit);
-    for (std::size_t i = 0; i < region.inside.size(); ++i) {
+    for (std::size_t next = 0; next < region.inside.size();) {  // which grows
       for_each_neighbour(
-          region.inside[i], [&](Node child) { return families_.mark(child); }, visit);
+          region.inside[next++], [&](Node child) { return families_.mark(child); }, visit);
     }
     return region;
   }

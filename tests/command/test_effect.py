@@ -120,7 +120,7 @@ class Effect(CommandTest):
 
     @staticmethod
     def tally(rows, names):
-        counts = {}
+        counts: dict[object, int] = {}
         for row, n in rows:
             key = tuple((name, row[name]) for name in names)
             counts[key] = counts.get(key, 0) + n

@@ -40,7 +40,7 @@ class EffectText {
 
   [[nodiscard]] std::string list(std::span<const VarId> variables) const {
     const auto shown = variables.first(std::min(variables.size(), kMostNames));
-    const std::string text = fmt::to_string(fmt::join(names_of(model_, shown), ", "));
+    std::string text = fmt::to_string(fmt::join(names_of(model_, shown), ", "));
     if (shown.size() == variables.size()) return text;
     return text + " and " + counted(variables.size() - shown.size(), "other");
   }
