@@ -209,7 +209,7 @@ class Estimator {
     const auto* importance = std::get_if<ImportanceOptions>(&engine);
     const bool exact = about(engine).family == EngineInfo::Family::exact;
     Readout::Options options{.chains = exact || importance != nullptr};
-    if (exact) options.most_entries = limits::kTableEntries / 4;
+    if (exact) options.most_entries = limits::kTableEntries / 4.0;
     if (std::holds_alternative<EnumerateOptions>(engine)) {
       options.joints = Joints::tasks;  // a helper would multiply the states to visit
       options.chains = false;

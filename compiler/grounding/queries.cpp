@@ -199,6 +199,7 @@ void drop_repeats(std::vector<std::shared_ptr<const Quantity>>& quantities) {
 // Variables and expressions, named or not. Variables alone get no quantities, unless `always`.
 void add_numeric_targets(Specializer& s, const ast::Question& question, bool always, Query& query) {
   std::vector<std::pair<const ast::Expr*, const ast::Name*>> written;
+  written.reserve(question.arguments.size() + question.settings.size());
   for (const ast::Expr& argument : question.arguments) written.emplace_back(&argument, nullptr);
   for (const ast::Setting& named : question.settings) {
     if (is_plain_value(s, named.value)) refuse_setting(s, named.name, about(query.kind));

@@ -99,6 +99,7 @@ class QuantityTabler {
       const Bound bound = part->bind(slice);
       if (!tabling_.chains || !is_wide(bound.space)) {
         std::vector<IndexColumn> scope;
+        scope.reserve(bound.space.axes.size());
         for (const Space::Axis& axis : bound.space.axes) {
           scope.push_back(builder_.place_of(slice.of(part->scope[axis.slot]), slice.count));
         }
@@ -132,6 +133,7 @@ class QuantityTabler {
       refuse();
     }
     std::vector<IndexColumn> scope;
+    scope.reserve(bound.space.axes.size());
     for (const Space::Axis& axis : bound.space.axes) {
       scope.push_back(IndexColumn::single(in_graph[axis.slot]));
     }

@@ -185,6 +185,28 @@ class Expressions(TargetTest):
             self.assertTrue(got["exact"])
             self.near(got["mean"].values(), [10000.5, 4000, 2], 1e-6)
 
+    def test_long_sums_of_each_form_agree_with_their_addends(self):
+        text = COINS + "const w = [sqrt(t) for t in 0..<N]\nvar u[2, N] : bool\n"
+        text += "plate t in 0..<N if t % 7 == 0 { observe z[t] = t % 3 == 0 }\n"
+        text += "plate k in 0..1, t in 0..<N { u[k, t] ~ Bernoulli(0.1 + 0.3 * k + 0.5 * z[t]) }\n"
+        z = self.ask(self.model(text), "mean(z)")["mean"]["z"]
+        ones = self.ask("m.sep", "summary(t = sum(z))")["summary"]["t"]
+        square = ones["sd"] ** 2 + sum(z) ** 2
+        wanted = {
+            "sum(w * z)": sum(math.sqrt(t) * p for t, p in enumerate(z)),
+            "sum(u[1]) - mean(u)": 40 + sum(z) / 2 - 0.25 - sum(z) / 200,
+            "sum(if t > 0 then z[t - 1] else 5 for t in 0..<N if t != 9)": 5 + sum(z[:99]) - z[8],
+            "mean([z[t], 1] for t in 0..<N)": (sum(z) + 100) / 200,
+            "sum(z[j] for t in 0..<N, j in 0..<t % 3)": 66 * z[0] + 33 * z[1],
+            "sum(z)^2": square,
+            "sum((z - mean(z))^2)": sum(z) - square / 100,
+        }
+        for engine in ["auto(effort = 0.01)", "gibbs"]:
+            for target, mean in wanted.items():
+                with self.subTest(engine=engine, target=target):
+                    got = self.ask("m.sep", f"mean(t = {target}) using {engine}")
+                    self.near([got["mean"]["t"]], [mean], 1e-9 + 5 * got.get("standard_error", 0))
+
     def test_a_function_of_a_long_sum_is_exact_while_that_is_affordable(self):
         got = self.ask(self.model(COINS), "summary(c = changes())")
         self.assertTrue(got["exact"])

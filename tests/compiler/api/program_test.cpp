@@ -108,5 +108,21 @@ TEST_CASE("marginals sum to 1 at hundreds of labels") {
   }
 }
 
+TEST_CASE("a summary of an expression, and numeric assertions on request") {
+  Program program = Program::compile(R"(
+    var a, b : 1..6
+    a ~ Uniform(); b ~ Uniform()
+    assert mean(a + b) > 7)");
+  const Answer answer = program.ask("summary(a, total = a + b)");
+  const std::vector<TargetResult> results = results_by_target(program.model(), answer);
+  REQUIRE(results.size() == 2);
+  CHECK(results[1].name == "total");
+  const std::array<double, kSummarySize> wanted{7, std::sqrt(35.0 / 6), 2, 7, 12};
+  for (std::size_t k = 0; k < kSummarySize; ++k) {
+    CHECK(std::abs(results[1].summary(0)[k] - wanted[k]) < 1e-12);
+  }
+  CHECK_THROWS_AS(program.check_numeric_assertions(), AssertionError);
+}
+
 }  // namespace
 }  // namespace sepset::test
