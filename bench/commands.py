@@ -1,4 +1,4 @@
-"""Whole commands, as a user runs them: large images, many cases, stereo pairs.
+"""Whole commands, as a user runs them: large images, many cases, sweeps, stereo pairs.
 
 Prints Markdown tables. Times are wall-clock, the best of three fresh processes.
 """
@@ -88,6 +88,20 @@ def cases(sepset: Path, folder: Path, network: str, target: str) -> None:
         print(f"| {threads} | {CASES / run(sepset, *command, '--threads', threads)[0]:,.0f} |")
 
 
+def sweeps(sepset: Path) -> None:
+    """Beside a loop that starts a process for each value."""
+    print("\n| Model | Runs | A process each, s | One thread, s | Two threads, s |")
+    print("|---|--:|--:|--:|--:|")
+    for model, name, count in [("redundancy", "wear", 1000), ("images/ising", "J", 40)]:
+        path = ROOT / f"models/{model}.sep"
+        values = [k / count / 5 for k in range(count)]
+        loop = sum(run(sepset, path, "--set", f"{name}={x}", "--json")[0] for x in values)
+        one, two = (
+            run(sepset, path, "--sweep", f"{name}={values}", "--threads", t)[0] for t in (1, 2)
+        )
+        print(f"| {model} | {count} | {loop:.2f} | {one:.2f} | {two:.2f} |")
+
+
 def stereo(sepset: Path, folder: Path, pairs: list[list[str]]) -> None:
     (folder / "stereo.sep").write_text(STEREO)
     print("\n| Pair | Labels | Compile, s | Command, s | Peak, MB | Energy | Above its bound |")
@@ -108,15 +122,18 @@ def main() -> None:
     parser.add_argument("--sepset", type=Path, default=ROOT / "build/sepset")
     parser.add_argument("--images", action="store_true", help="denoise 1024 and 4096 squares")
     parser.add_argument("--cases", nargs=2, metavar=("NETWORK", "TARGET"))
+    parser.add_argument("--sweeps", action="store_true", help="--sweep beside a loop")
     parser.add_argument("--stereo", nargs=3, action="append", metavar=("LEFT", "RIGHT", "LABELS"))
     options = parser.parse_args()
-    if not (options.images or options.cases or options.stereo):
+    if not (options.images or options.cases or options.sweeps or options.stereo):
         parser.error("name a benchmark")
     with tempfile.TemporaryDirectory() as scratch:
         if options.images:
             images(options.sepset, Path(scratch))
         if options.cases:
             cases(options.sepset, Path(scratch), *options.cases)
+        if options.sweeps:
+            sweeps(options.sepset)
         if options.stereo:
             stereo(options.sepset, Path(scratch), options.stereo)
 

@@ -183,7 +183,7 @@ class Parser {
                      hint);
   }
 
-  [[noreturn]] static void refuse_arguments(const CLI::ParseError& error, const CLI::App& command) {
+  [[noreturn]] void refuse_arguments(const CLI::ParseError& error, const CLI::App& command) const {
     std::vector<std::string> names;
     for (const CLI::Option* option : command.get_options()) names.push_back(option->get_name());
     std::vector<std::string> extras = command.remaining();
@@ -192,6 +192,17 @@ class Parser {
     for (const std::string& name : names) {
       const bool shortened = !extras.empty() && extras[0].size() > 2 && name.starts_with(extras[0]);
       if (shortened) hint = fmt::format("did you mean '{}'?", name);
+    }
+    std::vector<std::string> takers;
+    for (const CommandInfo& other : infos_) {
+      if (extras.empty() || !extras[0].starts_with("--") || other.name == command.get_name())
+        continue;
+      if (std::ranges::count(other.options, extras[0], &OptionInfo::name) > 0)
+        takers.push_back(other.name);
+    }
+    if (!takers.empty()) {
+      hint = fmt::format("it is an option of {}, but not of {}", fmt::join(takers, ", "),
+                         command.get_name());
     }
     const bool surplus =
         dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && !extras.empty();

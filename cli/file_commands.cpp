@@ -14,6 +14,10 @@ namespace sepset::cli {
 namespace {
 
 int format_file(const std::filesystem::path& path, bool check) {
+  if (is_foreign_model(path)) {
+    throw InputError(
+        error_at(Location{.file = path.string()}, "only a .sep file has a standard layout"));
+  }
   const auto source = std::make_shared<const Source>(Source{path.string(), read_bytes(path)});
   const std::string& before = source->text;
   const std::string after = format_source(source);

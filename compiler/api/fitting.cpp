@@ -93,7 +93,8 @@ class FitData {
             "{} {} no domain, and no column to take one from",
             list_some(left.size(), [&](std::size_t i) { return "'" + left[i]->name + "'"; }),
             left.size() == 1 ? "has" : "have"),
-        "a hidden variable needs its states, as in ': 0..2'"));
+        model.marks.diagram ? "mark a variable that is never observed as [latent]"
+                            : "a hidden variable needs its states, as in ': 0..2'"));
   }
 
   [[nodiscard]] FittingProblem lower(const Model& model) const {

@@ -60,6 +60,16 @@ bool mentions_model(const Source& list, const Environment& declared) {
   });
 }
 
+ast::Expr parse_list(const Source& list) {
+  try {
+    return parse_expression(list);
+  } catch (const InputError& error) {
+    Diagnostic first = error.errors().front();
+    if (first.hint.empty()) first.hint = "write the values as [0.1, 0.2], or as 1..5";
+    throw InputError(std::move(first));
+  }
+}
+
 void refuse_pipe(const std::filesystem::path& path) {
   if (std::error_code missing; !is_other(path, missing)) return;
   refuse_sweep(fmt::format("each run would read '{}', which is a pipe or a device", path.string()),
@@ -115,7 +125,7 @@ void Sweep::add_axis(const std::string& name, const std::string& values,
   const Source list{fmt::format("{} {}", vocabulary().sweep, name), values};
   const bool dependent = !axis.data && mentions_model(list, declared);
   const auto add_listed = [&](std::size_t before) {
-    const ast::Expr expression = parse_expression(list);
+    const ast::Expr expression = parse_list(list);
     const LoadOptions given = dependent ? options_at(before) : LoadOptions();
     std::shared_ptr<const Environment> environment;
     Model model;

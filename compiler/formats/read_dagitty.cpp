@@ -205,6 +205,7 @@ class DagittyReader {
     if (kind == nullptr) {
       if (attribute.value || std::exchange(warned_of_mark_, true)) return;
       std::vector<std::string> names;
+      names.reserve(kMarkKinds.size());
       for (const MarkKind& known : kMarkKinds) names.emplace_back(known.name);
       input_.warn(warning_at(
           span,

@@ -234,6 +234,7 @@ class Reader {
     if (!errors_.empty()) throw InputError(std::move(errors_));
   }
 
+  std::scoped_lock<std::recursive_mutex> turn_{antlr_guard};
   Tokens tokens_;
   TokenReader input_;
   BoundedParser parser_;

@@ -103,6 +103,7 @@ Tokens scan(const Source& source, NumberLists number_lists) {
   }
   require_utf8(source.text, source.name);
 
+  const std::scoped_lock turn(antlr_guard);
   AsciiStream stream(source.text);
   sepset_grammar::SepsetLexer lexer(&stream);
   lexer.removeErrorListeners();  // Every character is in some token.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <vector>
 
 #include "SepsetTokenKind.h"
@@ -53,6 +54,10 @@ struct Tokens {
 };
 
 enum class NumberLists : std::uint8_t { as_one_token, as_written };
+
+// All lexers and parsers share ANTLR's caches. Its own locks are taken for every character, so
+// threads do better to take turns.
+inline std::recursive_mutex antlr_guard;
 
 // Everything but spaces. Throws InputError if the text is too long or not UTF-8.
 Tokens scan(const Source& source, NumberLists number_lists);

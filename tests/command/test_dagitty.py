@@ -79,6 +79,7 @@ class Dagitty(CommandTest):
             with self.subTest(text):
                 self.assertIn(message, self.refusal("check", self.write("g.dagitty", text)))
         self.assertIn("end in .dagitty", self.refusal("check", self.write("g.sep", PLAIN)))
+        self.assertIn("only a .sep file", self.refusal("fmt", self.write("g.dagitty", PLAIN)))
 
     def test_groups_that_multiply_past_the_memory_limit(self) -> None:
         group = [" ".join(f"{side}{i}" for i in range(3000)) for side in "ab"]

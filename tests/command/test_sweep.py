@@ -49,6 +49,16 @@ class Sweep(CommandTest):
         alone = self.json("run", model, "--set", "n=7", *common)
         self.assertEqual(one[5]["queries"], alone["queries"])
 
+    def test_conditions_interventions_and_expressions(self) -> None:
+        model = self.write("m.sep", COINS + "const least = 0\n")
+        run = [model, "--set", "n=3", "--sweep", "least=1..3", "--do", "x[0]=true"]
+        rows = self.rows(*run, "--observe", "sum(x) >= least", "--query", "mean(s = sum(x[1..2]))")
+        for row, wanted in zip(rows, [1, 4 / 3, 2], strict=True):
+            self.assertAlmostEqual(row["queries"]["mean"]["mean"]["s"], wanted)
+        self.write(model, COINS + "assert probability(all(x)) < 0.1")
+        rows = self.rows(model, "--sweep", "n=3..4", status=1)
+        self.assertEqual(["assertion failed" in json.dumps(row) for row in rows], [True, False])
+
     def test_values_of_every_kind(self) -> None:
         model = self.write("m.sep", COINS + "const c = 0\ntype Size = {small, `x y`}\n")
         for values, wanted in {
@@ -112,6 +122,7 @@ class Sweep(CommandTest):
             "no constant or data file 'q'": ["q=[1]"],
             "it is a variable": ["x=[1]"],
             "a list or a range": ["p=0.3"],
+            "as [0.1, 0.2]": ["p=0.3,0.4"],
             "no value": ["n=3..1"],
             "--sweep p:1": ["p=[0.1,"],
             "NAME=LIST": ["p"],
@@ -127,7 +138,7 @@ class Sweep(CommandTest):
             with self.subTest(message):
                 self.assertIn(message, self.refusal("run", model, "--sweep", *arguments))
         for command in ["test", "fit", "check"]:
-            self.assertIn("--sweep", self.refusal(command, model, "--sweep", "n=[1]"))
+            self.assertIn("an option of run,", self.refusal(command, model, "--sweep", "n=[1]"))
 
     def test_csv_holds_answers_of_any_shape(self) -> None:
         model = self.write("m.sep", COINS + "const value = 0\n")

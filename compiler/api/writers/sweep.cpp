@@ -50,7 +50,7 @@ class SweepWriter {
   SweepTally write() {
     const auto start = Context::Clock::now();
     while (next_ < sweep_.size()) {
-      context_.throw_if_stopped();
+      throw_if_stopped();
       for (std::optional<FinishedRun>& run : run_batch()) {
         if (!run) break;
         deliver(*std::exchange(run, std::nullopt));
@@ -65,6 +65,15 @@ class SweepWriter {
   }
 
  private:
+  void throw_if_stopped() const {
+    try {
+      context_.throw_if_stopped();
+    } catch (const NoAnswer& stop) {
+      throw NoAnswer(stop.reason(), fmt::format("{} for row {} of {}", stop.what(), tally_.rows + 1,
+                                                sweep_.size()));
+    }
+  }
+
   // The runs from next_ on. One is missing if it was not begun, was stopped, or lacked the memory
   // that others held; those after it are then of no use.
   std::vector<std::optional<FinishedRun>> run_batch() {
