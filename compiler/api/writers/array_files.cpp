@@ -64,7 +64,7 @@ std::string result_npy(const Answer& answer, std::span<const TargetResult> draws
 }  // namespace
 
 void encode_array_files(const Model& model, const Answer& answer,
-                        FunctionRef<void(const std::string&, std::string)> take) {
+                        FunctionRef<void(const std::string&, std::string&&)> take) {
   if (answer.failure || !form_by_target(answer.kind)) return;
   std::vector<std::vector<TargetResult>> draws_by_target(answer.targets.size() +
                                                          answer.quantities.size());

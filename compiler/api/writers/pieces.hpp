@@ -29,7 +29,7 @@ void write_fit(JsonWriter& json, const Fit& fit, const ParameterStandIn& stand_i
 void write_summary(JsonWriter& json, const Summary& summary);
 // Calls take(name, content) for each of the files of write_array_files.
 void encode_array_files(const Model& model, const Answer& answer,
-                        FunctionRef<void(const std::string&, std::string)> take);
+                        FunctionRef<void(const std::string&, std::string&&)> take);
 // Names those files, after `prefix`.
 ArrayStandIn refer_to_array_files(const std::string& prefix = {});
 

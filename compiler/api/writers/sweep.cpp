@@ -152,7 +152,7 @@ class SweepWriter {
       const std::string folder = sweep_.folder_name(number);
       stand_in = refer_to_array_files(folder + "/");
       for (const Answer& one : answers) {
-        encode_array_files(model, one, [&](const std::string& name, std::string content) {
+        encode_array_files(model, one, [&](const std::string& name, std::string&& content) {
           run.notice.outputs.push_back(options_.folder / folder / name);
           run.contents.push_back(std::move(content));
         });
