@@ -33,6 +33,7 @@ constexpr Vocabulary kFlags{.constants = "--set",
                             .fit_cases = "--cases",
                             .given = "--given",
                             .ignore = "--ignore",
+                            .weights = "--weights",
                             .iterations = "'sepset fit --iterations N'"};
 
 int fail(int status, const std::string& message) {

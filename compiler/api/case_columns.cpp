@@ -126,12 +126,23 @@ class NearMisses {
   std::vector<std::pair<const Variable*, std::string>> wanting_;  // with its words joined
 };
 
-// Evidence that a slip has kept out would change every answer in silence.
+// As R's `table` and `count` and pandas' `value_counts` name their column.
+bool is_named_as_counts(const std::string& column) {
+  constexpr std::array<std::string_view, 6> kNames{"n",    "count",     "counts",
+                                                   "freq", "frequency", "weights"};
+  return std::ranges::count(kNames, lower_case(column)) > 0;
+}
+
+// Evidence or counts that a slip has kept out would change every answer in silence.
 void refuse_near_misses(const NearMisses& near, const std::vector<std::string>& strangers,
                         const Location& place, bool fitting) {
   std::vector<Diagnostic> errors;
   for (const std::string& column : strangers) {
     std::string hint = near.hint(column);
+    if (hint.empty() && fitting && is_named_as_counts(column)) {
+      hint = fmt::format("if it says how often each row occurred, {} '{}' counts the rows by it",
+                         vocabulary().weights, column);
+    }
     if (hint.empty()) continue;
     errors.push_back(
         error_at(place, fmt::format("column '{}' names no variable", column), std::move(hint)));

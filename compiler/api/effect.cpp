@@ -59,7 +59,8 @@ Effect read_question(const Model& model, const EffectQuestion& question) {
       const Nodes both = causality::set_intersection(*roles[a].first, *roles[b].first);
       if (both.empty()) continue;
       throw InputError(fmt::format("'{}' is both {} and {}", model.name_of(both[0]),
-                                   roles[a].second, roles[b].second));
+                                   roles[a].second, roles[b].second),
+                       model.marks.diagram ? "the marks in the file count too" : "");
     }
   }
   return effect;

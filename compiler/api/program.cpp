@@ -15,6 +15,7 @@
 #include "compiler/grounding/compile.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/model/lookup.hpp"
+#include "compiler/queries/time_axis.hpp"
 #include "compiler/syntax/parse.hpp"
 #include "runtime/support/vocabulary.hpp"
 
@@ -213,16 +214,28 @@ void Program::warn_of_overrides(std::span<const Query> queries) {
   }
 }
 
+void Program::warn_of_time_axes(std::span<const Query> queries) {
+  for (const Query& query : queries) {
+    if (query.kind != Query::Kind::filtered) continue;
+    semantics::ErrorList().run([&] {
+      const auto doubt = TimeAxis(model_, query).doubt(evidence_for(evidence_, query), query);
+      if (doubt) warnings_.push_back(*doubt);
+    });
+  }
+}
+
 Answer Program::ask(const std::string& query) {
   const Query parsed = parse_query(query);
   if (is_numeric(parsed)) fit_if_needed();
   warn_of_overrides({&parsed, 1});
+  warn_of_time_axes({&parsed, 1});
   return answer_query(model_, evidence_, parsed, context_, stats_);
 }
 
 std::vector<Answer> Program::ask(std::span<const Query> queries) {
   if (std::ranges::any_of(queries, is_numeric)) fit_if_needed();
   warn_of_overrides(queries);
+  warn_of_time_axes(queries);
   return answer_queries(model_, evidence_, queries, context_, stats_);
 }
 

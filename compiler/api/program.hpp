@@ -99,6 +99,7 @@ class Program {
                       const LoadOptions& options);
   void fit_in_place(const FitOptions& options, bool on_request);
   void return_to_sketch();
+  void warn_of_time_axes(std::span<const Query> queries);
   [[nodiscard]] const Evidence& factual() const { return factual_ ? *factual_ : evidence_; }
 
   Context context_;

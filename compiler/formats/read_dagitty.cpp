@@ -195,15 +195,21 @@ class DagittyReader {
         Diagram::Attribute& attribute = attributes.emplace_back(Diagram::Attribute{key.text});
         if (accept('=')) attribute.value = read_value();
         if (node) note_mark(*node, attribute, key.span);
+        if (!node && !attribute.value && find_mark(key.text) != nullptr) {
+          fail(key.span, fmt::format("{} marks a variable, but stands after none", quote(key.text)),
+               fmt::format("attributes after an edge are the edge's; write 'NAME [{}]' by itself",
+                           key.text));
+        }
       }
     }
     return attributes;
   }
 
   void note_mark(VarId v, Diagram::Attribute& attribute, Span span) {
+    constexpr std::size_t kMostWarnings = 10;  // finding a place takes a scan of the file
     const MarkKind* kind = find_mark(attribute.key);
     if (kind == nullptr) {
-      if (attribute.value || std::exchange(warned_of_mark_, true)) return;
+      if (attribute.value || ++unknown_marks_ > kMostWarnings) return;
       std::vector<std::string> names;
       names.reserve(kMarkKinds.size());
       for (const MarkKind& known : kMarkKinds) names.emplace_back(known.name);
@@ -360,7 +366,7 @@ class DagittyReader {
   Model model_;
   Diagram diagram_;
   std::map<std::tuple<VarId, VarId, bool>, std::size_t> edges_;
-  bool warned_of_mark_ = false;  // finding a place takes a scan of the file
+  std::size_t unknown_marks_ = 0;
 };
 
 }  // namespace

@@ -6,8 +6,9 @@
 
 namespace sepset {
 
-// The first axis of each array in a `filtered` query is time. Equal axes go together by position,
-// and ranges of whole numbers by index: z[0..T] with y[1..T].
+// Time is the first axis along which the arrays of a `filtered` query vary: in z[unit] with
+// y[unit], the second. Equal axes go together by position, and ranges of whole numbers by index:
+// z[0..T] with y[1..T].
 class TimeAxis {
  public:
   // Throws semantics::Error, at the query, unless its arrays have such axes.
@@ -24,7 +25,7 @@ class TimeAxis {
     const Variable& variable = model_.variables[target.variable];
     const VarRange range = model_.range_of(target);
     if (range.count == 0) return;
-    const auto width = static_cast<VarId>(variable.range.count / variable.axes[0].size);
+    const VarId width = stride_of(variable, axis_);
     std::int64_t time = time_of(variable, range.first);
     for (VarId v = range.first; v < range.end(); v += width, ++time) {
       visit(VarRange{v, std::min(width, range.count)},
@@ -32,10 +33,18 @@ class TimeAxis {
     }
   }
 
+  // Why the query may not mean what was meant.
+  [[nodiscard]] std::optional<Diagnostic> doubt(const Evidence& evidence, const Query& query) const;
+
  private:
+  [[nodiscard]] static VarId stride_of(const Variable& variable, std::size_t axis);
+  [[nodiscard]] static std::size_t index_along(const Variable& variable, std::size_t axis, VarId v);
+  [[nodiscard]] std::size_t first_varying_axis(std::span<const Target> targets) const;
+  [[nodiscard]] bool is_linked_only_across(const Variable& variable) const;
   [[nodiscard]] std::int64_t time_of(const Variable& variable, VarId v) const;
 
   const Model& model_;
+  std::size_t axis_ = 0;
   bool by_position_ = true;
   std::int64_t first_ = 0;
   std::int64_t last_ = 0;

@@ -211,9 +211,10 @@ std::optional<NoAnswer> refusal_to_partition(const FactorGraph& graph, const Tas
   return NoAnswer(
       NoAnswer::Reason::too_large,
       fmt::format("without a junction tree, the {} best states take up to {} runs of an "
-                  "optimizer on {} factors, which is past the limit; ask for fewer",
+                  "optimizer on {} factors, which is past the limit; ask for {}",
                   format_count(static_cast<double>(task.count)), format_count(runs),
-                  format_count(factors)));
+                  format_count(factors),
+                  task.count > 2 ? "fewer" : "the best alone, or for samples"));
 }
 
 Solution rank_by_partitioning(const FactorGraph& graph, const Task& task, const Engine& engine,

@@ -28,6 +28,7 @@ struct Vocabulary {
   std::string_view fit_cases = "FitOptions::cases";
   std::string_view given = "FitOptions::given";
   std::string_view ignore = "ignoring";
+  std::string_view weights = "taking as weights";
   std::string_view iterations = "FitSettings::iterations";
 };
 

@@ -81,6 +81,10 @@ class Dagitty(CommandTest):
         self.assertIn("end in .dagitty", self.refusal("check", self.write("g.sep", PLAIN)))
         self.assertIn("only a .sep file", self.refusal("fmt", self.write("g.dagitty", PLAIN)))
 
+    def test_a_mark_after_an_edge_is_refused(self) -> None:
+        model = self.write("g.dagitty", "dag { x -> y <- u  x <- u [latent] }")
+        self.assertIn("marks a variable", self.refusal("effect", model, "x", "y"))
+
     def test_groups_that_multiply_past_the_memory_limit(self) -> None:
         group = [" ".join(f"{side}{i}" for i in range(3000)) for side in "ab"]
         model = self.write("g.dagitty", f"dag {{ {{{group[0]}}} -> {{{group[1]}}} }}")

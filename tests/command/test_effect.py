@@ -135,6 +135,15 @@ class Effect(CommandTest):
             got = self.effect(FORK, "x", "y", *self.cases(text))
             self.assertEqual((got["effect"], got["cases"]), (FORK_EFFECT, 16))
 
+    def test_a_column_of_counts_is_not_passed_over(self):
+        model = self.write("m.sep", "var x, y\nx -> y")
+        cases = ["--cases", self.write("t.csv", "x,y,Freq\n0,0,9\n0,1,1\n1,0,2\n1,1,8\n")]
+        for command in [("effect", model, "x", "y"), ("fit", model), ("indep", model, "x", "y")]:
+            self.assertIn("--weights 'Freq'", self.refusal(*command, *cases))
+        for option, wanted in [("--weights", 0.8), ("--ignore", 0.5)]:
+            got = self.json("effect", model, "x", "y", *cases, option, "Freq")
+            self.assertAlmostEqual(got["effect"]["1"]["1"], wanted)
+
     def test_a_lacking_stratum_is_named(self):
         cases = self.cases("z,x,y,n\n" + FORK_ROWS + "2,0,1,16\n")
         got = self.effect(FORK, "x", "y", *cases, status=3)

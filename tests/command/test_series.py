@@ -125,6 +125,48 @@ class Filtering(CommandTest):
         part = self.ask(model, "filtered(z[3], z[1], on = [y, w])")["marginals"]
         self.assert_near([part["z[1]"], part["z[3]"]], whole["z"][1:4:2])
 
+    def test_a_shared_variable_is_followed_through_a_long_series(self):
+        steps = 3000
+        text = f"""const T = {steps}
+var c, z[T], y[T], so_far[T] : 0..1
+c ~ [0.5, 0.5]; z[0] ~ [0.5, 0.5]
+plate t in 1..<T {{ z[t] ~ [[0.9, 0.1], [0.1, 0.9]][z[t - 1]] }}
+plate t in 0..<T {{ y[t] ~ Bernoulli(0.2 + 0.5 * z[t] + 0.01 * c); so_far[t] := c }}
+observe y = [if t % 5 < 2 then 1 else 0 for t in 0..<T]
+"""
+        pairs = [(c, z) for c in (0, 1) for z in (0, 1)]
+        move = [[(c == d) * (0.9 if z == w else 0.1) for d, w in pairs] for c, z in pairs]
+        on = [0.2 + 0.5 * z + 0.01 * c for c, z in pairs]
+        rows = [on if t % 5 < 2 else [1 - p for p in on] for t in range(steps)]
+        wanted = [[sum(b[:2]), sum(b[2:])] for b in forward([0.25] * 4, move, rows)]
+        got = self.json(
+            "run", self.write("m.sep", text), "--query", "filtered(so_far, on = y)", "--stats"
+        )
+        self.assert_near(got["queries"]["filtered"]["marginals"]["so_far"], wanted)
+        self.assertLess(got["stats"]["clique_entries"], 2000 * steps)
+
+    def test_a_row_of_a_panel_is_a_series(self):
+        text = """var z[2, 3], y[2, 3] : 0..1
+plate i in 0..1 {
+  z[i, 0] ~ [0.5, 0.5]
+  plate t in 1..2 { z[i, t] ~ [[0.9, 0.1], [0.1, 0.9]][z[i, t - 1]] }
+  plate t in 0..2 { y[i, t] ~ [[0.8, 0.2], [0.2, 0.8]][z[i, t]] }
+}
+observe y = [[0, 0, 0], [1, 0, 1]]
+"""
+        model = self.write("m.sep", text)
+        rows = [[0.2, 0.8], [0.8, 0.2], [0.2, 0.8]]
+        got = self.ask(model, "filtered(z[1], on = y[1])")["marginals"]
+        self.assert_near(list(got.values()), forward([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], rows))
+        for query, doubt in [
+            ("filtered(z, on = y)", "link it along another"),
+            ("filtered(z[1], on = z[1])", "no evidence in 'on'"),
+        ]:
+            self.assertIn(doubt, self.sepset("run", model, "--query", query).stderr)
+        self.assertEqual(
+            self.sepset("run", model, "--query", "filtered(z[1], on = y[1])").stderr, ""
+        )
+
     def test_real_observations_may_depend_on_earlier_ones(self):
         text = HMM.split("plate t in 0")[0].replace("0..2", "real") + "y[0] ~ Normal(z[0], 1)\n"
         y = [0.2, 1.5, 2.1, 0.4, -1, 0.3]

@@ -93,6 +93,9 @@ class Sweep(CommandTest):
         self.assertEqual(self.swept("sub/m.sep", "w=in/a [1].csv"), [("in/a [1].csv",)])
         self.assertEqual(self.swept("sub/m.sep", "w=in/{b,b}.csv"), [("in/b.csv",)])
         self.assertIn("no file matches", self.refusal("run", "sub/m.sep", "--sweep", "w=in/*.npy"))
+        listed = self.refusal("run", "sub/m.sep", "--sweep", "w=in/{b,lost}.csv")
+        self.assertIn("no file 'in/lost.csv'", listed)
+        self.assertEqual(self.swept("sub/m.sep", "w=in/b*.{csv,npy}"), [("in/b.csv",)])
         self.assertIn("'**'", self.refusal("run", "sub/m.sep", "--sweep", "w=**/*.csv"))
 
     def test_a_run_that_fails_has_its_error_in_its_row(self) -> None:

@@ -121,7 +121,9 @@ class EffectText {
     constexpr std::size_t kMostCells = 60;
     const bool mean = table.outcomes.empty();
     const std::string outcomes = list(effect_.outcomes);
-    say(0, "estimated from " + counted(table.cases, "case"));
+    say(0, table.cases == std::floor(table.cases)
+               ? "estimated from " + counted(table.cases, "case")
+               : fmt::format("estimated from cases that weigh {:.6g} in all", table.cases));
     TextTable lines;
     lines.add({"do(" + list(effect_.exposures) + ")", mean ? "mean of " + outcomes : outcomes});
     std::size_t cells = 0;

@@ -1,6 +1,18 @@
 #include "runtime/engines/exact/clique_tree.hpp"
 
 namespace sepset::exact {
+namespace {
+
+ExactCost plan_by(CliqueTree& tree, const Buckets& buckets, PlanOptions options,
+                  const Context& context) {
+  const OrderCost& cost = buckets.cost;
+  if (!cost.complete || cost.entries > most_entries(context)) return cost_of_refusal(cost);
+  options.branches = options.keep_messages || cost.separator_entries < memory_entries(context) / 8;
+  tree.plan = make_plan(tree.reduction, tree.problem, buckets, options);
+  return {.width = cost.width, .entries = tree.plan.entries, .bytes = tree.plan.bytes()};
+}
+
+}  // namespace
 
 double most_entries(const Context& context) {
   constexpr double kEntriesPerByte = 16;
@@ -44,12 +56,37 @@ ExactCost CliqueTree::finish(PlanOptions options, bool brief, const Context& con
   const double work = brief ? kBriefSearch : OrderSearch::kMostWork;
   search->improve(work, !draws);
   if (draws && order_cost().entries > memory_entries(context)) search->improve(2 * work);
-  const OrderCost cost = order_cost();
-  if (!cost.complete || cost.entries > most_entries(context)) return cost_of_refusal(cost);
-  options.branches = options.keep_messages || cost.separator_entries < memory_entries(context) / 8;
-  plan = make_plan(reduction, problem, search->best(), options);
-  search.reset();
-  return {.width = cost.width, .entries = plan.entries, .bytes = plan.bytes()};
+  const ExactCost cost = plan_by(*this, search->best(), options, context);
+  if (cost.fits) search.reset();
+  return cost;
+}
+
+// Where steps also touch a variable that they share, the focus may cross the whole tree each time.
+ExactCost CliqueTree::finish(PlanOptions options, bool brief, const Timeline& timeline,
+                             const Flags& targets, const Context& context) {
+  constexpr double kLongestDetour = 16;  // in passes over the tree
+  std::vector<Index> first_order = search->best().order;
+  ExactCost cost = finish(options, brief, context);
+  if (!cost.fits) return cost;
+  double pass = 0;
+  for (const Node& node : plan.nodes) pass += plan.work_of(node);
+  const double most = most_entries(context);
+  tour =
+      plan_tour(problem, plan, timeline, targets, std::min(most, kLongestDetour * pass), context);
+  if (!tour->complete) {
+    if (first_order.size() == problem.graph.size()) {
+      const Buckets shallow =
+          make_buckets(problem.graph, dissect_time(problem, timeline, std::move(first_order)),
+                       std::min(memory_entries(context), pass * timeline.steps / kLongestDetour));
+      if (shallow.cost.complete) cost = plan_by(*this, shallow, options, context);
+    }
+    tour = plan_tour(problem, plan, timeline, targets, most, context);
+  }
+  cost.entries = tour->entries;
+  cost.bytes += tour->bytes();
+  cost.at_least = !tour->complete;
+  cost.fits = tour->complete;
+  return cost;
 }
 
 }  // namespace sepset::exact

@@ -22,6 +22,9 @@ struct CliqueTree {
   [[nodiscard]] double work() const;
   // Finishes the search and, unless the order is far too costly, makes the plan.
   ExactCost finish(PlanOptions options, bool brief, const Context& context);
+  // The same for filtering, with the tour.
+  ExactCost finish(PlanOptions options, bool brief, const Timeline& timeline, const Flags& targets,
+                   const Context& context);
 
   const Reduction& reduction;
   Relevance relevance;

@@ -219,17 +219,10 @@ class Planner {
     CliqueTree& tree = *plan_.trees.emplace_back(tree_for(marginal_));
     tree.start_search(context_);
     const PlanOptions options{.join_buckets = plan_.method.junction_tree, .small_hubs = true};
-    ExactCost cost = tree.finish(options, plan_.method.brief, context_);
+    ExactCost cost = tree.finish(options, plan_.method.brief, timeline, marginal_, context_);
     cost.bytes += plan_.cost.bytes;
-    if (cost.fits) {
-      const Tour& tour = tree.tour.emplace(plan_tour(tree.problem, tree.plan, timeline, marginal_,
-                                                     most_entries(context_), context_));
-      cost.entries = tour.entries;
-      cost.bytes += tour.bytes();
-      cost.at_least = !tour.complete;
-      cost.fits =
-          tour.complete && plan_.in_use + cost.bytes <= static_cast<double>(context_.memory_bytes);
-    }
+    cost.fits =
+        cost.fits && plan_.in_use + cost.bytes <= static_cast<double>(context_.memory_bytes);
     plan_.cost = cost;
   }
 

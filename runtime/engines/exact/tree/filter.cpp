@@ -1,6 +1,7 @@
 #include "runtime/engines/exact/tree/filter.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include "runtime/elimination/tables/contraction.hpp"
@@ -279,6 +280,21 @@ double Tour::bytes() const {
                               changed.total() + 2 * readings.total() + walks.size() +
                               2 * std::size_t{changed.size()};
   return static_cast<double>(indices * sizeof(Index));
+}
+
+std::vector<Index> dissect_time(const Problem& problem, const Timeline& timeline,
+                                std::vector<Index> order) {
+  std::vector<Index> first(order.size(), kNone);
+  std::vector<Index> differing(order.size(), 0);  // the bits in which its factors' steps differ
+  for (Index e = 0; e < problem.factors.size(); ++e) {
+    const Index step = std::min(timeline.arrivals[problem.factors[e]], timeline.steps);
+    for (const Index v : problem.graph.edges[e]) {
+      if (first[v] == kNone) first[v] = step;
+      differing[v] |= first[v] ^ step;
+    }
+  }
+  std::ranges::stable_sort(order, {}, [&](Index v) { return std::bit_width(differing[v]); });
+  return order;
 }
 
 Tour plan_tour(const Problem& problem, Plan& plan, const Timeline& timeline, const Flags& targets,

@@ -31,6 +31,11 @@ struct Tour {
   [[nodiscard]] double bytes() const;
 };
 
+// Nested dissection of time: `order`, sorted by how late a halving of the steps parts a variable's
+// factors. The tree's depth is then about log(steps), for cliques up to three times as wide.
+std::vector<Index> dissect_time(const Problem& problem, const Timeline& timeline,
+                                std::vector<Index> order);
+
 // Gives up past `most_work`, in clique entries. Adds walks to the plan.
 Tour plan_tour(const Problem& problem, Plan& plan, const Timeline& timeline, const Flags& targets,
                double most_work, const Context& context);
