@@ -8,7 +8,6 @@
 #include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
-#include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/support/function_ref.hpp"
@@ -20,7 +19,7 @@ namespace {
 Lowered timed_lower(const Model& model, const Evidence& evidence, const Query& query,
                     const Context& context, Stats& stats) {
   const Stopwatch watch(stats.compile_seconds);
-  return lower_query(model, evidence, query, context);
+  return lower_for_answer(model, evidence, query, context);
 }
 
 // Queries with one engine, on one graph. Those that need the same task solve it once.
@@ -28,7 +27,7 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
                                     const Lowered& lowered, std::span<const Query* const> queries,
                                     const Context& context) {
   std::vector<Answer> answers;
-  if (is_composite(*queries[0])) {
+  if (is_composite(*queries[0]) || lacks_event(*queries[0], lowered)) {
     answers.push_back(answer_composite({model, evidence, *queries[0], context}, lowered));
     return answers;
   }

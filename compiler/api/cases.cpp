@@ -53,14 +53,12 @@ bool is_withheld(const Model& model, const Query& query, VarId v) {
     return target.element ? target.element == v
                           : variable.axes.empty() && variable.range.first == v;
   };
-  const auto is_function = [&](const std::shared_ptr<const Quantity>& quantity) {
-    if (!quantity->axes.empty() || !quantity->sums.empty()) return false;
-    const std::vector<IndexColumn>& scope = quantity->elements[0].term.scope;
-    return scope.size() == 1 && scope[0][0] == v;
+  const auto is_renamed = [&](const std::shared_ptr<const Quantity>& quantity) {
+    return quantity->axes.empty() && quantity->span.text() == model.name_of(v);
   };
   return std::ranges::any_of(query.targets, is_target) ||
          std::ranges::any_of(query.about, is_target) ||
-         std::ranges::any_of(query.quantities, is_function);
+         std::ranges::any_of(query.quantities, is_renamed);
 }
 
 CaseSolver::CaseSolver(const Program& program, std::span<const Query> queries,

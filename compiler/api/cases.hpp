@@ -11,7 +11,7 @@
 namespace sepset {
 
 // Whether a case's value for `v` would give the query's answer away: `v` by itself is a target or
-// what an `information` is about, or the only variable of an event or an expression. An element of
+// what an `information` is about, or the only variable of an event. An element of
 // an array that is a target as a whole is evidence.
 bool is_withheld(const Model& model, const Query& query, VarId v);
 

@@ -2,10 +2,43 @@
 
 #include "compiler/api/information.hpp"
 #include "compiler/api/query_task.hpp"
+#include "compiler/lowering/filtering.hpp"
+#include "compiler/model/quantity.hpp"
+#include "runtime/support/memory.hpp"
 
 namespace sepset {
 
+Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Query& query,
+                         const Context& context) {
+  try {
+    return within_limit(context, [&] { return lower_query(model, evidence, query, context); });
+  } catch (const NoAnswer& error) {
+    // The other engines need a table or a chain for the mean too.
+    const bool draws = std::holds_alternative<AutoOptions>(query.engine) ||
+                       std::holds_alternative<GibbsOptions>(query.engine);
+    if (!query.event || !draws || error.reason() != NoAnswer::Reason::too_large) throw;
+  }
+  return lower(model, evidence, {}, context);
+}
+
+Query as_mean_of_event(const Query& query) {
+  Query mean = query;
+  mean.kind = Query::Kind::mean;
+  mean.event = nullptr;
+  mean.quantities = {std::make_shared<const Quantity>(
+      Quantity{.name = std::string(query.event->span.text()),
+               .span = query.event->span,
+               .elements = {{*query.event, IndexColumn::single(0)}}})};
+  return mean;
+}
+
 Answer answer_composite(const Question& question, const Lowered& lowered) {
+  if (const auto& [model, evidence, query, context] = question; query.event) {
+    const Answer mean =
+        answer_composite({model, evidence, as_mean_of_event(query), context}, lowered);
+    return {
+        .name = query.name, .kind = query.kind, .summary = mean.summary, .value = mean.numbers[0]};
+  }
   require_ability(question.query.engine, lowered.graph, {.kind = Task::Kind::marginals});
   return question.query.about.empty() ? answer_quantities(question, lowered)
                                       : answer_information(question, lowered);

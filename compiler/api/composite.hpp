@@ -10,6 +10,15 @@ inline bool is_composite(const Query& query) {
   return !query.quantities.empty() || !query.about.empty();
 }
 
+// The query's graph. An event that is too wide for one is left out of it: see lacks_event.
+Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Query& query,
+                         const Context& context);
+// If so, the probability is answered as the mean of its event.
+inline bool lacks_event(const Query& query, const Lowered& lowered) {
+  return query.event && !lowered.event;
+}
+Query as_mean_of_event(const Query& query);
+
 Answer answer_composite(const Question& question, const Lowered& lowered);
 // No value if each row has to be answered anew.
 std::optional<RowPlan> plan_composite(const Question& question, const Lowered& lowered,

@@ -5,7 +5,6 @@
 #include "compiler/api/answering.hpp"
 #include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
-#include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/support/disjoint_sets.hpp"
@@ -57,12 +56,13 @@ QueryPlan plan_query(const Program& program, const Query& query, std::span<const
   const Context& context = program.context();
   const Evidence evidence = evidence_for(program.evidence(), query);
   return explaining(model, evidence, context, [&] {
-    const Lowered lowered = lower_query(model, evidence, query, context);
+    const Lowered lowered = lower_for_answer(model, evidence, query, context);
     if (decide_feasibility(lowered.graph, kBriefElimination, context) == Verdict::impossible) {
       throw NoAnswer::impossible();
     }
-    const Question question{model, evidence, query, context};
-    if (!query.quantities.empty()) {
+    const Query answered = lacks_event(query, lowered) ? as_mean_of_event(query) : query;
+    const Question question{model, evidence, answered, context};
+    if (!answered.quantities.empty()) {
       return QueryPlan{describe_quantities(question, lowered), has_loops(lowered.graph)};
     }
     const QueryTask asked(question, lowered);

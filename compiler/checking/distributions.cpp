@@ -91,6 +91,7 @@ class DensityBuilder {
                                         : domain_.finite() ? Meaning::unnormalized
                                                            : Meaning::energy};
     made.truncated = truncated_;
+    made.options = std::move(options_);
     if (cuts_count_) {
       only_counts_ = true;
       made.counts = has_rescaled_ ? density(value) : made.formula;
@@ -113,7 +114,10 @@ class DensityBuilder {
 
   Scalar density(const Value& value) {
     if (is_numeric(value)) return numeric_energy(*value.as<Distribution>(), value.span);
-    if (is_flat(value, bounds_of(domain_))) return 0.0;
+    if (is_flat(value, bounds_of(domain_))) {
+      options_.push_back({0.0, nullptr});
+      return 0.0;
+    }
     const auto* choice = value.as<Choice>();
     if (const Family* joint = choice == nullptr ? joint_family(value) : nullptr) {
       fail(value.span,
@@ -329,7 +333,12 @@ class DensityBuilder {
     }
     has_rescaled_ = has_rescaled_ || rescaled;
     const Scalar y = domain_.finite() ? number_of(s_, {state_, child_.domain}) : state_;
-    return energy_at(s_, distribution, y, bounds_of(domain_), span);
+    const Scalar energy = energy_at(s_, distribution, y, bounds_of(domain_), span);
+    if (domain_.finite()) return energy;
+    options_.push_back({energy, distribution.family->law});
+    for (const formula::Symbol& parameter : parameters_of(s_, distribution, span))
+      options_.back().parameters.push_back(parameter.value);
+    return energy;
   }
 
   Specializer& s_;
@@ -337,6 +346,7 @@ class DensityBuilder {
   const Domain& domain_;
   Scalar state_;
   std::size_t size_;
+  std::vector<TermExpression::Option> options_;
   bool energy_ = false;
   bool truncated_ = false;
   bool cuts_count_ = false;    // the domain may cut short a count that is not `truncated`

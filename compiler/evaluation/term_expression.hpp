@@ -8,6 +8,9 @@
 #include "compiler/evaluation/arena.hpp"
 
 namespace sepset {
+namespace distributions {
+struct Law;
+}
 
 // A term's numbers, as a formula over its plates' indices and the variables of its scope.
 struct TermExpression {
@@ -28,6 +31,12 @@ struct TermExpression {
     std::vector<semantics::Scalar> mean;
     std::vector<semantics::Scalar> covariance;
   };
+  // One of the distributions that the `~` of a real or an int chooses among.
+  struct Option {
+    semantics::Scalar energy;       // its part of the formula
+    const distributions::Law* law;  // null for a flat Uniform()
+    std::vector<semantics::Scalar> parameters;
+  };
 
   semantics::Scalar formula;
   Meaning meaning = Meaning::weight;
@@ -40,6 +49,7 @@ struct TermExpression {
   std::optional<semantics::Scalar> counts;
   std::optional<Off> off;
   std::optional<MultiNormal> multi_normal;
+  std::vector<Option> options;
   // Of a distribution over a row: the energy of the children whose flag is 1, with the others
   // integrated out. All of them are Op::variable nodes, and have their `columns`.
   std::function<semantics::Scalar(semantics::Arena&, std::span<const semantics::Scalar> observed)>

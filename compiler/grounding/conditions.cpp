@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "compiler/evaluation/tabulate.hpp"
 #include "compiler/evaluation/term_expression.hpp"
@@ -167,10 +168,118 @@ std::string describe_states(const Model& model, VarId v, const std::vector<doubl
   return fmt::format("{} in {{{}}}", model.name_of(v), text);
 }
 
+// `variable sign bound`
+struct Bounding {
+  const Node* variable;
+  std::string_view sign;
+  double bound;
+};
+
+std::optional<Bounding> as_bounding(Conjunct conjunct) {
+  auto [formula, wanted] = conjunct;
+  while (formula.is(Op::equal) && formula.node->operands[1].is(0.0) &&
+         !formula.node->operands[0].is(Op::variable) && !formula.node->operands[0].constant()) {
+    formula = formula.node->operands[0];
+    wanted = 1 - wanted;
+  }
+  if (formula.constant() || formula.node->op < Op::equal || formula.node->op > Op::less_equal)
+    return std::nullopt;
+  const bool swapped = formula.node->operands[0].constant();
+  const Scalar variable = formula.node->operands[swapped ? 1 : 0];
+  const Scalar bound = formula.node->operands[swapped ? 0 : 1];
+  if (!variable.is(Op::variable) || !bound.constant()) return std::nullopt;
+  // By the operation; then as it is, swapped, negated, and both.
+  constexpr std::string_view kSigns[4][4] = {{"==", "==", "!=", "!="},
+                                             {"!=", "!=", "==", "=="},
+                                             {"<", ">", ">=", "<="},
+                                             {"<=", ">=", ">", "<"}};
+  const int row = static_cast<int>(formula.node->op) - static_cast<int>(Op::equal);
+  return Bounding{variable.node, kSigns[row][(swapped ? 1 : 0) + (wanted == 1 ? 0 : 2)],
+                  bound.value};
+}
+
+// A condition in the place of `whole`, over those of its variables that `formula` mentions.
+std::shared_ptr<const Term> part_of(const Term& whole, Scalar formula,
+                                    const std::shared_ptr<Arena>& arena) {
+  const TermExpression& old = *whole.expression;
+  TermExpression expression{.formula = formula,
+                            .meaning = old.meaning,
+                            .span = old.span,
+                            .instances = old.instances,
+                            .arenas = old.arenas};
+  expression.arenas.push_back(arena);
+  Term term{.span = whole.span};
+  std::map<std::uint32_t, std::uint32_t> places;
+  for (const Node* leaf : leaves_of(formula, Op::variable)) {
+    const auto [place, fresh] = places.try_emplace(old.columns.at(leaf), places.size());
+    if (fresh) term.scope.push_back(whole.scope[place->first]);
+    expression.columns.emplace(leaf, place->second);
+  }
+  term.expression = std::make_shared<const TermExpression>(std::move(expression));
+  return std::make_shared<const Term>(std::move(term));
+}
+
+// Adds the parts that compare a real or an int with a constant, each by itself, and then the rest.
+void add_in_parts(Condition condition, const Model& model, std::vector<Condition>& parts) {
+  const Term& term = *condition.term;
+  const auto is_finite = [&](const IndexColumn& column) {
+    return model.variable_of(column[0]).domain.finite();
+  };
+  if (term.scope.size() < 2 || std::ranges::all_of(term.scope, is_finite)) {
+    parts.push_back(std::move(condition));
+    return;
+  }
+  const auto arena = std::make_shared<Arena>();
+  std::unordered_map<const Node*, double> settled;
+  for (const auto& [formula, wanted] : split_conjunction(term.expression->formula)) {
+    const std::optional<Bounding> bounding = as_bounding({formula, wanted});
+    if (!bounding) continue;
+    const IndexColumn& column = term.scope[term.expression->columns.at(bounding->variable)];
+    if (is_finite(column)) continue;
+    settled.emplace(formula.node, wanted);
+    parts.push_back(
+        {part_of(term, wanted == 1 ? formula : arena->make(Op::equal, {formula, 0.0}), arena),
+         fmt::format("{} {} {}", model.name_of(column[0]), bounding->sign,
+                     format_number(bounding->bound)),
+         condition.source});
+  }
+  const Scalar rest = arena->rewrite(
+      term.expression->formula, [&](const Node& node, std::span<const Scalar> operands) {
+        const auto known = settled.find(&node);
+        return known != settled.end() ? Scalar(known->second) : arena->remake(node, operands);
+      });
+  if (rest.is(1.0)) return;
+  parts.push_back({part_of(term, rest, arena), std::move(condition.text), condition.source});
+}
+
 }  // namespace
+
+std::optional<formula::Bounds> interval_of(const Term& condition, const Domain& domain) {
+  if (condition.scope.size() != 1) return std::nullopt;
+  const bool counts = domain.kind() == Domain::Kind::integer;
+  formula::Bounds interval;
+  for (const Conjunct& conjunct : split_conjunction(condition.expression->formula)) {
+    if (conjunct.first.is(conjunct.second)) continue;
+    const std::optional<Bounding> bounding = as_bounding(conjunct);
+    if (!bounding) return std::nullopt;
+    const double bound = bounding->bound;
+    const std::string_view sign =
+        counts && bounding->sign == "!=" && bound == 0 ? ">" : bounding->sign;
+    if (sign == "!=" || (sign == "==" && !counts)) return std::nullopt;
+    const double at_most = counts ? std::floor(bound) : bound;
+    const double below = counts ? std::ceil(bound) - 1 : bound;
+    if (sign[0] != '<') interval.low = std::max(interval.low, sign == ">" ? at_most : below);
+    if (sign[0] != '>') interval.high = std::min(interval.high, sign == "<" ? below : at_most);
+  }
+  if (counts && interval.low < 0) interval.low = -kInfinity;
+  if (counts && interval.high < 0) interval.high = -kInfinity;
+  return interval;
+}
 
 void impose(std::vector<Condition> conditions, const Model& model, Evidence& layer,
             const Context& context) {
+  for (Condition& whole : std::exchange(conditions, {}))
+    add_in_parts(std::move(whole), model, conditions);
   Restrictions all;
   for (Condition& condition : conditions) {
     std::optional<Restrictions> found = restrictions_of(*condition.term, model, context);

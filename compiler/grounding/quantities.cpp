@@ -308,16 +308,28 @@ class QuantityGrounder {
       sums_of_arrays_;
 };
 
+std::string_view without_comment(std::string_view line) {
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (quote == 0 && line[i] == '#') return line.substr(0, i);
+    if (quote == 0 && (line[i] == '"' || line[i] == '`')) {
+      quote = line[i];
+    } else if (line[i] == quote) {
+      quote = 0;
+    } else if (line[i] == '\\') {
+      ++i;
+    }
+  }
+  return line;
+}
+
 // As written, on one line.
 std::string text_of(Span span) {
   std::string text;
   for (std::string_view rest = span.text(); !rest.empty();) {
     const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
-    std::string_view line = rest.substr(0, end);
+    std::string_view line = without_comment(rest.substr(0, end));
     rest.remove_prefix(std::min(rest.find_first_not_of(" \t\r\n", end), rest.size()));
-    if (!rest.empty() && line.find_first_of("\"`") == std::string_view::npos) {
-      line = line.substr(0, line.find('#'));
-    }
     line = line.substr(0, line.find_last_not_of(" \t") + 1);
     text.append(text.empty() || line.empty() ? "" : " ").append(line);
   }

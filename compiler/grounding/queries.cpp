@@ -162,6 +162,10 @@ void set_setting(Specializer& s, const ast::Expr& value, Query& query) {
 [[noreturn]] void refuse_setting(Specializer& s, const ast::Name& name, const QueryKind& kind) {
   std::string hint = "evidence goes after a bar: (targets | x = value)";
   if (s.session.model().find(name.text)) {
+    if (kind.arguments == Arguments::numeric_targets) {
+      fail(name.span, fmt::format("'{} = ...' is neither a condition nor evidence here", name.text),
+           "'==' compares; evidence goes after a bar: (targets | x = value)");
+    }
     if (kind.arguments == Arguments::event) hint = "'==' compares; evidence goes after a bar";
   } else if (name.text != "evidence") {
     hint = kind.setting == Setting::none ? "an engine's options go after 'using'"

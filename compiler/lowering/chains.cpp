@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "compiler/evaluation/explain.hpp"
 #include "compiler/limits.hpp"
@@ -23,6 +24,12 @@ constexpr std::size_t kMostAxes = 64;
 constexpr double kCopiesOfRows = 4;  // that making and planning the links may hold at once
 
 bool is_arithmetic(Op op) { return op == Op::add || op == Op::subtract || op == Op::multiply; }
+
+// Their sums are exact (decimal.hpp), so equal totals share a state.
+bool is_short_decimal(double x) {
+  constexpr double kScale = 1e6;
+  return std::round(x * kScale) / kScale == x;
+}
 
 bool accumulates(Scalar formula) {
   if (formula.constant()) return false;
@@ -131,8 +138,11 @@ std::optional<Scalar> HelperChains::make_helper(Scalar formula, bool must_be_who
   Buffer<double> distinct = values;
   std::erase_if(distinct, is_nan);
   if (must_be_whole &&
-      (!numbers.rests.empty() || !std::ranges::all_of(distinct, formula::is_whole))) {
-    return std::nullopt;
+      !(numbers.rests.empty() && std::ranges::all_of(distinct, formula::is_whole))) {
+    if (!numbers.rests.empty() || !std::ranges::all_of(distinct, is_short_decimal))
+      return std::nullopt;
+    met_decimals_ = true;
+    if (!decimals_) return std::nullopt;
   }
   std::stable_sort(distinct.begin(), distinct.end());  // they come in ascending runs
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
@@ -210,8 +220,25 @@ Scalar HelperChains::narrow_node(const Node& node, std::span<const Scalar> opera
   return arena_.remake(node, narrowed);
 }
 
+// Decimals make long chains, which engines like less than one table. So they are the last resort.
 Scalar HelperChains::narrow(Scalar formula) {
   limits_ = find_sum_limits(formula, sizes_);
+  const std::tuple before(sizes_.size(), links_.size(), rows_, outgrown_);
+  decimals_ = met_decimals_ = false;
+  const Scalar narrowed = narrow_all(formula);
+  if (!met_decimals_ || reach_of(narrowed).entries <= limits::kTableEntries) return narrowed;
+  decimals_ = true;
+  const auto [slots, links, rows, outgrown] = before;
+  sizes_.resize(slots);
+  links_.resize(links);
+  rows_ = rows;
+  outgrown_ = outgrown;
+  reaches_.clear();
+  summaries_.clear();
+  return narrow_all(formula);
+}
+
+Scalar HelperChains::narrow_all(Scalar formula) {
   return arena_.rewrite(formula, [&](const Node& node, std::span<const Scalar> operands) {
     const Scalar result = narrow_node(node, operands);
     reach_of(result);  // now, so that asking later never recurses far

@@ -56,6 +56,7 @@ class HelperChains {
   const Reach& reach_of(Scalar formula);
   Reach reach_of(std::span<const Scalar> formulas);
   [[nodiscard]] bool has_child(const Reach& reach) const;
+  Scalar narrow_all(Scalar formula);
   Scalar narrow_node(const Node& node, std::span<const Scalar> operands);
   Scalar narrow_choice(std::span<const Scalar> operands);
   // A formula over one new helper with the same value, or nothing if that would be no gain.
@@ -76,8 +77,10 @@ class HelperChains {
   SumLimits limits_;
   std::unordered_map<const Node*, std::optional<Scalar>> summaries_;
   std::vector<Link> links_;
-  double rows_ = 0;      // of all the links
-  double outgrown_ = 0;  // the states of the first helper that was too large to make
+  double rows_ = 0;            // of all the links
+  double outgrown_ = 0;        // the states of the first helper that was too large to make
+  bool decimals_ = false;      // short decimals count as whole numbers, of a smaller unit
+  bool met_decimals_ = false;  // a helper was not made only because they do not
 };
 
 }  // namespace sepset::semantics

@@ -7,10 +7,12 @@
 
 #include "compiler/checking/parameters.hpp"
 #include "compiler/limits.hpp"
+#include "compiler/lowering/censoring.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/fitting_helpers.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/smoothness.hpp"
+#include "runtime/formula/symbol.hpp"
 #include "runtime/learning/parameter_bounds.hpp"
 #include "runtime/support/units.hpp"
 
@@ -76,21 +78,34 @@ class ProblemBuilder {
     }
   }
 
+  void add_conditions(std::span<const Condition> conditions, ErrorList& errors) {
+    const std::vector<std::shared_ptr<const Term>> terms =
+        terms_of_conditions(model_, conditions, [&](VarId v) { return is_observed(v); });
+    for (std::size_t c = 0; c < terms.size(); ++c) {
+      if (terms[c]) errors.attempt([&] { add_condition(conditions[c], *terms[c]); });
+    }
+  }
+
   // A condition is to be explained, and so must not count in the normalizing constant as a
   // `require` would. It becomes `witness := condition`, with the witness observed.
-  void add_condition(const Condition& condition) {
+  void add_condition(const Condition& condition, const Term& lowered) {
     if (on_parameter(condition.term->expression->formula)) {
       fail(condition.term->span, "a fit cannot rest on a condition that depends on a parameter",
            "after a query's bar, it counts only once the fit is done");
     }
     const auto arena = std::make_shared<Arena>();
-    TermExpression expression = *condition.term->expression;
-    expression.formula = arena->make(Op::equal, {expression.formula, arena->leaf(Op::child, 0)});
-    expression.meaning = TermExpression::Meaning::weight;
+    TermExpression expression = *lowered.expression;
+    const formula::Symbol own(*arena, expression.formula, origin_of(expression.span));
+    const formula::Symbol witness = own.with(arena->leaf(Op::child, 0));
+    const bool censored = expression.meaning == TermExpression::Meaning::energy;
+    expression.formula = (censored ? of(Op::select, witness, own, -ln(-of(Op::expm1, -own)))
+                                   : of(Op::equal, own, witness))
+                             .value;
+    if (!censored) expression.meaning = TermExpression::Meaning::weight;
     expression.arenas.push_back(arena);
-    const auto term = std::make_shared<Term>(*condition.term);
-    term->kind = Term::Kind::deterministic;
-    term->scope.push_back(new_witness(term->scope));
+    const auto term = std::make_shared<Term>(lowered);
+    term->kind = censored ? Term::Kind::conditional : Term::Kind::deterministic;
+    term->scope.push_back(new_witness(condition.term->scope));
     term->expression = std::make_shared<const TermExpression>(std::move(expression));
     problem_.owners.push_back(term);
     add_term(*term);
@@ -305,8 +320,7 @@ FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
   semantics::ErrorList errors;
   errors.run([&] {
     for (const Term& term : model.terms) errors.attempt([&] { builder.add_term(term); });
-    for (const Condition& condition : evidence.conditions())
-      errors.attempt([&] { builder.add_condition(condition); });
+    builder.add_conditions(evidence.conditions(), errors);
     for (const Term& prior : model.priors) errors.attempt([&] { builder.add_prior(prior); });
   });
   return builder.finish();

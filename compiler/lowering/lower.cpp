@@ -9,6 +9,7 @@
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/independence/mutilation.hpp"
+#include "compiler/lowering/censoring.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/graph_builder.hpp"
 #include "compiler/lowering/slices.hpp"
@@ -91,6 +92,19 @@ void require_fitted(const Model& model) {
                   vocabulary().constants)));
 }
 
+void add_condition(const Term& term, std::string_view text, bool wide_tables,
+                   GraphBuilder& builder) {
+  try {
+    add_formula_term(term, wide_tables, builder);
+  } catch (const NoAnswer& error) {
+    if (error.reason() != NoAnswer::Reason::too_large || term.scope.size() < 2) throw;
+    throw NoAnswer(error.reason(),
+                   fmt::format("{0}. Or do without it as evidence: the mean of y given it is "
+                               "mean(y * ({1})) divided by probability({1})",
+                               error.what(), text));
+  }
+}
+
 }  // namespace
 
 void require_numbers(const Model& model, const Evidence& evidence, const Context& context) {
@@ -124,10 +138,14 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
         errors.attempt([&] { add_formula_term(term, options.wide_tables, builder); });
       }
     }
-    for (std::size_t c = 0; c < evidence.conditions().size(); ++c) {
-      const Term& condition = *evidence.conditions()[c].term;
+    const std::vector<std::shared_ptr<const Term>> conditions = terms_of_conditions(
+        model, evidence.conditions(), [&](VarId v) { return !std::isnan(builder.value_of(v)); });
+    for (std::size_t c = 0; c < conditions.size(); ++c) {
+      if (!conditions[c]) continue;
       builder.set_origin(model.terms.size() + c);
-      errors.attempt([&] { add_formula_term(condition, options.wide_tables, builder); });
+      errors.attempt([&] {
+        add_condition(*conditions[c], evidence.conditions()[c].text, options.wide_tables, builder);
+      });
     }
     builder.set_origin(std::nullopt);
     if (options.event != nullptr) event = add_event(*options.event, options.wide_tables, builder);

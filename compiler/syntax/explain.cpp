@@ -96,8 +96,9 @@ class Explainer {
   [[nodiscard]] Diagnostic explain() const {
     if (failure_.too_deep) return nested_too_deeply(tokens_.span(found_));
     for (const auto attempt :
-         {&Explainer::foreign_text, &Explainer::bracket, &Explainer::number, &Explainer::keyword,
-          &Explainer::statement_start, &Explainer::term, &Explainer::conditional}) {
+         {&Explainer::foreign_text, &Explainer::bracket, &Explainer::number,
+          &Explainer::observed_condition, &Explainer::keyword, &Explainer::statement_start,
+          &Explainer::term, &Explainer::conditional}) {
       if (auto diagnostic = (this->*attempt)()) return *std::move(diagnostic);
     }
     return error(fmt::format("expected {}, found {}", describe_expected(), describe_found()),
@@ -212,6 +213,20 @@ class Explainer {
     };
     if (Attempt diagnostic = joined(before_, found_)) return diagnostic;
     return joined(found_, after_);
+  }
+
+  // `observe age >= 3`, and whatever else goes wrong before an observation's '='.
+  [[nodiscard]] Attempt observed_condition() const {
+    std::size_t first = failure_.at;
+    while (first > 0 && !tokens_.items[first - 1].is(End, LeftBrace, Assign)) --first;
+    if (first == failure_.at || !tokens_.items[first].is(Observe)) return std::nullopt;
+    const bool starts_condition = before_.is(Observe) && found_.is(Not, Number, LeftParen, Minus);
+    if (!starts_condition && !expects(Assign)) return std::nullopt;
+    std::string_view hint = "any other condition goes in a 'require', or after a query's bar";
+    if (found_.is(Equal)) hint = "write '=' to observe a value";
+    if (found_.is(End, EndOfFile)) hint = "give the value, as in 'observe x = true'";
+    return error("'observe' takes a variable, '=' and its value, but found " + describe_found(),
+                 hint);
   }
 
   [[nodiscard]] Attempt keyword() const {
@@ -334,7 +349,19 @@ class Explainer {
     return within(Within::row_value) ? "the end of the row" : "the end of the statement";
   }
 
+  // Whether the '=' that was found follows `x = a or y`, which commas cannot say.
+  [[nodiscard]] bool follows_alternative() const {
+    for (std::size_t at = failure_.at; at > 0 && !tokens_.items[at - 1].is(Assign, End, Bar);
+         --at) {
+      if (tokens_.items[at - 1].is(Or, Xor, Not)) return true;
+    }
+    return false;
+  }
+
   [[nodiscard]] std::string_view hint_for_place() const {
+    if (found_.is(Assign) && before_.ends_operand() && follows_alternative()) {
+      return "a condition compares with '==', as in 'a == yes or b == 2'";
+    }
     if ((within(Within::question) && found_.is(Assign)) || text(found_) == "given") {
       return "evidence follows a bar, with commas between, as in 'marginals(a | b = yes, c = 2)'";
     }
@@ -346,13 +373,6 @@ class Explainer {
     }
     if (within(Within::binder)) return "a plate is written 'plate i in 0..<n { ... }'";
     if (before_.is(Data) && found_.is(LeftBrace)) return kNoBlocks;
-    if (within(Within::observation) && found_.is(LeftParen)) {
-      return "only a variable is observed; condition on anything else with 'require a == b'";
-    }
-    if (within(Within::observation) && expects(Assign) &&
-        found_.is(Less, LessEqual, Greater, GreaterEqual, NotEqual)) {
-      return "a condition goes after a query's bar, or in a 'require'";
-    }
     if (before_.is(Table)) return "a table is written 'table(a, b) { ... }'";
     if (before_.is(Percent)) return "'%' is the remainder; write a percentage as a fraction";
     if (before_.is(LeftBrace) && found_.is(Less, LessEqual, Greater, GreaterEqual)) {

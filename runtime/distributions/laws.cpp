@@ -1,5 +1,7 @@
 #include "runtime/distributions/laws.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -140,6 +142,63 @@ X weibull_share(Bounds /*unit*/, Parameters p) {
 }
 X log_normal_share(Bounds /*unit*/, Parameters p) { return of(Op::log_normal_cdf, -p[0] / p[1]); }
 
+// The tails. Each is worked out by itself, since the complement of the other would lose its digits.
+
+template <X (*kLogCdf)(X, Parameters)>
+X symmetric_tail(X y, bool upper, Parameters p) {
+  const X z = (y - p[p.size() - 2]) / p.back();
+  return kLogCdf(upper ? -z : z, p);
+}
+
+// With many degrees of freedom, student_cdf underflows as the normal's does.
+X student_far_log_cdf(X z, Parameters p) {
+  const X far = of(Op::minimum, z, -30);
+  return of(Op::select, of(Op::less, z, -30),
+            of(Op::log_beta_cdf, p[0] / (p[0] + far * far), p[0] * 0.5, 0.5) - std::numbers::ln2,
+            student_log_cdf(of(Op::maximum, z, -30), p));
+}
+
+X beta_tail(X y, bool upper, Parameters p) {
+  return upper ? of(Op::log_beta_cdf, 1 - y, p[1], p[0]) : of(Op::log_beta_cdf, y, p[0], p[1]);
+}
+
+X gamma_tail(X y, bool upper, Parameters p) {
+  return of(upper ? Op::log_gamma_tail : Op::log_gamma_cdf, y * p[1], p[0]);
+}
+
+X binomial_tail(X y, bool upper, Parameters p) {
+  return of(Op::select, of(Op::less, y, p[0]), beta_tail(p[1], !upper, std::array{y + 1, p[0] - y}),
+            upper ? -kInfinity : 0);
+}
+
+X poisson_tail(X y, bool upper, Parameters p) {
+  return of(upper ? Op::log_gamma_cdf : Op::log_gamma_tail, p[0], y + 1);
+}
+
+X negative_binomial_tail(X y, bool upper, Parameters p) {
+  return beta_tail(p[0] / (p[0] + p[1]), !upper, std::array{y + 1, p[1]});
+}
+
+X uniform_tail(X y, bool upper, Parameters p) {
+  const X share = (upper ? p[1] - y : y - p[0]) / (p[1] - p[0]);
+  return ln(of(Op::minimum, of(Op::maximum, share, 0), 1));
+}
+
+X tail_of_hazard(X hazard, bool upper) { return upper ? -hazard : log_complement(-hazard); }
+X exponential_tail(X y, bool upper, Parameters p) { return tail_of_hazard(p[0] * y, upper); }
+X weibull_tail(X y, bool upper, Parameters p) {
+  return tail_of_hazard(of(Op::power, y / p[1], p[0]), upper);
+}
+X log_normal_tail(X y, bool upper, Parameters p) {
+  return symmetric_tail<normal_log_cdf>(ln(y), upper, p);
+}
+
+// ln(e^a - e^b), where b is at most a but for rounding.
+X log_difference(X a, X b) {
+  return of(Op::select, of(Op::equal, a, -kInfinity), -kInfinity,
+            a + log_complement(of(Op::minimum, b - a, 0)));
+}
+
 // The draws that are a transformation of others.
 
 double draw_laplace(Random& random, Values p) {
@@ -159,36 +218,39 @@ double draw_beta(Random& random, Values p) {
 
 constexpr Bounds kHalfLine{.low = 0};
 
+bool cuts(Bounds bounds, Bounds support) {
+  return (bounds.low >= 0 && support.low < 0) || bounds.high < support.high;
+}
+
 }  // namespace
 
 // clang-format off
-constexpr Law kBinomial{binomial, [](Random& r, Values p) { return draw_binomial(r, p[0], p[1]); }};
-constexpr Law kPoisson{poisson, [](Random& r, Values p) { return draw_poisson(r, p[0]); }};
-constexpr Law kNegativeBinomial{negative_binomial,
+constexpr Law kBinomial{binomial, binomial_tail, [](Random& r, Values p) { return draw_binomial(r, p[0], p[1]); }};
+constexpr Law kPoisson{poisson, poisson_tail, [](Random& r, Values p) { return draw_poisson(r, p[0]); }};
+constexpr Law kNegativeBinomial{negative_binomial, negative_binomial_tail,
     [](Random& r, Values p) { return draw_poisson(r, p[0] / p[1] * std::exp(draw_log_gamma(r, p[1]))); }};
-constexpr Law kUniform{uniform,
+constexpr Law kUniform{uniform, uniform_tail,
     [](Random& r, Values p) { return std::lerp(p[0], p[1], r.uniform()); }, {}, uniform_share};
-constexpr Law kNormal{normal,
+constexpr Law kNormal{normal, symmetric_tail<normal_log_cdf>,
     [](Random& r, Values p) { return p[0] + p[1] * draw_normal(r); }, {}, symmetric_share<normal_log_cdf>};
-constexpr Law kLaplace{laplace, draw_laplace, {}, symmetric_share<laplace_log_cdf>};
-constexpr Law kCauchy{cauchy,
+constexpr Law kLaplace{laplace, symmetric_tail<laplace_log_cdf>, draw_laplace, {}, symmetric_share<laplace_log_cdf>};
+constexpr Law kCauchy{cauchy, symmetric_tail<cauchy_log_cdf>,
     [](Random& r, Values p) { return p[0] + p[1] * std::tan(std::numbers::pi * r.uniform()); }, {}, symmetric_share<cauchy_log_cdf>};
-constexpr Law kStudentT{student, draw_student, {}, symmetric_share<student_log_cdf>};
-constexpr Law kExponential{exponential,
+constexpr Law kStudentT{student, symmetric_tail<student_far_log_cdf>, draw_student, {}, symmetric_share<student_log_cdf>};
+constexpr Law kExponential{exponential, exponential_tail,
     [](Random& r, Values p) { return draw_exponential(r) / p[0]; }, kHalfLine, exponential_share};
-constexpr Law kGamma{gamma,
+constexpr Law kGamma{gamma, gamma_tail,
     [](Random& r, Values p) { return std::exp(draw_log_gamma(r, p[0]) - std::log(p[1])); }, kHalfLine, gamma_share};
-constexpr Law kWeibull{weibull,
+constexpr Law kWeibull{weibull, weibull_tail,
     [](Random& r, Values p) { return p[1] * std::pow(draw_exponential(r), 1 / p[0]); }, kHalfLine, weibull_share};
-constexpr Law kLogNormal{log_normal,
+constexpr Law kLogNormal{log_normal, log_normal_tail,
     [](Random& r, Values p) { return std::exp(kNormal.draw(r, p)); }, {.low = std::numeric_limits<double>::min()}, log_normal_share};
-constexpr Law kBeta{beta, draw_beta, {0, 1}};
+constexpr Law kBeta{beta, beta_tail, draw_beta, {0, 1}};
 // clang-format on
 
 Symbol Law::energy_within(Bounds bounds, Symbol y, Parameters parameters) const {
   Symbol result = energy(y, parameters);
-  const bool cut = (bounds.low >= 0 && support.low < 0) || bounds.high < support.high;
-  if (cut) result = result + log_share(bounds, parameters);
+  if (cuts(bounds, support)) result = result + log_share(bounds, parameters);
   if (support.high < bounds.high) {
     result = of(Op::select, of(Op::less_equal, y, support.high), result, kInfinity);
   }
@@ -196,6 +258,25 @@ Symbol Law::energy_within(Bounds bounds, Symbol y, Parameters parameters) const 
     result = of(Op::select, of(Op::less_equal, support.low, y), result, kInfinity);
   }
   return result;
+}
+
+Symbol Law::log_mass_within(Bounds bounds, Symbol low, Symbol high, Parameters parameters) const {
+  const double from = std::max({low.value.value, bounds.low >= 0 ? 0 : bounds.low, support.low});
+  const double to = std::min({high.value.value, bounds.high, support.high});
+  if (from >= to) return low.with(-kInfinity);
+  const auto tail = [&](double y, bool upper) { return log_tail(low.with(y), upper, parameters); };
+  Symbol result = low.with(0.0);
+  if (from > support.low && to < support.high) {
+    const Symbol below = tail(from, false);
+    result = of(Op::select, of(Op::less, below, -std::numbers::ln2),
+                log_difference(tail(to, false), below),
+                log_difference(tail(from, true), tail(to, true)));
+  } else if (from > support.low) {
+    result = tail(from, true);
+  } else if (to < support.high) {
+    result = tail(to, false);
+  }
+  return cuts(bounds, support) ? result - log_share(bounds, parameters) : result;
 }
 
 // A parameter is not 0 for long enough to be worth the longer derivative of Op::scale.

@@ -16,6 +16,9 @@ struct Law {
 
   // -ln of the density at a y in the support, or of the mass at any y.
   Symbol (*energy)(Symbol y, Parameters);
+  // ln P(the number is above y) if `upper`, and else ln P(it is at most y). y is inside the
+  // support.
+  Symbol (*log_tail)(Symbol y, bool upper, Parameters);
   double (*draw)(Random&, std::span<const double> parameters);
   formula::Bounds support;  // of a density
   // ln P(y lies within bounds that cut the support), for [0, inf] and [0, 1].
@@ -24,6 +27,10 @@ struct Law {
   // The energy at a y that is known to lie within `bounds`, renormalized over them. They are the
   // whole line, its positive half, or [0, 1].
   [[nodiscard]] Symbol energy_within(formula::Bounds bounds, Symbol y, Parameters parameters) const;
+  // ln P(low < the number <= high), renormalized likewise. The ends are constants, and may be
+  // infinite. A count's are whole, and at least 0 or infinite.
+  [[nodiscard]] Symbol log_mass_within(formula::Bounds bounds, Symbol low, Symbol high,
+                                       Parameters parameters) const;
 };
 
 extern const Law kBinomial;          // n, p

@@ -64,6 +64,8 @@ enum class Op : std::uint8_t {
   polygamma,    // the derivative of order b + 1 of lgamma, at a
   student_cdf,  // at a, with b degrees of freedom
   gamma_cdf,    // at a, with shape b and rate 1
+  log_gamma_cdf,
+  log_gamma_tail,  // ln(1 - gamma_cdf)
   minimum,
   maximum,
   equal,
@@ -74,9 +76,10 @@ enum class Op : std::uint8_t {
   any,
   check,  // a where b holds; `text` is the complaint, with {} for a
 
-  select,  // a ? b : c
-  step,    // a * c + b, where b is an index into c elements
-  choose,  // operand a + 1
+  select,        // a ? b : c
+  step,          // a * c + b, where b is an index into c elements
+  log_beta_cdf,  // at a, with the shapes b and c
+  choose,        // operand a + 1
 
   count,  // of the rows in operations.cpp
 };

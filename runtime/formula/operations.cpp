@@ -78,11 +78,16 @@ Symbol of_power(V x) {
 
 Symbol log_normal_density(Symbol z) { return z * z * -0.5 - special::kLogRootTwoPi; }
 
-// These two have no closed form in b. A central difference gives about ten digits.
-Symbol of_shape(V x) {
+// A distribution function has no closed form in a shape. A central difference gives about ten
+// digits.
+template <class Function>
+Symbol central_difference(Symbol shape, Function f) {
   constexpr double kStep = 0x1p-17;
-  const Op op = x.self.value.node->op;
-  return (of(op, x.a, x.b * (1 + kStep)) - of(op, x.a, x.b * (1 - kStep))) / (x.b * (2 * kStep));
+  return (f(shape * (1 + kStep)) - f(shape * (1 - kStep))) / (shape * (2 * kStep));
+}
+
+Symbol of_shape(V x) {
+  return central_difference(x.b, [&](Symbol b) { return of(x.self.value.node->op, x.a, b); });
 }
 
 Symbol of_student_cdf(V x) {
@@ -93,10 +98,26 @@ Symbol of_student_cdf(V x) {
          of(Op::sqrt, x.b * std::numbers::pi);
 }
 
-Symbol of_gamma_cdf(V x) {
-  if (x.k == 1) return of_shape(x);
+// The density at a, over e^log_divisor.
+Symbol gamma_density(V x, Symbol log_divisor) {
   return of(Op::scale, of(Op::less, 0, x.a),
-            of(Op::exp, (x.b - 1) * ln(x.a) - x.a - of(Op::lgamma, x.b)));
+            of(Op::exp, (x.b - 1) * ln(x.a) - x.a - of(Op::lgamma, x.b) - log_divisor));
+}
+
+Symbol of_gamma_cdf(V x) { return x.k == 1 ? of_shape(x) : gamma_density(x, 0); }
+Symbol of_log_gamma_cdf(V x) { return x.k == 1 ? of_shape(x) : gamma_density(x, x.self); }
+Symbol of_log_gamma_tail(V x) { return x.k == 1 ? of_shape(x) : -gamma_density(x, x.self); }
+
+Symbol of_log_beta_cdf(V x) {
+  const Symbol c = x.self.with(x.self.value.node->operands[2]);
+  if (x.k > 0) {
+    return central_difference(x.k == 1 ? x.b : c, [&](Symbol shape) {
+      return of(Op::log_beta_cdf, x.a, x.k == 1 ? shape : x.b, x.k == 1 ? c : shape);
+    });
+  }
+  const Symbol log_beta = of(Op::lgamma, x.b) + of(Op::lgamma, c) - of(Op::lgamma, x.b + c);
+  return of(Op::scale, of(Op::less, 0, x.a * (1 - x.a)),
+            of(Op::exp, (x.b - 1) * ln(x.a) + (c - 1) * of(Op::log1p, -x.a) - log_beta - x.self));
 }
 
 Symbol of_choice(V x) { return x.k == 0 ? 0 : of(Op::equal, x.a, static_cast<double>(x.k - 1)); }
@@ -167,6 +188,8 @@ constexpr Operation kOperations[] = {
      [](V x) { return x.k == 0 ? of(Op::polygamma, x.a, x.b + 1) : 0; }},
     {Op::student_cdf, "", 2, function, [](R x) { return special::student_cdf(x.a, x.b); }, nullptr, of_student_cdf},
     {Op::gamma_cdf, "", 2, function, [](R x) { return special::gamma_cdf(x.a, x.b); }, nullptr, of_gamma_cdf},
+    {Op::log_gamma_cdf, "", 2, function, [](R x) { return special::log_gamma_cdf(x.a, x.b); }, nullptr, of_log_gamma_cdf},
+    {Op::log_gamma_tail, "", 2, function, [](R x) { return special::log_gamma_tail(x.a, x.b); }, nullptr, of_log_gamma_tail},
     {Op::minimum, "", 2, none, [](R x) { return std::min(x.a, x.b); }, [](P x) { return Precise(std::min(x.a, x.b)); },
      [](V x) { return indicator(of(Op::less, x.b, x.a), x.k == 1); }},
     {Op::maximum, "", 2, none, [](R x) { return std::max(x.a, x.b); }, [](P x) { return Precise(std::max(x.a, x.b)); },
@@ -184,6 +207,7 @@ constexpr Operation kOperations[] = {
     {Op::select, "", 3, none, [](R x) { return x.a == 0 ? x.c : x.b; }, [](P x) { return x.a.value == 0 ? x.c : x.b; },
      [](V x) { return x.k == 0 ? 0 : indicator(x.a, x.k == 1); }},
     {Op::step, "", 3, jumps, step, nullptr},
+    {Op::log_beta_cdf, "", 3, function, [](R x) { return special::log_beta_cdf(x.a, x.b, x.c); }, nullptr, of_log_beta_cdf},
     {Op::choose, "", 0, none, nullptr, nullptr, of_choice},
 };
 // clang-format on

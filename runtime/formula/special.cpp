@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/math/distributions/students_t.hpp>
+#include <boost/math/special_functions/beta.hpp>
 #include <boost/math/special_functions/gamma.hpp>
 #include <boost/math/special_functions/polygamma.hpp>
 #include <cmath>
@@ -18,6 +19,27 @@ using Quiet = policies::policy<
     policies::evaluation_error<policies::ignore_error>, policies::promote_double<false>>;
 
 constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
+constexpr double kLogZero = -std::numeric_limits<double>::infinity();
+constexpr double kFarTail = 1e-280;  // from here on, Boost's probabilities may have underflowed
+
+bool is_shape(double shape) { return shape > 0 && std::isfinite(shape); }
+
+// ln(1 + r(1) + r(1) r(2) + ...), while the terms shrink. What is left of a slow series is as good
+// as geometric.
+template <class Ratio>
+double log_series(Ratio ratio) {
+  constexpr int kMostTerms = 100'000;
+  double sum = 1;
+  double term = 1;
+  for (int n = 1; std::abs(term) > 1e-17 * sum; ++n) {
+    const double r = ratio(n);
+    if (!(std::abs(r) < 1)) break;
+    term *= r;
+    if (n == kMostTerms) return std::log(sum + term / (1 - r));
+    sum += term;
+  }
+  return std::log(sum);
+}
 
 }  // namespace
 
@@ -57,6 +79,31 @@ double gamma_cdf(double x, double shape) {
   if (!(shape > 0) || std::isinf(shape)) return kUndefined;
   if (x <= 0 || std::isinf(x)) return x > 0 ? 1 : 0;
   return boost::math::gamma_p(shape, x, Quiet());
+}
+
+double log_gamma_cdf(double x, double shape) {
+  const double p = gamma_cdf(x, shape);
+  if (!(p < kFarTail) || x <= 0) return std::log(p);
+  return shape * std::log(x) - x - log_gamma(shape + 1) +
+         log_series([&](int n) { return x / (shape + n); });
+}
+
+double log_gamma_tail(double x, double shape) {
+  if (!is_shape(shape)) return kUndefined;
+  if (x <= 0 || std::isinf(x)) return x > 0 ? kLogZero : 0;
+  const double q = boost::math::gamma_q(shape, x, Quiet());
+  if (!(q < kFarTail)) return std::log(q);
+  return (shape - 1) * std::log(x) - x - log_gamma(shape) +
+         log_series([&](int n) { return (shape - n) / x; });
+}
+
+double log_beta_cdf(double x, double a, double b) {
+  if (!is_shape(a) || !is_shape(b)) return kUndefined;
+  if (x <= 0 || x >= 1) return x > 0 ? 0 : kLogZero;
+  const double p = boost::math::ibeta(a, b, x, Quiet());
+  if (!(p < kFarTail)) return std::log(p);
+  return a * std::log(x) + b * std::log1p(-x) + log_gamma(a + b) - log_gamma(a + 1) - log_gamma(b) +
+         log_series([&](int n) { return x * (a + b + n - 1) / (a + n); });
 }
 
 }  // namespace sepset::formula::special

@@ -13,5 +13,9 @@ double normal_cdf(double x);
 double log_normal_cdf(double x);
 double student_cdf(double x, double degrees);
 double gamma_cdf(double x, double shape);
+// These keep their digits where the probability is too small for a double.
+double log_gamma_cdf(double x, double shape);
+double log_gamma_tail(double x, double shape);
+double log_beta_cdf(double x, double a, double b);
 
 }  // namespace sepset::formula::special

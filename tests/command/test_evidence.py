@@ -433,5 +433,217 @@ class Interventions(EvidenceTest):
         self.assertAlmostEqual(self.value(model, "log_z(| do(age = 3))"), 0)
 
 
+def integral(f, low, high, steps=2000):
+    """By Simpson's rule."""
+    h = (high - low) / steps
+    inner = sum((4 if k % 2 else 2) * f(low + k * h) for k in range(1, steps))
+    return (f(low) + inner + f(high)) * h / 3
+
+
+def log_sum(logs):
+    logs = list(logs)
+    top = max(logs)
+    return top + math.log(sum(math.exp(x - top) for x in logs))
+
+
+def above(x, mean, sd):
+    return math.erfc((x - mean) / sd / math.sqrt(2)) / 2
+
+
+def log_poisson(k, rate):
+    return k * math.log(rate) - rate - math.lgamma(k + 1)
+
+
+def log_binomial(k, n, p):
+    return math.log(math.comb(n, k)) + k * math.log(p) + (n - k) * math.log1p(-p)
+
+
+class Censoring(CommandTest):
+    CLINIC = FLU + (
+        "var temp : real\nvar visits : int\n"
+        "temp ~ if flu then Normal(39, 0.7) else Laplace(37, 0.5)\n"
+        "visits ~ Poisson(1 + 2 * flu)\n"
+    )
+
+    def log_masses(self, domain, distribution, conditions):
+        queries = "".join(f"query q{k} = log_z(| {c})\n" for k, c in enumerate(conditions))
+        model = self.write("m.sep", f"var x : {domain}\nx ~ {distribution}\n{queries}")
+        return [query["value"] for query in self.json("run", model)["queries"].values()]
+
+    def test_each_count_against_its_masses(self):
+        counts = {
+            "Poisson(2.5)": lambda k: log_poisson(k, 2.5),
+            "Poisson(1500)": lambda k: log_poisson(k, 1500),
+            "Binomial(3000, 0.4)": lambda k: log_binomial(k, 3000, 0.4),
+            "NegativeBinomial(3, 2)": lambda k: math.log((k + 1) * 0.16) + k * math.log(0.6),
+        }
+        ranges = {
+            "x >= 3": (3, 3000),
+            "3 < x": (4, 3000),
+            "x != 0": (1, 3000),
+            "x < 2.5": (0, 2),
+            "not (x > 0)": (0, 0),
+            "x > -4": (0, 3000),
+            "x >= 1, x <= 6, x < 5": (1, 4),
+            "x > 1190 and x <= 1510": (1191, 1510),
+            "x >= 2900": (2900, 3000),
+        }
+        for distribution, log_mass in counts.items():
+            logs = [log_mass(k) for k in range(3001)]
+            got = self.log_masses("int", distribution, ranges)
+            for value, (text, (low, high)) in zip(got, ranges.items(), strict=True):
+                with self.subTest(distribution=distribution, condition=text):
+                    self.assertAlmostEqual(value, log_sum(logs[low : high + 1]), places=7)
+
+    def test_each_density_against_its_integral(self):
+        densities = {
+            "Normal(0.2, 2)": lambda x: math.exp(-((x - 0.2) ** 2) / 8) / math.sqrt(8 * math.pi),
+            "Laplace(-1, 2)": lambda x: math.exp(-(x + 1) / 2) / 4,
+            "Cauchy(1, 2)": lambda x: 2 / math.pi / (4 + (x - 1) ** 2),
+            "StudentT(2, 0, 1)": lambda x: (2 + x * x) ** -1.5,
+            "Uniform(-1, 4)": lambda x: 0.2,
+            "Exponential(3)": lambda x: 3 * math.exp(-3 * x),
+            "Gamma(2, 3)": lambda x: 9 * x * math.exp(-3 * x),
+            "Weibull(2, 0.5)": lambda x: 8 * x * math.exp(-4 * x * x),
+            "LogNormal(0, 1)": lambda x: (
+                x and math.exp(-(math.log(x) ** 2) / 2) / x / math.tau**0.5
+            ),
+            "Beta(2, 3)": lambda x: 12 * x * (1 - x) ** 2,
+        }
+        conditions = ["x > 0.3 and x < 0.8", "x <= 0.3", "x >= 0.8"]
+        for distribution, density in densities.items():
+            with self.subTest(distribution=distribution):
+                masses = [math.exp(x) for x in self.log_masses("real", distribution, conditions)]
+                self.assertAlmostEqual(masses[0], integral(density, 0.3, 0.8))
+                self.assertAlmostEqual(sum(masses), 1)
+                below = math.exp(self.log_masses("probability", distribution, ["x < 0.3"])[0])
+                self.assertAlmostEqual(below, integral(density, 0, 0.3) / integral(density, 0, 1))
+
+    def test_far_tails(self):
+        for distribution, condition, wanted in [
+            ("Gamma(2, 3)", "x > 1000", math.log(3001) - 3000),
+            ("Gamma(2, 3)", "x > 1000 and x < 2000", math.log(3001) - 3000),
+            ("Beta(500, 1)", "x < 0.01", 500 * math.log(0.01)),
+            ("Normal(0, 1)", "x > 100", -5000 - math.log(100.009998 * math.tau**0.5)),
+        ]:
+            self.assertAlmostEqual(self.log_masses("real", distribution, [condition])[0], wanted)
+
+    def test_it_weighs_the_parents(self):
+        model = self.write("m.sep", self.CLINIC)
+        ill = above(38, 39, 0.7) * (1 - 8.5 * math.exp(-3))
+        ill *= flu(lambda age, ill, cough, fever: ill and age >= 3 and (cough or fever))
+        well = math.exp(-2) / 2 * (1 - 2.5 * math.exp(-1))
+        well *= flu(lambda age, ill, cough, fever: not ill and age >= 3 and (cough or fever))
+        for given, options in [
+            ("temp > 38, visits >= 3, age >= 3, cough or fever", []),
+            ("temp > 38 and (cough or fever) and not (visits < 3 or age < 3)", []),
+            ("temp > 38, visits > 2 and age > 2", ["--observe=temp > 30 and (cough or fever)"]),
+            ("temp = _, temp > 38, visits > 2, age > 2, cough or fever", ["--observe=temp=36"]),
+        ]:
+            got = self.ask(model, f"probability(flu | {given})", *options)
+            self.assertTrue(got["exact"])
+            self.assertAlmostEqual(got["value"], ill / (ill + well))
+
+    def test_each_element_is_filtered_at_its_step(self):
+        text = CHAIN + "var u[T] : real\nplate t in 0..<T { u[t] ~ Normal(z[t] + t, 1) }\n"
+        model = self.write("m.sep", text)
+        got = self.ask(model, "filtered(z, on = u | all(u[t] > t for t in 0..<T))")
+        alone = self.ask(model, "probability(z[1] == 1 | u[0] > 0, u[1] > 1)")
+        self.assertAlmostEqual(got["marginals"]["z"][1]["1"], alone["value"])
+
+    def test_a_fit_counts_the_survivors(self):
+        model = self.write(
+            "m.sep",
+            "param rate : positive\nvar t[5] : positive\nobserve t[0..2] = [1, 2, 4]\n"
+            "plate i in 0..<5 { t[i] ~ Gamma(1, rate) }\n",
+        )
+        got = self.ask(model, "log_z()", "--observe=all(t[i] > 6.5 for i in 3..4)")
+        self.assertAlmostEqual(got["value"], 3 * math.log(3 / 20) - 3)
+
+    def test_what_is_refused(self):
+        more = "var free, pair[2] : real\npair ~ MultiNormal([0, 0], [[1, 0], [0, 1]])\n"
+        model = self.write("m.sep", self.CLINIC + more)
+        for given, status, words in [
+            ("temp > 38 or cough", 2, "within an interval"),
+            ("temp > visits", 2, "within an interval"),
+            ("visits != 2", 2, "within an interval"),
+            ("free > 0", 2, "it has no '~'"),
+            ("pair[0] > 0", 2, "MultiNormal"),
+            ("visits < 0", 3, "visits < 0"),
+            ("temp > 39, temp < 38", 3, "temp < 38"),
+        ]:
+            self.assertIn(
+                words, self.refusal("run", model, f"--query=log_z(| {given})", status=status)
+            )
+        model = self.write("m.sep", self.CLINIC + "var hot : bool\nhot := temp > 39\n")
+        self.assertIn("depends on 'temp'", self.refusal("run", model, "--observe=temp > 38"))
+
+
+class Amounts(CommandTest):
+    def loans(self, amount):
+        return self.write(
+            "m.sep",
+            f"const owed = [{amount} for i in 0..<40]\nvar d[40] : bool\n"
+            "plate i in 0..<40 { d[i] ~ Bernoulli(0.05) }\nfn loss() = sum(owed * d)\n",
+        )
+
+    def test_cents_make_a_chain(self):
+        totals = {0: 1.0}
+        for i in range(40):
+            before, totals = totals, {total: 0.95 * p for total, p in totals.items()}
+            for total, p in before.items():
+                total += 10 + 35 * (i % 3)
+                totals[total] = totals.get(total, 0) + 0.05 * p
+        model = self.loans("0.1 + 0.35 * (i % 3)")
+        got = self.ask(model, "probability(loss() > 0.9)")
+        self.assertTrue(got["exact"])
+        self.assertAlmostEqual(got["value"], sum(p for total, p in totals.items() if total > 90))
+        got = self.ask(model, "log_z(| loss() == 0.3)")
+        self.assertAlmostEqual(got["value"], math.log(totals[30]))
+
+    def test_an_event_without_a_chain_is_drawn(self):
+        model = self.loans("1 + sqrt(i + 2) / 100")
+        got = self.ask(model, "probability(loss() > 2.5)")
+        self.assertEqual((got["kind"], got["exact"]), ("probability", False))
+        wanted = 1 - sum(math.exp(log_binomial(k, 40, 0.05)) for k in range(3))
+        self.assertLess(abs(got["value"] - wanted), 5 * got["standard_error"])
+        self.assertLess(got["standard_error"], 0.01)
+        self.sepset("check", model, "--query=probability(loss() > 2.5)")
+        message = self.sepset("run", model, "--query=mean(loss() | loss() > 2.5)", status=3).stderr
+        self.assertIn("divided by probability(loss() > 2.5)", message)
+
+
+class Targets(CommandTest):
+    def test_a_new_layout_keeps_the_stored_answers(self):
+        query = 'query a = summary([age+k for k in 0..2], (risk=="low")+ # "why"\n age, age*2)\n'
+        model = self.write("m.sep", FLU + query)
+        self.sepset("test", model, "--update")
+        self.sepset("fmt", model)
+        self.assertIn("age + k", self.read(model))
+        self.sepset("test", model)
+        self.write(model, self.read(model).replace("age * 2", "2 * age"))
+        self.assertIn("age*2: expected, but missing", self.sepset("test", model, status=1).stdout)
+
+    def test_an_expression_withholds_no_column(self):
+        rows = self.write("rows.csv", "age\n4\n")
+        done = self.sepset(
+            "run", self.write("m.sep", FLU), "--cases", rows, "--query=mean(age+0, age*flu)"
+        )
+        got = json.loads(done.stdout)["queries"]["mean"]["mean"]
+        self.assertAlmostEqual(got["age+0"], 4)
+        self.assertAlmostEqual(got["age*flu"], 4 * 0.21)
+
+    def test_slips_get_a_hint_that_works(self):
+        for line, hint in [
+            ("observe age >= 3", "'require'"),
+            ("observe not cough", "'require'"),
+            ("observe cough or fever", "'require'"),
+            ("observe age == 3", "write '='"),
+            ("query q = marginals(flu | cough = true or fever = true)", "compares with '=='"),
+            ("query q = mean(age = 2)", "'==' compares"),
+        ]:
+            self.assertIn(hint, self.refusal("check", self.write("m.sep", FLU + line)))
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -430,11 +430,11 @@ class WithOtherFeatures(TargetTest):
 
     def test_a_column_does_not_give_its_own_answer_away(self):
         self.write("rows.csv", "puddles\n2\n")
-        queries = ["--query", "mean(d = 2 * puddles)", "--query", "information(about = puddles)"]
+        queries = ["--query", "mean(d = puddles)", "--query", "information(about = puddles)"]
         got = json.loads(
             self.sepset("run", self.model(GARDEN), "--cases", "rows.csv", *queries).stdout
         )
-        self.near([got["queries"]["mean"]["mean"]["d"]], [0.65])
+        self.near([got["queries"]["mean"]["mean"]["d"]], [0.325])
         self.assertGreater(got["queries"]["information"]["information"]["wet"], 0.4)
 
     def test_conditions_interventions_slices_and_imports(self):

@@ -119,7 +119,7 @@ std::vector<std::string> ExpectedFile::differences(const Program& program, const
   if (!queries_->contains(answer.name)) {
     return {answer.name + ": this query is not in the expected file"};
   }
-  const Json& stored = (*queries_)[answer.name];
+  const Json stored = with_targets_respelt((*queries_)[answer.name], answer);
   const QueryKind& kind = about(answer.kind);
   const std::string key(kind.key);
   JsonWriter json;

@@ -2,8 +2,11 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "compiler/api/regression/stored_answer.hpp"
+#include "compiler/model/quantity.hpp"
+#include "compiler/syntax/token.hpp"
 
 namespace sepset {
 namespace {
@@ -82,7 +85,38 @@ class Respeller {
   std::map<double, std::optional<double>> states_;
 };
 
+// The words and signs of an expression, without its layout.
+std::vector<std::string> tokens_of(const std::string& text) {
+  const Source source{"", text};
+  const syntax::Tokens tokens = syntax::scan(source, syntax::NumberLists::as_written);
+  std::vector<std::string> words;
+  words.reserve(tokens.items.size());
+  for (const syntax::Token& token : tokens.items) words.emplace_back(tokens.span(token).text());
+  return words;
+}
+
 }  // namespace
+
+Json with_targets_respelt(Json stored, const Answer& answer) {
+  const auto results = stored.find(about(answer.kind).key);
+  if (answer.quantities.empty() || results == stored.end() || !results->is_object()) return stored;
+  std::set<std::string> names;
+  for (const auto& quantity : answer.quantities) names.insert(quantity->name);
+  if (std::ranges::all_of(names,
+                          [&](const std::string& name) { return results->contains(name); }) &&
+      results->size() == names.size())
+    return stored;
+  std::multimap<std::vector<std::string>, std::string> spellings;
+  for (const std::string& name : names) spellings.emplace(tokens_of(name), name);
+  Json respelt = Json::object();
+  for (const auto& item : results->items()) {
+    const auto [first, last] = spellings.equal_range(tokens_of(item.key()));
+    if (first == last || names.contains(item.key())) respelt[item.key()] = item.value();
+    for (auto same = first; same != last; ++same) respelt.emplace(same->second, item.value());
+  }
+  *results = std::move(respelt);
+  return stored;
+}
 
 Json with_states_respelt(Json stored, const Json& actual, const Model& model) {
   Respeller(model).respell(stored, actual, false);

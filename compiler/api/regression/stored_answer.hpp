@@ -60,6 +60,10 @@ std::vector<std::string> find_fit_differences(const Fit* fit, const nlohmann::js
 nlohmann::json with_states_respelt(nlohmann::json stored, const nlohmann::json& actual,
                                    const Model& model);
 
+// An expression's key is its text, which a new layout changes. Returns the stored answer with the
+// keys of `answer`, where they differ in nothing else.
+nlohmann::json with_targets_respelt(nlohmann::json stored, const Answer& answer);
+
 // Why the `stored` assignment is not as good as the map in `answer`, if it is not. Its energy under
 // today's model may be higher by `tolerance`, scaled as docs/testing.md says, and by rounding. A
 // target whose states are not stored is left free. `rank` is 0 for the best state.
