@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <tuple>
 
 #include "compiler/evaluation/explain.hpp"
 #include "compiler/limits.hpp"
@@ -221,24 +220,21 @@ Scalar HelperChains::narrow_node(const Node& node, std::span<const Scalar> opera
 }
 
 // Decimals make long chains, which engines like less than one table. So they are the last resort.
-Scalar HelperChains::narrow(Scalar formula) {
-  limits_ = find_sum_limits(formula, sizes_);
-  const std::tuple before(sizes_.size(), links_.size(), rows_, outgrown_);
-  decimals_ = met_decimals_ = false;
-  const Scalar narrowed = narrow_all(formula);
+Scalar HelperChains::narrow_at_any_cost(Scalar formula) {
+  const std::size_t slots = sizes_.size();
+  const Scalar narrowed = narrow(formula);
   if (!met_decimals_ || reach_of(narrowed).entries <= limits::kTableEntries) return narrowed;
   decimals_ = true;
-  const auto [slots, links, rows, outgrown] = before;
   sizes_.resize(slots);
-  links_.resize(links);
-  rows_ = rows;
-  outgrown_ = outgrown;
   reaches_.clear();
   summaries_.clear();
-  return narrow_all(formula);
+  links_.clear();
+  rows_ = outgrown_ = 0;
+  return narrow(formula);
 }
 
-Scalar HelperChains::narrow_all(Scalar formula) {
+Scalar HelperChains::narrow(Scalar formula) {
+  limits_ = find_sum_limits(formula, sizes_);
   return arena_.rewrite(formula, [&](const Node& node, std::span<const Scalar> operands) {
     const Scalar result = narrow_node(node, operands);
     reach_of(result);  // now, so that asking later never recurses far

@@ -27,6 +27,9 @@ class HelperChains {
 
   // An equivalent formula over fewer axes, where there is one. Throws Error for a wrong strength.
   Scalar narrow(Scalar formula);
+  // The same, where a refusal is the alternative: if no table holds the result, short decimals
+  // count as whole numbers of a smaller unit. Only for the first formula.
+  Scalar narrow_at_any_cost(Scalar formula);
   [[nodiscard]] bool empty() const { return links_.empty(); }
   // The child is always among them, and last. Throws NoAnswer if they are too many for a table
   // because a chain outgrew its helpers.
@@ -56,7 +59,6 @@ class HelperChains {
   const Reach& reach_of(Scalar formula);
   Reach reach_of(std::span<const Scalar> formulas);
   [[nodiscard]] bool has_child(const Reach& reach) const;
-  Scalar narrow_all(Scalar formula);
   Scalar narrow_node(const Node& node, std::span<const Scalar> operands);
   Scalar narrow_choice(std::span<const Scalar> operands);
   // A formula over one new helper with the same value, or nothing if that would be no gain.
@@ -79,7 +81,7 @@ class HelperChains {
   std::vector<Link> links_;
   double rows_ = 0;            // of all the links
   double outgrown_ = 0;        // the states of the first helper that was too large to make
-  bool decimals_ = false;      // short decimals count as whole numbers, of a smaller unit
+  bool decimals_ = false;      // short decimals count as whole numbers
   bool met_decimals_ = false;  // a helper was not made only because they do not
 };
 

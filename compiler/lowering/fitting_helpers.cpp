@@ -83,7 +83,7 @@ bool add_common_chain(Factors wide, bool must_suffice, Span span, Arena& arena, 
       });
   HelperChains chains(arena, sizes, child && sizes.back() > 0 ? child : std::nullopt, span,
                       context);
-  const Scalar narrow = chains.narrow(finite);
+  const Scalar narrow = chains.narrow_at_any_cost(finite);
   if (chains.empty()) return false;
   const Space left{.axes = chains.axes_of(narrow)};
   if (must_suffice && is_wide(left)) return false;

@@ -213,7 +213,7 @@ struct Single {
                         part.term.span, part.builder.context());
     Bound narrow;
     try {
-      narrow.formula = chains.narrow(plain.formula);
+      narrow.formula = chains.narrow_at_any_cost(plain.formula);
     } catch (Error& error) {
       part.add_notes(error, {}, slice);
       throw;
