@@ -28,6 +28,9 @@ Precise element(const Numbers& array, double index) {
   return inside ? array[static_cast<std::size_t>(index)] : Precise{kNaN};
 }
 
+// The sign of a zero is an accident of how it was computed.
+double angle(R x) { return std::atan2(x.a + 0.0, x.b + 0.0); }
+
 double look_up(R x) { return x.node.lookup(x.node.detail, x.a); }
 
 double floored_modulo(double a, double b) {
@@ -182,7 +185,7 @@ constexpr Operation kOperations[] = {
     {Op::modulo, "%", 2, remainder, [](R x) { return floored_modulo(x.a, x.b); }, modulo,
      [](V x) { return x.k == 0 ? 1 : -of(Op::floor, x.a / x.b); }},
     {Op::power, "^", 2, power, [](R x) { return std::pow(x.a, x.b); }, [](P x) { return precise::pow(x.a, x.b); }, of_power},
-    {Op::atan2, "", 2, function, [](R x) { return std::atan2(x.a, x.b); }, nullptr,
+    {Op::atan2, "", 2, function, angle, nullptr,
      [](V x) { return of(Op::scale, x.k == 0 ? x.b : -x.a, 1 / (x.a * x.a + x.b * x.b)); }},
     {Op::polygamma, "", 2, function, [](R x) { return special::polygamma(x.a, x.b); }, nullptr,
      [](V x) { return x.k == 0 ? of(Op::polygamma, x.a, x.b + 1) : 0; }},

@@ -121,9 +121,9 @@ TEST_CASE("the derivatives of random formulas are their finite differences") {
     Random random(seed);
     const Scalar f = random_function(builder, random, ops);
     const Point point{random.uniform(), random.uniform() * 3, random.uniform() * 4 - 2};
-    // An infinity on the way to a finite value has no slope.
+    // An infinity on the way to a finite value has no slope, and a huge number no digits for one.
     if (std::ranges::any_of(Order(f).nodes, [&](const Node* node) {
-          return std::isinf(value_at(Scalar(node), point)) ||
+          return std::abs(value_at(Scalar(node), point)) > 1e12 ||
                  std::ranges::any_of(node->operands, [](Scalar x) { return std::isinf(x.value); });
         })) {
       continue;
