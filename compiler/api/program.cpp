@@ -15,6 +15,7 @@
 #include "compiler/grounding/compile.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/model/lookup.hpp"
+#include "compiler/diagnostics/error.hpp"
 #include "compiler/queries/time_axis.hpp"
 #include "compiler/syntax/parse.hpp"
 #include "runtime/support/vocabulary.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/diagnostics/diagnostic.hpp"
 #include "compiler/model/model.hpp"
 
 namespace sepset {

@@ -22,7 +22,8 @@ constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
 constexpr double kLogZero = -std::numeric_limits<double>::infinity();
 constexpr double kFarTail = 1e-280;  // from here on, Boost's probabilities may have underflowed
 
-bool is_shape(double shape) { return shape > 0 && std::isfinite(shape); }
+// Past this, Boost's series run out of terms before they settle.
+bool is_shape(double shape) { return shape > 0 && shape <= 1e10; }
 
 // ln(1 + r(1) + r(1) r(2) + ...), while the terms shrink. What is left of a slow series is as good
 // as geometric.
@@ -76,7 +77,7 @@ double student_cdf(double x, double degrees) {
 }
 
 double gamma_cdf(double x, double shape) {
-  if (!(shape > 0) || std::isinf(shape)) return kUndefined;
+  if (!is_shape(shape)) return kUndefined;
   if (x <= 0 || std::isinf(x)) return x > 0 ? 1 : 0;
   return boost::math::gamma_p(shape, x, Quiet());
 }

@@ -70,7 +70,7 @@ def random_model(seed, loops):
 
 
 def distribution(posterior, function):
-    chances = {}
+    chances: dict[float, float] = {}
     for x, p in posterior.items():
         chances[function(x)] = chances.get(function(x), 0) + p
     return chances

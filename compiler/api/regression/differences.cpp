@@ -70,7 +70,7 @@ class Differ {
       const std::string& key = item.key();
       if (key == "exact" || std::ranges::count(kIgnored, key) > 0) continue;
       if (key == "alternatives") {
-        compare_alternatives(name + ": " + key, expected.value(key, Json()),
+        compare_alternatives(name + ": alternatives", expected.value(key, Json()),
                              actual.value(key, Json()));
         continue;
       }
