@@ -11,7 +11,6 @@
 #include "compiler/data/columns.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/utf8.hpp"
-#include "compiler/diagnostics/utf8.hpp"
 #include "compiler/model/lookup.hpp"
 #include "runtime/support/vocabulary.hpp"
 
