@@ -10,6 +10,7 @@
 #include "compiler/api/cases.hpp"
 #include "compiler/data/columns.hpp"
 #include "compiler/diagnostics/phrases.hpp"
+#include "compiler/diagnostics/unicode.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/model/lookup.hpp"
 #include "runtime/support/vocabulary.hpp"
