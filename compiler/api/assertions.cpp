@@ -38,21 +38,11 @@ bool holds_throughout(const NumericClaim& claim, double low, double high) {
   return high < claim.bound || low > claim.bound;
 }
 
-// Whether it is a sum of terms of both signs, which only comes near 0 where it is 0 on paper.
-bool may_cancel(const Model& model, const Query& query) {
-  if (query.kind != Query::Kind::mean) return query.kind == Query::Kind::log_z;
-  if (query.targets.empty()) return true;
-  const Domain& domain = model.variables[query.targets[0].variable].domain;
-  for (State s = 0; s < domain.size(); ++s) {
-    if (domain.number(s) < 0) return true;
-  }
-  return false;
-}
-
 // A value that only rounding keeps from the bound counts as the bound.
-double without_rounding(const Model& model, const NumericClaim& claim, double value) {
+double without_rounding(const NumericClaim& claim, double value) {
   constexpr double kRounding = 1e-12;
-  const double scale = claim.bound == 0 && may_cancel(model, claim.query) ? 1 : claim.bound;
+  // A mean whose addends cancel is 0 already.
+  const double scale = claim.bound == 0 && claim.query.kind == Query::Kind::log_z ? 1 : claim.bound;
   const bool tied =
       std::isfinite(scale) && std::abs(value - claim.bound) <= kRounding * std::abs(scale);
   return tied ? claim.bound : value;
@@ -68,12 +58,11 @@ std::optional<double> stated_error(const Answer& answer) {
 }
 
 // Why the assertion fails, if it does.
-std::optional<Diagnostic> judge(const Model& model, const Assertion& assertion,
-                                const Answer& answer) {
+std::optional<Diagnostic> judge(const Assertion& assertion, const Answer& answer) {
   const NumericClaim& claim = *assertion.numeric;
   const Summary& summary = answer.summary;
   const double found = answer.kind == Query::Kind::mean ? answer.numbers[0] : answer.value;
-  const double value = summary.exact ? without_rounding(model, claim, found) : found;
+  const double value = summary.exact ? without_rounding(claim, found) : found;
   const bool plausible = holds_throughout(claim, value, value);
   if (summary.exact) {
     if (plausible) return std::nullopt;
@@ -108,10 +97,11 @@ std::optional<Diagnostic> judge(const Model& model, const Assertion& assertion,
         "an approximate answer cannot pass without a standard error, or bounds that settle it; a "
         "sampler, as in 'using gibbs', states its error";
   } else {
-    failure.hint = fmt::format(
-        "an approximate answer needs {} standard errors, {:.2g}, to spare; more draws lessen the "
-        "error",
-        kErrorsToSpare, spare);
+    failure.hint =
+        fmt::format("an approximate answer needs {} standard errors, {:.2g}, to spare; {}",
+                    kErrorsToSpare, spare,
+                    summary.sampled ? "more draws lessen the error"
+                                    : "a sampler, as in 'using gibbs', may have a smaller error");
   }
   return failure;
 }
@@ -185,7 +175,7 @@ void check_numbers(const Model& model, const Context& context, Stats& stats) {
     if (answer.failure || answer.summary.stopped) context.throw_if_stopped();
     if (answer.failure) {
       if (!unanswered) unanswered = answer.failure;
-    } else if (std::optional<Diagnostic> failure = judge(model, *assertions[q], answer)) {
+    } else if (std::optional<Diagnostic> failure = judge(*assertions[q], answer)) {
       failures.push_back(std::move(*failure));
     }
   }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "compiler/api/query_task.hpp"
+#include "compiler/estimation/draws.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/dispatch/combine.hpp"
 #include "runtime/dispatch/plan.hpp"
@@ -30,13 +31,16 @@ class RepeatedTask {
 
   [[nodiscard]] const std::optional<ExactCost>& shared_cost() const { return cost_; }
 
-  [[nodiscard]] Solution run(std::span<const State> row) const {
+  // It is one of about `runs`.
+  [[nodiscard]] Solution run(std::span<const State> row, double runs) const {
     if (solver_) return std::move(solver_->solve(row).front());
     FactorGraph given = graph_;
     for (std::size_t c = 0; c < row.size(); ++c) {
       if (row[c] != kFree) given.clamp(observable_[c], row[c]);
     }
-    return std::move(solve(given, {&task_, 1}, question_.query.engine, question_.context).front());
+    const Engine& engine = question_.query.engine;
+    return checked_by_gibbs(std::move(solve(given, {&task_, 1}, engine, question_.context).front()),
+                            given, task_, engine, runs, question_.context);
   }
 
  private:
@@ -86,12 +90,15 @@ class MutualInformation {
  public:
   MutualInformation(const Question& question, const Lowered& lowered, std::vector<VarId> subjects,
                     std::span<const VarId> observable)
-      : context_(question.context),
+      : question_(question),
+        context_(question.context),
         graph_(lowered.graph),
         subjects_(std::move(subjects)),
         asked_(question, lowered),
         targets_(question, graph_, asked_.task(), joined(subjects_, observable)),
-        weights_(question, graph_, marginals_of(subjects_), joined(subjects_, observable)) {}
+        weights_(question, graph_, marginals_of(subjects_), joined(subjects_, observable)) {
+    for (const VarId v : subjects_) passes_ *= graph_.block_of(v).cardinality;
+  }
 
   // No value unless every pass is on a planned tree.
   [[nodiscard]] std::optional<double> shared_bytes() const {
@@ -103,19 +110,50 @@ class MutualInformation {
     constexpr double kRounding = 1e-14;
     Sums sums{std::vector<State>(subjects_.size(), kFree), skipped};
     sums.row.insert(sums.row.end(), row.begin(), row.end());
+    const std::vector<State> unconditioned = sums.row;
     add_states(0, 1, sums);
     if (sums.weight == 0) throw NoAnswer::impossible();
     Solution mixture{*sums.summary, std::move(sums.marginals)};
     for (double& p : mixture.probabilities) p /= sums.weight;
+    if (!mixture.summary.exact && !mixture.summary.unsettled() && !subjects_.empty() &&
+        !agree(mixture, targets_.run(unconditioned, passes_))) {
+      mixture.summary.converged = false;
+    }
     Answer answer = asked_.answer(std::move(mixture), skipped);
     for (std::size_t i = 0; i < answer.numbers.size(); ++i) {
       const double bits = answer.numbers[i] - sums.entropies[i] / sums.weight;
       answer.numbers[i] = bits > kRounding * answer.numbers[i] ? bits : 0;
     }
+    if (question_.query.targets.empty()) leave_out_subjects(answer);
     return answer;
   }
 
  private:
+  // The conditionals have to average to the marginals.
+  static bool agree(const Solution& mixture, const Solution& marginals) {
+    constexpr double kTolerated = 0.02;
+    const auto error = [](const Summary& run) {
+      return run.standard_error.value_or(run.ess ? 0.5 / std::sqrt(std::max(1.0, *run.ess)) : 0);
+    };
+    const double most =
+        kTolerated + 5 * std::hypot(error(mixture.summary), error(marginals.summary));
+    return std::ranges::equal(mixture.probabilities, marginals.probabilities,
+                              [&](double a, double b) { return std::abs(a - b) <= most; });
+  }
+
+  // An array stays whole, so its elements in `about` count as observed ones do.
+  void leave_out_subjects(Answer& answer) const {
+    std::size_t first = 0;
+    for (const Target& target : answer.targets) {
+      const VarRange range = question_.model.range_of(target);
+      for (const Target& subject : question_.query.about) {
+        if (subject.element && range.contains(*subject.element))
+          answer.numbers[first + *subject.element - range.first] = 0;
+      }
+      first += range.count;
+    }
+  }
+
   // Over the subjects' states so far, each weighted by its probability.
   struct Sums {
     std::vector<State> row;
@@ -137,7 +175,7 @@ class MutualInformation {
     const bool complete = depth == subjects_.size();
     Solution solution;
     try {
-      solution = (complete ? targets_ : weights_).run(sums.row);
+      solution = (complete ? targets_ : weights_).run(sums.row, passes_);
     } catch (const NoAnswer& error) {
       // An approximation may have given weight to a state that has none.
       if (depth > 0 && error.reason() == NoAnswer::Reason::impossible) return;
@@ -161,12 +199,14 @@ class MutualInformation {
     sums.row[depth] = kFree;
   }
 
+  Question question_;
   const Context& context_;
   const FactorGraph& graph_;
   std::vector<VarId> subjects_;
   QueryTask asked_;
   RepeatedTask targets_;
   RepeatedTask weights_;
+  double passes_ = 1;
 };
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "compiler/estimation/tilting.hpp"
 #include "compiler/lowering/draw_values.hpp"
 #include "compiler/queries/statistics.hpp"
 #include "runtime/dispatch/combine.hpp"
@@ -21,6 +23,20 @@ namespace {
 using semantics::DrawValues;
 
 constexpr double kWorkOfDraws = 3e9;  // in about nanoseconds, for an effort of 1
+constexpr double kBriefSampling = 5e8;
+
+// With its default options.
+double work_of_gibbs(const FactorGraph& graph, const Context& context) {
+  constexpr VarId kSmallestGrid = 1025;  // a smaller one may go to the general sampler
+  constexpr double kWorkOnGrid = 0.5;    // per factor and sweep
+  constexpr double kWorkOnGraph = 25;
+  const GibbsOptions usual;
+  const bool on_grid =
+      graph.variable_count() >= kSmallestGrid && recognize_lattice(graph, context).has_value();
+  const auto size = static_cast<double>(graph.factor_count() + graph.variable_count() + 1);
+  return size * (on_grid ? kWorkOnGrid : kWorkOnGraph) *
+         static_cast<double>(usual.chains * (usual.burn_in + usual.sweeps));
+}
 
 DrawValues values_of(const Question& question, Quantities quantities) {
   const auto& [model, evidence, query, context] = question;
@@ -35,16 +51,31 @@ double affordable_draws(const DrawValues& values, double work, const Context& co
   return std::min(work / values.work(), memory_left(context) / 8 / bytes);
 }
 
-// Fills in the numbers and the errors, and returns the worst of each statistic. A chain has `count`
-// values for each of its draws.
-TraceStatistics describe_traces(std::span<const Buffer<double>> chains, std::size_t count,
-                                bool independent, const Question& question, Estimates& found) {
+// How much the values that an element can take, and its draws did not, may add.
+double unseen_of(const DrawValues::Reach& reach, std::span<const PointMass> draws) {
+  const auto [least, most] = std::ranges::minmax(draws, {}, &PointMass::value);
+  const double spread = most.value - least.value;
+  const double if_unbounded = spread > 0 ? 0 : std::max(1.0, std::abs(most.value));
+  const auto known = [&](double gap) { return std::isfinite(gap) ? gap : if_unbounded; };
+  return unseen_reach(
+      std::max(known(reach.values.high - most.value), known(least.value - reach.values.low)),
+      spread, reach.variables);
+}
+
+// Fills in the numbers and the errors, and returns the worst of each statistic. A chain has all the
+// values of each of its draws in turn. Draws that have `weights` are independent.
+TraceStatistics describe_traces(std::span<const Buffer<double>> chains,
+                                std::span<const double> weights, const DrawValues& values,
+                                const Question& question, Estimates& found) {
+  constexpr double kDoubtfulSpread = 10;  // times, by which one more draw could raise an sd
   const std::size_t stride = numbers_per_element(question.query);
+  const std::size_t count = values.count();
   found.numbers.resize(count * stride);
   found.errors.resize(count);
   TraceStatistics worst{.ess = kInfinity};
   std::vector<std::vector<double>> traces;
   std::vector<PointMass> outcomes;
+  const double total = std::reduce(weights.begin(), weights.end());
   for (std::size_t element = 0; element < count; ++element) {
     traces.clear();
     outcomes.clear();
@@ -52,22 +83,51 @@ TraceStatistics describe_traces(std::span<const Buffer<double>> chains, std::siz
       if (!chain.empty()) traces.emplace_back();
       for (std::size_t at = element; at < chain.size(); at += count) {
         traces.back().push_back(chain[at]);
+        outcomes.push_back({chain[at], 0});
       }
     }
-    const TraceStatistics own = judge_traces(traces, independent);
-    found.errors[element] = own.error;
+    for (std::size_t d = 0; d < outcomes.size(); ++d) {
+      outcomes[d].probability =
+          weights.empty() ? 1 / static_cast<double>(outcomes.size()) : weights[d] / total;
+    }
+    const TraceStatistics own = weights.empty() ? judge_chains(traces) : judge_draws(outcomes);
+    const double unseen = unseen_of(values.reach(element), outcomes);
+    found.errors[element] = std::hypot(own.error, unseen / own.ess);
     worst.ess = std::min(worst.ess, own.ess);
     worst.r_hat = std::max(worst.r_hat, own.r_hat);
     worst.varies = worst.varies && own.varies;
     found.numbers[element * stride] = own.mean;
     if (stride == 1) continue;
-    for (const std::vector<double>& trace : traces) {
-      for (const double value : trace) outcomes.push_back({value, 1});
-    }
-    for (PointMass& outcome : outcomes) outcome.probability /= static_cast<double>(outcomes.size());
     describe_distribution(outcomes, &found.numbers[element * stride]);
+    if (unseen > kDoubtfulSpread * std::sqrt(own.variance * own.ess) && own.varies)
+      found.summary.converged = false;
   }
   return worst;
+}
+
+// One round of draws from each component. Appends their weights, and returns their values.
+Buffer<double> draw_round(const Tilting& tilting, std::span<const Elimination> eliminations,
+                          const DrawValues& values, std::vector<double>& weights,
+                          const Context& context) {
+  const std::size_t width = count_variables(tilting.variables());
+  std::vector<State> states;
+  for (std::size_t k = 0; k < eliminations.size(); ++k) {
+    const std::vector<State> more = std::move(eliminations[k].solve(context.keyed(k))[0].states);
+    states.insert(states.end(), more.begin(), more.end());
+  }
+  const std::size_t count = width == 0 ? 1 : states.size() / width;
+  Buffer<double> trace(count * values.count());
+  Buffer<double> own(count);
+  parallel_for(context, count, 1 + count / 64, [&](std::size_t begin, std::size_t end) {
+    context.throw_if_stopped();
+    for (std::size_t d = begin; d < end; ++d) {
+      const std::span<const State> draw = std::span(states).subspan(d * width, width);
+      values.evaluate(draw, std::span(trace).subspan(d * values.count(), values.count()));
+      own[d] = tilting.weight(draw);
+    }
+  });
+  weights.insert(weights.end(), own.begin(), own.end());
+  return trace;
 }
 
 bool suffices(double r_hat, double ess) {
@@ -91,17 +151,17 @@ Estimates run_gibbs(const Question& question, const FactorGraph& graph, VarRange
                   .measure = &measure};
   const Solution solution = std::move(solve(graph, {&task, 1}, options, question.context).front());
 
-  Estimates found{solution.summary};
-  const TraceStatistics worst =
-      describe_traces(solution.traces, values.count(), false, question, found);
-  Summary& summary = found.summary;
+  Estimates found;
+  const TraceStatistics worst = describe_traces(solution.traces, {}, values, question, found);
+  const bool in_doubt = found.summary.unsettled();
+  Summary& summary = found.summary = solution.summary;
   if (summary.stopped || values.count() == 0) return found;
   // Chains that differ in single variables but agree on the quantities have shown that those do not
   // depend on the mode. If the chains agree in everything, the engine's search for other modes
   // counts.
   const bool differ = !suffices(summary.r_hat.value_or(1), summary.ess.value_or(0));
-  summary.converged =
-      suffices(worst.r_hat, worst.ess) && (!summary.unsettled() || (differ && worst.varies));
+  summary.converged = !in_doubt && suffices(worst.r_hat, worst.ess) &&
+                      (!summary.unsettled() || (differ && worst.varies));
   summary.r_hat = worst.r_hat;
   summary.ess = worst.ess;
   return found;
@@ -127,45 +187,48 @@ Estimates estimate_by_exact_draws(const Question& question, const Lowered& lower
   constexpr double kWorkPerVariable = 30;
   constexpr double kStatesAtOnce = 1U << 25;
   const Context& context = question.context;
-  const DrawValues values = values_of(question, quantities);
-  Task task{.kind = Task::Kind::sample,
-            .targets = variables_in_graph(question, lowered, quantities)};
-  const std::size_t width = count_variables(task.targets);
   const double work = kWorkOfDraws * effort;
+  const Task plain{.kind = Task::Kind::sample,
+                   .targets = variables_in_graph(question, lowered, quantities)};
+  const ExactCost cost = price_exact(lowered.graph, {&plain, 1}, context);
+  if (!cost.fits) throw NoAnswer(NoAnswer::Reason::too_large, "exact draws are past the limits");
+  const DrawValues values = values_of(question, quantities);
+  const Tilting tilting(lowered.graph, plain.targets, cost.entries <= work, context);
+  const std::size_t width = count_variables(tilting.variables());
   const double wanted =
       std::max(kFewestDraws, std::min({kMostDraws * effort, affordable_draws(values, work, context),
                                        work / kWorkPerVariable / lowered.graph.variable_count()}));
   const double room = std::min(kStatesAtOnce, memory_left(context) / 8 / sizeof(State));
   const auto batches = static_cast<std::size_t>(
       std::clamp(std::ceil(wanted * static_cast<double>(width) / room), 1.0, std::floor(wanted)));
-  task.count = (static_cast<std::size_t>(wanted) + batches - 1) / batches;
-  const std::size_t size = task.count * values.count();
-  context.require_memory(static_cast<double>(batches * size * sizeof(double)), "the draws");
+  context.require_memory(wanted * static_cast<double>(values.count() + 1) * sizeof(double),
+                         "the draws");
+  // A multiple of this keeps each component's share exact.
+  constexpr double kParts = 6;
+  const double count = kParts * std::ceil(wanted / static_cast<double>(batches) / kParts);
+  std::vector<Task> tasks;
+  std::vector<Elimination> eliminations;
+  tasks.reserve(tilting.components().size());
+  for (const Tilting::Component& component : tilting.components()) {
+    tasks.push_back({.kind = Task::Kind::sample,
+                     .targets = tilting.variables(),
+                     .count = static_cast<std::size_t>(std::round(count * component.share))});
+    eliminations.emplace_back(component.graph, std::span(&tasks.back(), 1), context);
+  }
 
-  const Elimination elimination(lowered.graph, {&task, 1}, context);
   Estimates found{{.engine = JtOptions::kName, .sampled = true}};
   std::vector<Buffer<double>> traces;
+  std::vector<double> weights;
   for (std::size_t batch = 0; batch < batches && !found.summary.stopped; ++batch) {
     try {
-      const std::vector<State> states =
-          std::move(elimination.solve(context.keyed(batch))[0].states);
-      Buffer<double> trace(size);
-      parallel_for(
-          context, task.count, 1 + task.count / 64, [&](std::size_t begin, std::size_t end) {
-            context.throw_if_stopped();
-            for (std::size_t d = begin; d < end; ++d) {
-              values.evaluate(std::span(states).subspan(d * width, width),
-                              std::span(trace).subspan(d * values.count(), values.count()));
-            }
-          });
-      traces.push_back(std::move(trace));
+      traces.push_back(draw_round(tilting, eliminations, values, weights, context.keyed(batch)));
     } catch (const NoAnswer& error) {
       if (error.reason() != NoAnswer::Reason::stopped || traces.empty()) throw;
       found.summary.stopped = true;
     }
   }
-  describe_traces(traces, values.count(), true, question, found);
-  found.summary.ess = static_cast<double>(traces.size() * task.count);
+  const double ess = describe_traces(traces, weights, values, question, found).ess;
+  found.summary.ess = std::round(std::min(ess, static_cast<double>(weights.size())));
   return found;
 }
 
@@ -254,16 +317,39 @@ Estimates estimate_by_replicates(const Readout& readout, ImportanceOptions optio
   return all;
 }
 
-double work_of_gibbs(const FactorGraph& graph, const Context& context) {
-  constexpr VarId kSmallestGrid = 1025;  // a smaller one may go to the general sampler
-  constexpr double kWorkOnGrid = 0.5;    // per factor and sweep
-  constexpr double kWorkOnGraph = 25;
-  const GibbsOptions usual;
-  const bool on_grid =
-      graph.variable_count() >= kSmallestGrid && recognize_lattice(graph, context).has_value();
-  const auto size = static_cast<double>(graph.factor_count() + graph.variable_count() + 1);
-  return size * (on_grid ? kWorkOnGrid : kWorkOnGraph) *
-         static_cast<double>(usual.chains * (usual.burn_in + usual.sweeps));
+bool samples_briefly(const FactorGraph& graph, double effort, const Context& context) {
+  return work_of_gibbs(graph, context) <= kBriefSampling * effort;
+}
+
+Solution checked_by_gibbs(Solution found, const FactorGraph& graph, const Task& task,
+                          const Engine& engine, double runs, const Context& context) {
+  constexpr std::size_t kFewVariables = 256;
+  constexpr double kLongest = 16;
+  const auto* automatic = std::get_if<AutoOptions>(&engine);
+  const Summary& run = found.summary;
+  if (automatic == nullptr || run.exact || run.stopped || run.sampled || run.standard_error ||
+      count_variables(task.targets) > kFewVariables) {
+    return found;
+  }
+  const double times = kBriefSampling * automatic->effort / work_of_gibbs(graph, context);
+  if (times < 1) return found;
+  GibbsOptions options;
+  const auto longer = static_cast<std::size_t>(std::clamp(times / runs, 1.0, kLongest));
+  options.sweeps *= longer;
+  options.burn_in *= longer;
+  try {
+    Solution drawn = std::move(solve(graph, {&task, 1}, options, context).front());
+    // Chains that have not settled only cast doubt.
+    if (!drawn.summary.unsettled()) return drawn;
+    const double error = 0.5 / std::sqrt(std::max(1.0, drawn.summary.ess.value_or(1)));
+    const auto near = [&](double a, double b) { return std::abs(a - b) <= std::min(error, 0.1); };
+    if (!std::ranges::equal(found.probabilities, drawn.probabilities, near))
+      found.summary.converged = false;
+  } catch (const NoAnswer& error) {
+    if (error.reason() == NoAnswer::Reason::impossible) throw;
+  }
+  found.summary.stopped = context.should_stop();
+  return found;
 }
 
 }  // namespace sepset

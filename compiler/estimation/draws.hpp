@@ -9,7 +9,8 @@ namespace sepset {
 VarRanges variables_in_graph(const Question& question, const Lowered& lowered,
                              Quantities quantities);
 
-// From independent draws of the exact posterior. Throws NoAnswer (too_large) if there are none.
+// From independent draws of the exact posterior, and weighted ones that meet its rare states.
+// Throws NoAnswer (too_large) if there are none.
 Estimates estimate_by_exact_draws(const Question& question, const Lowered& lowered,
                                   Quantities quantities, double effort);
 
@@ -24,7 +25,12 @@ Estimates estimate_by_gibbs(const Question& question, const Lowered& lowered, Qu
 Estimates estimate_by_replicates(const Readout& readout, ImportanceOptions options,
                                  const Context& context);
 
-// Of Gibbs sampling with its default options, in about nanoseconds.
-double work_of_gibbs(const FactorGraph& graph, const Context& context);
+// Whether Gibbs sampling with its default options takes well under a second.
+bool samples_briefly(const FactorGraph& graph, double effort, const Context& context);
+
+// `found` is from `auto`. If that is unchecked belief propagation, for the marginals of a few
+// variables, a brief run of Gibbs sampling overrules it. The effort is shared by `runs` such calls.
+Solution checked_by_gibbs(Solution found, const FactorGraph& graph, const Task& task,
+                          const Engine& engine, double runs, const Context& context);
 
 }  // namespace sepset

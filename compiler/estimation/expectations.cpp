@@ -3,15 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "compiler/estimation/draws.hpp"
+#include "compiler/estimation/findings.hpp"
+#include "compiler/estimation/rare_values.hpp"
+#include "compiler/evaluation/term_expression.hpp"
 #include "compiler/limits.hpp"
-#include "runtime/dispatch/combine.hpp"
+#include "compiler/lowering/factoring.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/dispatch/sums.hpp"
+#include "runtime/engines/exact/reduction/compact.hpp"
 #include "runtime/support/memory.hpp"
 
 namespace sepset {
@@ -20,8 +23,7 @@ namespace {
 using Joints = Readout::Joints;
 using QuantityList = std::vector<const Quantity*>;
 
-constexpr double kWorkOfChains = 2e9;   // clique entries that `auto` gives to one quantity
-constexpr double kBriefSampling = 5e8;  // in about nanoseconds
+constexpr double kWorkOfChains = 2e9;  // clique entries that `auto` gives to one quantity
 
 QuantityList quantities_of(const Query& query) {
   QuantityList all;
@@ -72,13 +74,26 @@ bool is_large_and_plain(const Quantity* quantity) {
          });
 }
 
+// Whether its mean may be had from addends.
+bool is_sum(const Quantity& quantity) {
+  return std::ranges::any_of(
+             quantity.elements,
+             [](const Quantity::Elements& elements) {
+               semantics::Arena arena;
+               return !elements.term.expression->formula.constant() &&
+                      (semantics::addends_of(arena, elements.term.expression->formula).size() > 1);
+             }) ||
+         !quantity.sums.empty();
+}
+
 class Estimator {
  public:
   Estimator(const Question& question, const Lowered& lowered)
       : question_(question),
         lowered_(lowered),
         context_(question.context),
-        all_(quantities_of(question.query)) {
+        all_(quantities_of(question.query)),
+        found_(question.query) {
     const auto* automatic = std::get_if<AutoOptions>(&question.query.engine);
     if (automatic != nullptr) effort_ = automatic->effort;
   }
@@ -87,22 +102,23 @@ class Estimator {
     const Engine& engine = question_.query.engine;
     if (std::holds_alternative<AutoOptions>(engine)) {
       choose_and_run();
+      if (numbers_per_element(question_.query) > 1) improve_means();
     } else if (const auto* gibbs = std::get_if<GibbsOptions>(&engine)) {
       const QuantityList rest = without_plain_arrays(engine);
-      if (!rest.empty()) keep(rest, estimate_by_gibbs(question_, lowered_, rest, *gibbs));
+      if (!rest.empty()) found_.keep(rest, estimate_by_gibbs(question_, lowered_, rest, *gibbs));
     } else {
       run_as_asked(engine);
     }
-    return gathered();
+    return answer_of(question_.query, found_.gathered(all_));
   }
 
   std::vector<std::optional<double>> exact_means() && {
     if (plan_base()) offer_in_halves(all_, [&](Quantities group) { return run_exactly(group); });
     std::vector<std::optional<double>> means;
     for (const Quantity* quantity : all_) {
-      const auto found = found_.find(quantity);
-      const bool known = found != found_.end() && summary_->exact;
-      means.push_back(known ? std::optional(found->second.numbers[0]) : std::nullopt);
+      const Estimates* const found = found_.of(quantity);
+      const bool known = found != nullptr && found->summary.exact;
+      means.push_back(known ? std::optional(found->numbers[0]) : std::nullopt);
     }
     return means;
   }
@@ -110,20 +126,28 @@ class Estimator {
   PlanSummary describe() && {
     const bool fits = plan_base();
     PlanSummary plan = Plan(lowered_.graph, {&base_task_, 1}, context_, {effort_}).describe();
+    QuantityList left = all_;
     if (fits) {
-      const QuantityList left = offer_in_halves(all_, [&](Quantities group) {
+      left = offer_in_halves(all_, [&](Quantities group) {
         return with_exact_plan(group, [&](const Readout&, const Elimination& planned) {
           if (planned.cost().entries > plan.cost.entries) plan.cost = planned.cost();
         });
       });
-      if (!left.empty()) plan.reason = PlanSummary::Reason::only_draws_fit;
-    } else if (!std::ranges::all_of(all_, is_large_and_plain)) {
-      const bool local = stays_local();
-      const auto tabled = [&] {
-        return Readout(question_, lowered_, all_, {local ? Joints::beliefs : Joints::helpers});
-      };
-      if ((local && samples_briefly()) || !if_possible(context_, tabled))
-        plan.engine = GibbsOptions::kName;
+    } else {
+      std::erase_if(left, is_large_and_plain);
+    }
+    if (left.empty()) return plan;
+    const Method method = method_for(left, fits);
+    const auto tabled = [&] { return readout_for(left, method); };
+    if (method == Method::exact_draws) {
+      plan.reason = PlanSummary::Reason::only_draws_fit;
+      plan.engine = JtOptions::kName;
+    } else if (method == Method::gibbs) {
+      plan.engine = GibbsOptions::kName;
+    } else if (const std::optional<Readout> readout = if_possible(context_, tabled)) {
+      plan = Plan(readout->graph(), readout->tasks().first(1), context_, {effort_}).describe();
+    } else {
+      plan.engine = draws_fit(left) ? JtOptions::kName : GibbsOptions::kName;
     }
     return plan;
   }
@@ -146,6 +170,9 @@ class Estimator {
   }
 
  private:
+  // How `auto` starts on what is not exact.
+  enum class Method : std::uint8_t { exact_draws, helpers, beliefs, gibbs };
+
   static Answer answer_of(const Query& query, Estimates found) {
     found.summary.standard_error.reset();
     if (!found.errors.empty()) found.summary.standard_error = std::ranges::max(found.errors);
@@ -155,37 +182,6 @@ class Estimator {
             .quantities = query.quantities,
             .numbers = std::move(found.numbers),
             .errors = std::move(found.errors)};
-  }
-
-  void keep(Quantities group, const Estimates& found) {
-    summary_ = summary_ ? combine_summaries(*summary_, found.summary) : found.summary;
-    const std::size_t stride = numbers_per_element(question_.query);
-    std::size_t first = 0;
-    for (const Quantity* quantity : group) {
-      const std::size_t end = first + quantity->size();
-      Estimates& own = found_[quantity] = {found.summary};
-      own.numbers.assign(found.numbers.begin() + first * stride,
-                         found.numbers.begin() + end * stride);
-      if (!found.errors.empty())
-        own.errors.assign(found.errors.begin() + first, found.errors.begin() + end);
-      first = end;
-    }
-  }
-
-  // An error of 0 would claim too much of an approximation that states none.
-  Answer gathered() {
-    Estimates all{*summary_};
-    bool has_errors = !summary_->exact;
-    for (const Quantity* quantity : all_) {
-      Estimates own = std::move(found_.at(quantity));
-      all.numbers.insert(all.numbers.end(), own.numbers.begin(), own.numbers.end());
-      has_errors = has_errors && (own.summary.exact || own.errors.size() == quantity->size());
-      if (!has_errors) continue;
-      own.errors.resize(quantity->size(), 0.0);
-      all.errors.insert(all.errors.end(), own.errors.begin(), own.errors.end());
-    }
-    if (!has_errors) all.errors.clear();
-    return answer_of(question_.query, std::move(all));
   }
 
   [[nodiscard]] Estimates solve_and_read(const Readout& readout, const Engine& engine) const {
@@ -202,7 +198,9 @@ class Estimator {
     for (const Task& task : readout.tasks()) {
       solutions.push_back(std::move(solve(readout.graph(), {&task, 1}, engine, context_).front()));
     }
-    return readout.read(solutions);
+    return std::holds_alternative<AutoOptions>(engine)
+               ? estimate_with_rare_values(readout, solutions, effort_, context_)
+               : readout.read(solutions);
   }
 
   void run_as_asked(const Engine& engine) {
@@ -219,8 +217,8 @@ class Estimator {
     const auto run = [&](Quantities group) {
       const Readout readout(question_, lowered_, group, options);
       const bool replicated = importance != nullptr && readout.adds_up();
-      keep(group, replicated ? estimate_by_replicates(readout, *importance, context_)
-                             : solve_and_read(readout, engine));
+      found_.keep(group, replicated ? estimate_by_replicates(readout, *importance, context_)
+                                    : solve_and_read(readout, engine));
       return true;
     };
     offer_in_halves(all_, [&](Quantities group) {
@@ -237,7 +235,7 @@ class Estimator {
       (is_large_and_plain(quantity) ? arrays : rest).push_back(quantity);
     }
     if (!arrays.empty()) {
-      keep(arrays, solve_and_read(Readout(question_, lowered_, arrays, {}), engine));
+      found_.keep(arrays, solve_and_read(Readout(question_, lowered_, arrays, {}), engine));
     }
     return rest;
   }
@@ -278,85 +276,140 @@ class Estimator {
 
   bool run_exactly(Quantities group) {
     return with_exact_plan(group, [&](const Readout& readout, const Elimination& planned) {
-      keep(group, readout.read(mark_rounded(planned.solve(context_), readout.graph(),
-                                            readout.tasks(), context_)));
+      found_.keep(group, readout.read(mark_rounded(planned.solve(context_), readout.graph(),
+                                                   readout.tasks(), context_)));
     });
   }
 
-  // As on an image, where `auto` trusts belief propagation and checks nothing.
+  // As on an image, where `auto` trusts belief propagation. A network may have rare states, and
+  // counts only if it is too large for anything else.
   [[nodiscard]] bool stays_local() const {
-    return choose_for_sums(lowered_.graph, base_task_, effort_, context_) !=
-           ImportanceOptions::kName;
+    Task task = base_task_;
+    if (std::ranges::any_of(lowered_.graph.groups, &FactorGroup::conditional))
+      task.kind = Task::Kind::joint;
+    return choose_for_sums(lowered_.graph, task, effort_, context_) != ImportanceOptions::kName;
   }
-  [[nodiscard]] bool samples_briefly() const {
-    return work_of_gibbs(lowered_.graph, context_) <= kBriefSampling * effort_;
+
+  [[nodiscard]] bool draws_fit(Quantities group) const {
+    const Task task{.kind = Task::Kind::sample,
+                    .targets = variables_in_graph(question_, lowered_, group)};
+    return if_possible(context_,
+                       [&] { return estimate_exact(lowered_.graph, {&task, 1}, context_).fits; })
+        .value_or(false);
+  }
+
+  // Past the exact limit, a condition goes the way of its probability.
+  [[nodiscard]] Method method_for(Quantities group, bool marginals_fit) const {
+    const bool conditions = std::ranges::all_of(group, &Quantity::is_condition);
+    if (marginals_fit || (!conditions && draws_fit(group))) return Method::exact_draws;
+    if (!stays_local()) return Method::helpers;
+    return samples_briefly(lowered_.graph, effort_, context_) ? Method::gibbs : Method::beliefs;
+  }
+
+  // Throws NoAnswer (too_large) if the helpers would leave too little work to sample with.
+  [[nodiscard]] Readout readout_for(Quantities group, Method method) const {
+    constexpr double kMostAdded = 1e7;
+    if (method == Method::beliefs) return {question_, lowered_, group, {Joints::beliefs}};
+    Readout readout(question_, lowered_, group, {.chains = true});
+    if (exact::table_entries(readout.graph()) > exact::table_entries(lowered_.graph) + kMostAdded)
+      throw NoAnswer(NoAnswer::Reason::too_large, "the partial sums have too many values");
+    return readout;
   }
 
   void choose_and_run() {
-    QuantityList left;
-    if (plan_base()) {
-      left = offer_in_halves(all_, [&](Quantities group) { return run_exactly(group); });
-      base_.reset();
-      if (left.empty()) return;
-      const std::optional<Estimates> drawn = if_possible(
-          context_, [&] { return estimate_by_exact_draws(question_, lowered_, left, effort_); });
-      if (drawn) keep(left, *drawn);
-      if (drawn) return;
-    } else {
-      left = without_plain_arrays(AutoOptions{effort_});
-      if (left.empty()) return;
-      if (!stays_local()) {
-        left = offer_in_halves(left, [&](Quantities group) { return run_on_helpers(group); });
-      } else if (!samples_briefly() && run_on_beliefs(left)) {
-        return;
-      }
+    const bool fits = plan_base();
+    QuantityList left =
+        fits ? offer_in_halves(all_, [&](Quantities group) { return run_exactly(group); })
+             : without_plain_arrays(AutoOptions{effort_});
+    base_.reset();
+    if (left.empty()) return;
+    const Method method = method_for(left, fits);
+    if (method == Method::helpers) {
+      QuantityList doubtful;
+      left =
+          offer_in_halves(left, [&](Quantities group) { return run_on_helpers(group, doubtful); });
+      if (!doubtful.empty()) try_draws(doubtful);
     }
-    if (!left.empty()) keep(left, estimate_by_gibbs(question_, lowered_, left, effort_));
+    if (left.empty() || (method == Method::beliefs && run_on_beliefs(left))) return;
+    found_.keep(left, draw(left, method == Method::exact_draws));
   }
 
-  [[nodiscard]] std::optional<Estimates> approximate(Quantities group, Joints joints,
-                                                     bool& adds_up) const {
-    return if_possible(context_, [&] {
-      const Readout readout(question_, lowered_, group, {joints});
-      adds_up = readout.adds_up();
-      return solve_and_read(readout, AutoOptions{effort_});
-    });
+  [[nodiscard]] Estimates draw(Quantities group, bool exactly) const {
+    std::optional<Estimates> found;
+    if (exactly || draws_fit(group)) {
+      found = if_possible(
+          context_, [&] { return estimate_by_exact_draws(question_, lowered_, group, effort_); });
+    }
+    return found ? std::move(*found) : estimate_by_gibbs(question_, lowered_, group, effort_);
   }
 
-  // Only draws of a whole sum tell its error well, so they go first if their chains settle.
-  bool run_on_helpers(Quantities group) {
-    bool adds_up = false;
-    std::optional<Estimates> found = approximate(group, Joints::helpers, adds_up);
-    if (found && adds_up && !found->summary.exact && !found->summary.stopped) {
-      try {
-        Estimates drawn = estimate_by_gibbs(question_, lowered_, group, effort_);
-        if (!drawn.summary.unsettled()) found = std::move(drawn);
-      } catch (const NoAnswer& error) {
-        if (error.reason() == NoAnswer::Reason::impossible) throw;
-      }
+  // A sum's error is only bounded by those of its addends, so it is `doubtful`.
+  bool run_on_helpers(Quantities group, QuantityList& doubtful) {
+    const auto attempt = [&] {
+      const Readout readout = readout_for(group, Method::helpers);
+      const Estimates found = solve_and_read(readout, AutoOptions{effort_});
+      found_.keep(group, found);
+      if (!found.summary.exact && !found.summary.stopped &&
+          (readout.adds_up() || found.summary.unsettled() || found.errors.empty()))
+        doubtful.insert(doubtful.end(), group.begin(), group.end());
+      return true;
+    };
+    return if_possible(context_, attempt).has_value();
+  }
+
+  void try_draws(Quantities group) {
+    try {
+      found_.keep_if_better(group, draw(group, false));
+    } catch (const NoAnswer& error) {
+      if (error.reason() == NoAnswer::Reason::impossible) throw;
     }
-    if (found) keep(group, *found);
-    return found.has_value();
   }
 
   bool run_on_beliefs(Quantities group) {
-    bool adds_up = false;
-    const std::optional<Estimates> found = approximate(group, Joints::beliefs, adds_up);
+    const std::optional<Estimates> found = if_possible(context_, [&] {
+      return solve_and_read(readout_for(group, Method::beliefs), AutoOptions{effort_});
+    });
     if (!found || (found->summary.sampled && !found->summary.stopped)) return false;
-    keep(group, *found);
+    found_.keep(group, *found);
     return true;
+  }
+
+  // A mean may add up where its summary does not.
+  void improve_means() {
+    Query means = question_.query;
+    means.kind = Query::Kind::mean;
+    std::erase_if(means.quantities, [&](const std::shared_ptr<const Quantity>& quantity) {
+      const Summary& run = found_.of(quantity.get())->summary;
+      return run.exact || run.stopped || !is_sum(*quantity);
+    });
+    if (means.quantities.empty()) return;
+    Estimator other({question_.model, question_.evidence, means, context_}, lowered_);
+    try {
+      other.run_without_draws();
+    } catch (const NoAnswer& error) {
+      if (error.reason() == NoAnswer::Reason::impossible) throw;
+    }
+    found_.adopt_means(other.found_);
+  }
+
+  void run_without_draws() {
+    QuantityList doubtful;
+    if (plan_base()) {
+      offer_in_halves(all_, [&](Quantities group) { return run_exactly(group); });
+    } else if (method_for(all_, false) == Method::helpers) {
+      offer_in_halves(all_, [&](Quantities group) { return run_on_helpers(group, doubtful); });
+    }
   }
 
   Question question_;
   const Lowered& lowered_;
   const Context& context_;
   QuantityList all_;
+  Findings found_;
   double effort_ = 1;
   Task base_task_;
   std::optional<Elimination> base_;
   double base_entries_ = 0;
-  std::map<const Quantity*, Estimates> found_;
-  std::optional<Summary> summary_;
 };
 
 }  // namespace

@@ -18,6 +18,18 @@ struct Estimates {
   Buffer<double> errors;
 };
 
+// States of one variable that sampled marginals seldom or never met, and whose values are far from
+// the usual ones.
+struct RareValues {
+  VarId variable = 0;
+  std::vector<State> states;
+  double distance = 0;  // the largest, from the mean
+  // From an estimate of their own.
+  std::vector<double> probabilities;
+  double error = 0;  // of their sum
+  bool unsettled = false;
+};
+
 // Of each element in an answer to this query: 1 or kSummarySize.
 std::size_t numbers_per_element(const Query& query);
 
@@ -49,7 +61,10 @@ class Readout {
 
   // From a solution for each task. Throws NoAnswer (unsupported) if no factor has the belief that a
   // quantity needs, and semantics::Error if one has no value at a possible state.
-  [[nodiscard]] Estimates read(std::span<const Solution> solutions) const;
+  [[nodiscard]] Estimates read(std::span<const Solution> solutions,
+                               std::span<const RareValues> known = {}) const;
+  // The few that matter most, without their probabilities.
+  [[nodiscard]] std::vector<RareValues> rare_values(std::span<const Solution> solutions) const;
 
  private:
   struct Source {
@@ -62,6 +77,9 @@ class Readout {
 
   void add_joint_tasks(Source& source);
   void ask_for_marginals();
+  // Calls visit(element, variable, values, probabilities) for each addend of one variable.
+  template <class Visit>
+  void for_each_marginal(const Solution& solution, Visit visit) const;
 
   Question question_;
   Joints joints_;

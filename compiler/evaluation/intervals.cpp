@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/formula/operations.hpp"
+
 namespace sepset::semantics {
 namespace {
 
@@ -27,6 +29,26 @@ Interval product(Interval a, Interval b) {
   const auto [low, high] = std::minmax(
       {times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
   return {low, high, a.whole && b.whole};
+}
+
+// For an operation that is monotone in each operand over these intervals.
+Interval at_corners(const Node& node, Interval a, Interval b) {
+  Interval all = kEmpty;
+  for (const double x : {a.low, a.high}) {
+    for (const double y : {b.low, b.high}) {
+      const double value = formula::apply(node, {x}, {y}, {}).value;
+      if (std::isnan(value)) return {};
+      all = hull(all, {value, value});
+    }
+  }
+  return all;
+}
+
+Interval enclose_power(const Node& node, Interval a, Interval b) {
+  if (a.low >= 0) return at_corners(node, a, b);
+  if (b.low != b.high || b.low <= 0) return {};
+  const Interval above = at_corners(node, {0, std::max(a.high, 0.0)}, b);
+  return b.whole ? hull(above, at_corners(node, a, b)) : above;
 }
 
 Interval numbers_of(const Domain& domain) {
@@ -83,6 +105,28 @@ Interval Intervals::enclose(const Node& node) const {
       return {-a.high, -a.low, whole};
     case Op::abs:
       return {0, std::max(-a.low, a.high), whole};
+    case Op::sqrt:
+    case Op::log:
+      return at_corners(node, {std::max(a.low, 0.0), a.high}, point(0));
+    case Op::floor:
+    case Op::ceil:
+    case Op::round:
+    case Op::exp:
+    case Op::log1p:
+    case Op::expm1:
+    case Op::tanh:
+    case Op::sigmoid:
+    case Op::softplus:
+    case Op::erf:
+    case Op::normal_cdf:
+      return at_corners(node, a, point(0));
+    case Op::sin:
+    case Op::cos:
+      return {-1, 1};
+    case Op::divide:
+      return b.low > 0 || b.high < 0 ? at_corners(node, a, b) : Interval();
+    case Op::power:
+      return enclose_power(node, a, b);
     case Op::gather:
       return node.array().values.size() <= kLongestArray ? Interval::of(node.array().values)
                                                          : Interval();

@@ -180,6 +180,8 @@ class QuantityGrounder {
     const std::vector<std::size_t> shape = shape_of(s_, value);
     quantity_.axes = axes_for(s_, shape, operands, nullptr);
     add_elements(value, shape);
+    const auto* number = value.as<Number>();
+    quantity_.is_condition = number != nullptr && number->boolean;
     return true;
   }
 
@@ -346,7 +348,9 @@ std::optional<Quantity> ground_quantity(Session& session, const ast::Expr& expr,
   quantity.name = name != nullptr ? name->text : text_of(expr.span);
   const double longest = grounder.longest_sum();
   const auto uses = static_cast<double>(std::max(quantity.size(), quantity.sums.size()));
-  if (longest > 0 && longest <= kLongestChain && longest * uses <= kMostWrittenOut) {
+  // A comparison cuts the partial sums short.
+  const bool may_chain = longest <= kLongestChain || quantity.is_condition;
+  if (longest > 0 && may_chain && longest * uses <= kMostWrittenOut) {
     QuantityGrounder again(session, expr.span);
     again.ground(expr, false, true);
     quantity.written_out = again.take().elements;

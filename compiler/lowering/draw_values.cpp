@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <unordered_map>
 
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/lowering/value_tables.hpp"
@@ -16,7 +17,7 @@ DrawValues::DrawValues(std::span<const Quantity* const> quantities, VarRanges va
     : model_(model),
       variables_(std::move(variables)),
       context_(std::move(context)),
-      observed_(model.variable_count(), 0.0) {
+      observed_(model.variable_count(), kNaN) {
   context_.deadline.reset();
   context_.interrupted = nullptr;
   parameters_->values.assign(model.fitted.begin(), model.fitted.end());
@@ -30,7 +31,66 @@ DrawValues::DrawValues(std::span<const Quantity* const> quantities, VarRanges va
     }
     for (const auto& [term, places] : quantity->elements) add_step(*quantity, term, {}, places);
     observed_.resize(observed_.size() + quantity->sums.size(), 0.0);
+    add_reaches(*quantity);
     count_ += quantity->size();
+  }
+}
+
+void DrawValues::enclose(const Term& term, std::span<const Reach> sums,
+                         FunctionRef<void(std::size_t, std::size_t, Reach)> take) const {
+  constexpr std::size_t kMostRuns = 4096;
+  const TermExpression& expression = *term.expression;
+  Space space = expression.instances;
+  space.parameters = model_.fitted;
+  std::unordered_map<const Node*, Buffer<double>> by_instance;
+  const std::size_t length = term.count / kMostRuns + 1;
+  for (std::size_t begin = 0; begin < term.count; begin += length) {
+    const std::size_t size = std::min(length, term.count - begin);
+    double variables = 0;
+    const Intervals intervals(expression.formula, [&](const Node& node) {
+      if (node.op == Op::axis) {
+        variables += sums[node.slot].variables;
+        return sums[node.slot].values;
+      }
+      if (node.op == Op::variable) {
+        Buffer<VarId> read(size);
+        term.scope[expression.columns.at(&node)].read(begin, read);
+        Buffer<double> seen;
+        for (const VarId v : read) {
+          if (!std::isnan(seen.emplace_back(observed_[v]))) continue;
+          ++variables;
+          return Interval::of_states(model_.variable_of(v).domain.size());
+        }
+        return Interval::of(seen);
+      }
+      Buffer<double>& values = by_instance[&node];
+      if (values.empty()) values = evaluate_all(Scalar(&node), space, context_).values;
+      return Interval::of(values.size() == term.count ? std::span(values).subspan(begin, size)
+                                                      : std::span(values));
+    });
+    take(begin, begin + size, {intervals(expression.formula), variables});
+  }
+}
+
+void DrawValues::add_reaches(const Quantity& quantity) {
+  std::vector<Reach> sums;
+  for (const std::vector<Term>& terms : quantity.sums) {
+    Reach sum{{0, 0}};
+    for (const Term& term : terms) {
+      enclose(term, {}, [&](std::size_t begin, std::size_t end, Reach addend) {
+        const auto count = static_cast<double>(end - begin);
+        sum.values.low += count * addend.values.low;
+        sum.values.high += count * addend.values.high;
+        sum.variables += count * addend.variables;
+      });
+    }
+    sums.push_back(sum);
+  }
+  reaches_.resize(count_ + quantity.size());
+  for (const Quantity::Elements& elements : quantity.elements) {
+    enclose(elements.term, sums, [&](std::size_t begin, std::size_t end, Reach reach) {
+      for (std::size_t i = begin; i < end; ++i) reaches_[count_ + elements.places[i]] = reach;
+    });
   }
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "compiler/evaluation/intervals.hpp"
 #include "compiler/evaluation/tabulate.hpp"
 #include "compiler/model/quantity.hpp"
 
@@ -13,12 +14,19 @@ namespace sepset::semantics {
 // Works out some quantities from one draw of the variables after another. Borrows its arguments.
 class DrawValues {
  public:
+  // What an element can be, by interval arithmetic.
+  struct Reach {
+    Interval values;
+    double variables = 0;  // that it depends on
+  };
+
   // `variables` are the free ones, in the order of a draw.
   DrawValues(std::span<const Quantity* const> quantities, VarRanges variables, const Model& model,
              const Evidence& evidence, Context context);
 
   // Of all the quantities' elements.
   [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] const Reach& reach(std::size_t element) const { return reaches_[element]; }
   // Of one draw, in about nanoseconds.
   [[nodiscard]] double work() const { return work_; }
   // Threads may call this at the same time. Throws Error for a value that is not finite.
@@ -43,6 +51,10 @@ class DrawValues {
 
   void add_step(const Quantity& quantity, const Term& term, std::optional<std::size_t> sum,
                 IndexColumn places);
+  // Calls take(begin, end, reach) for runs of the term's instances.
+  void enclose(const Term& term, std::span<const Reach> sums,
+               FunctionRef<void(std::size_t, std::size_t, Reach)> take) const;
+  void add_reaches(const Quantity& quantity);
   [[nodiscard]] std::unique_ptr<Scratch> take_scratch() const;
   [[noreturn]] void fail_at(std::size_t step, std::size_t instance, const Scratch& scratch) const;
 
@@ -53,6 +65,7 @@ class DrawValues {
   std::shared_ptr<NumberArray> parameters_ = std::make_shared<NumberArray>();
   std::vector<Step> steps_;
   Buffer<double> observed_;  // as Scratch::values
+  std::vector<Reach> reaches_;
   std::size_t count_ = 0;
   double work_ = 0;
   mutable std::mutex guard_;

@@ -26,6 +26,7 @@ struct Quantity {
   std::vector<std::vector<Term>> sums;
   // The elements with those sums written out, if they are short enough for a chain of factors.
   std::vector<Elements> written_out;
+  bool is_condition = false;  // a single one, whose mean is its probability
 
   [[nodiscard]] std::size_t size() const {
     std::size_t count = 1;

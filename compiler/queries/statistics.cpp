@@ -81,44 +81,58 @@ std::optional<double> error_of_mean(std::span<const PointMass> outcomes, const S
   const auto [mean, deviation] = mean_and_deviation(outcomes);
   double of_state = 0;
   double farthest = 0;
+  double spread = 0;
   for (const auto [value, p] : outcomes) {
     of_state = std::max(of_state, p * (1 - p));
     farthest = std::max(farthest, std::abs(value - mean));
+    if (p > 0) spread = std::max(spread, 2 * std::abs(value - mean));
   }
-  if (run.standard_error) {
-    return *run.standard_error * (of_state > 0 ? deviation / std::sqrt(of_state) : farthest);
-  }
-  const double draws = std::max(1.0, *run.ess);
-  return of_state > 0 ? deviation / std::sqrt(draws) : farthest / draws;
+  if (run.standard_error && of_state == 0) return *run.standard_error * farthest;
+  const double per_draw = run.standard_error ? std::pow(*run.standard_error, 2) / of_state
+                                             : 1 / std::max(1.0, *run.ess);
+  const double unseen = unseen_reach(farthest, spread, static_cast<double>(outcomes.size()));
+  return std::hypot(deviation * std::sqrt(per_draw),
+                    unseen * std::min(per_draw, run.standard_error.value_or(1)));
 }
 
-TraceStatistics judge_traces(std::span<const std::vector<double>> chains, bool independent) {
+double unseen_reach(double gap, double spread, double variables) {
+  return std::max(0.0, gap - spread * std::sqrt(variables));
+}
+
+TraceStatistics judge_draws(std::span<const PointMass> draws) {
+  const auto [mean, deviation] = mean_and_deviation(draws);
+  double of_weights = 0;
+  double of_mean = 0;
+  for (const auto [value, weight] : draws) {
+    of_weights += weight * weight;
+    of_mean += std::pow(weight * (value - mean), 2);
+  }
+  return {mean, deviation * deviation, std::sqrt(of_mean), 1 / of_weights, 1, deviation > 0};
+}
+
+TraceStatistics judge_chains(std::span<const std::vector<double>> chains) {
   constexpr std::size_t kBatches = 32;  // over all chains
   constexpr double kAgreeing = 1.05;
   Moments all;
   for (const std::vector<double>& chain : chains) {
     for (const double x : chain) all.add(x);
   }
-  TraceStatistics found{.mean = all.mean, .ess = all.count, .varies = all.squares > 0};
-  if (!found.varies) {
-    found.error = std::max(1.0, std::abs(all.mean)) / all.count;  // as if one draw had differed
-    return found;
-  }
-  double variance_of_mean = all.variance() / all.count;
-  if (!independent) {
-    const auto [halves, within] = between_and_within(chains, 2);
-    const double length = all.count / halves.count;
-    // The floor keeps R-hat finite for chains that never move.
-    const double ratio = halves.variance() / std::max(within, variance_of_mean);
-    found.r_hat = std::max(1.0, std::sqrt((length - 1) / length + ratio));
-    // Chains that disagree count as one draw each.
-    const std::size_t parts = found.r_hat < kAgreeing
-                                  ? std::max<std::size_t>(2, kBatches / chains.size())
-                              : chains.size() == 1 ? 2
-                                                   : 1;
-    const Moments batches = between_and_within(chains, parts).first;
-    variance_of_mean = std::max(variance_of_mean, batches.variance() / batches.count);
-  }
+  TraceStatistics found{
+      .mean = all.mean, .variance = all.variance(), .ess = all.count, .varies = all.squares > 0};
+  if (!found.varies) return found;
+  const double if_independent = all.variance() / all.count;
+  const auto [halves, within] = between_and_within(chains, 2);
+  const double length = all.count / halves.count;
+  // The floor keeps R-hat finite for chains that never move.
+  const double ratio = halves.variance() / std::max(within, if_independent);
+  found.r_hat = std::max(1.0, std::sqrt((length - 1) / length + ratio));
+  // Chains that disagree count as one draw each.
+  const std::size_t parts = found.r_hat < kAgreeing
+                                ? std::max<std::size_t>(2, kBatches / chains.size())
+                            : chains.size() == 1 ? 2
+                                                 : 1;
+  const Moments batches = between_and_within(chains, parts).first;
+  const double variance_of_mean = std::max(if_independent, batches.variance() / batches.count);
   found.error = std::sqrt(variance_of_mean);
   found.ess = all.variance() / variance_of_mean;
   return found;

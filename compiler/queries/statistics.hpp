@@ -25,16 +25,25 @@ inline bool states_error(const Summary& run) {
 // The standard error of a mean that comes from a variable's sampled marginal, if `run` tells it.
 std::optional<double> error_of_mean(std::span<const PointMass> outcomes, const Summary& run);
 
+// How far beyond the values that were seen a number may lie, as far as that is out of proportion. A
+// sum of m variables can reach about sqrt(m) times as far as its draws spread, and never does. An
+// outcome that n draws missed has a chance of about 1 / n, so this over n belongs in a mean's
+// error.
+double unseen_reach(double gap, double spread, double variables);
+
 struct TraceStatistics {
   double mean = 0;
-  double error = 0;  // of the mean
+  double variance = 0;
+  double error = 0;  // of the mean, from the values that were seen
   double ess = 0;
   double r_hat = 1;
   bool varies = true;
 };
 
-// Of one number's draws, chain by chain; no chain is empty. Unless the draws are `independent`, by
-// batch means and split R-hat (Gelman et al., Bayesian Data Analysis, 3rd ed., 11.4-11.5).
-TraceStatistics judge_traces(std::span<const std::vector<double>> chains, bool independent);
+// Of one number's draws, chain by chain; no chain is empty. By batch means and split R-hat (Gelman
+// et al., Bayesian Data Analysis, 3rd ed., 11.4-11.5).
+TraceStatistics judge_chains(std::span<const std::vector<double>> chains);
+// Of independent draws, whose weights sum to 1.
+TraceStatistics judge_draws(std::span<const PointMass> draws);
 
 }  // namespace sepset

@@ -46,6 +46,33 @@ fn bonds() = mean(s[p] * s[q] for (p, q) in edges(G))
 """
 ONSAGER = 0.278636  # the mean of s[p] * s[q] on the infinite lattice at J = 0.25
 
+LOANS = """\
+const N = 100
+const owed = [1000 + (i * 7919 % 4999) * 10.37 for i in 0..<N]
+var quake, siren, d[N] : bool
+quake ~ Bernoulli(2e-6)
+siren ~ Bernoulli(if quake then 0.5 else 0.001)
+plate i in 0..<N { d[i] ~ Bernoulli(if quake then 0.9 else 0.01) }
+fn excess() = max(sum(owed * d) - 500000, 0)
+"""
+EXCESS = 0.9 * sum(1000 + (i * 7919 % 4999) * 10.37 for i in range(100)) - 500000  # in a quake
+
+# The evidence says nothing, but makes the network too wide for exact inference.
+PLANT = """\
+const R = 40
+var c[R], k[R], f[R, R], meltdown, storm : bool
+var damage : 0..2
+storm ~ Bernoulli(0.02)
+meltdown ~ Bernoulli(if c[0] then 4e-6 else 2e-6)
+damage ~ if c[1] then [0.7, 0.299998, 2e-6] else [0.9, 0.099999, 1e-6]
+plate i in 0..<R {
+  c[i] ~ Bernoulli(0.3)
+  k[i] ~ Bernoulli(if storm then 0.95 else if c[i] then 0.02 else 0.01)
+}
+plate i in 0..<R, j in 0..<i { f[i, j] ~ Bernoulli(if c[i] == c[j] then 0.5 else 0.5000001) }
+plate i in 0..<R, j in 0..<R { observe f[i, j] = true }
+"""
+
 
 def random_model(seed, loops):
     """A chain of 8 variables with some more edges: its text, and the probability of each state."""
@@ -297,7 +324,94 @@ class Expressions(TargetTest):
             self.near([got["mean"]["v"]], [2.5 * 0.75 + 0.75], delta)
 
 
+class RareValues(TargetTest):
+    BRIEFLY = " using auto(effort = 0.1)"
+
+    def close(self, found, error, wanted, ratio):
+        self.near([found], [wanted], 5 * error)
+        self.assertLess(error, ratio * wanted)
+
+    def test_draws_meet_a_rare_cause(self):
+        for evidence, chance in [("", 2e-6), (" | siren", 1e-6 / (1e-6 + 0.001 * (1 - 2e-6)))]:
+            got = self.ask(self.model(LOANS), f"mean(e = excess(){evidence}){self.BRIEFLY}")
+            self.close(got["mean"]["e"], got["standard_error"], chance * EXCESS, 0.05)
+
+    def test_the_error_of_weighted_draws_is_their_spread_over_seeds(self):
+        query = "mean(e = excess()) using auto(effort = 0.02)"
+        runs = [self.ask(self.model(LOANS), query, "--seed", seed) for seed in range(16)]
+        squares = [((r["mean"]["e"] - 2e-6 * EXCESS) / r["standard_error"]) ** 2 for r in runs]
+        self.assertTrue(0.2 < sum(squares) / len(runs) < 2.5, squares)
+
+    def test_a_value_that_no_draw_met_cannot_pass_a_bound(self):
+        for target in ["excess()", "sqrt(excess())^2 / 2", "exp(20 * quake) + sum(d)"]:
+            for engine in ["auto(effort = 0.1)", "gibbs"]:
+                with self.subTest(target=target, engine=engine):
+                    self.model(f"{LOANS}assert mean({target}) < 1.5 using {engine}\n")
+                    self.assertIn("assertion failed", self.refusal("check", "m.sep", status=1))
+        self.sepset("check", self.model(f"{LOANS}assert mean(excess()) < 5{self.BRIEFLY}\n"))
+
+    def test_a_summary_has_the_mean_that_mean_gives(self):
+        target = "t = 1e9 * quake + sum(owed * d) / 1e4"
+        wanted = self.ask(self.model(LOANS), f"mean({target})")
+        self.assertTrue(wanted["exact"])
+        found = self.ask("m.sep", f"summary({target}){self.BRIEFLY}")["summary"]["t"]
+        self.assertEqual(found["mean"], wanted["mean"]["t"])
+        self.near([found["sd"] / (1e9 * math.sqrt(2e-6))], [1], 0.1)
+        self.assertFalse(self.ask("m.sep", f"summary({target}) using gibbs")["converged"])
+
+    def test_a_rare_addend_past_the_exact_limit(self):
+        self.model(PLANT)
+        for targets, wanted in [
+            ("t = 1e9 * meltdown + 10 * sum(c)", 2600 + 120),
+            ("t = 1e9 * meltdown, 10 * sum(c)", 2600),
+            ("t = [0, 10, 1e9][damage]", 1300 + 1.6),
+        ]:
+            with self.subTest(targets=targets):
+                query = f"mean({targets}){self.BRIEFLY}"
+                got = self.ask("m.sep", query)
+                self.close(got["mean"]["t"], got["standard_error"], wanted, 0.05)
+
+    def test_a_common_cause_past_the_exact_limit(self):
+        got = self.ask(self.model(PLANT), f"mean(t = sum(k) > 20){self.BRIEFLY}")
+        self.close(got["mean"]["t"], got["standard_error"], 0.02, 0.25)
+        got = self.ask("m.sep", f"summary(t = sum(k)){self.BRIEFLY}")["summary"]["t"]
+        self.close(got["mean"], got["standard_error"], 40 * (0.02 * 0.95 + 0.98 * 0.013), 0.25)
+
+    def test_the_mean_of_a_condition_is_its_probability(self):
+        self.model("var x[2000] : bool\nplate i in 0..<2000 { x[i] ~ Bernoulli(1e-7) }\n")
+        got = self.ask("m.sep", "mean(t = sum(x) >= 3)")
+        self.assertTrue(got["exact"])
+        self.near([got["mean"]["t"] / (math.comb(2000, 3) * 1e-21)], [1], 1e-3)
+
+    def test_only_addends_that_cancel_are_rounded_to_zero(self):
+        text = "var a, b, c : bool\na ~ Bernoulli(1e-9)\nb ~ Bernoulli(1e-8)\n"
+        text += "c ~ Bernoulli(0.7)\nassert mean(a and b) > 0\nassert mean(a * b - a) < 0\n"
+        text += "assert mean(a * b - 1e-9 * a) != 0\nassert mean(3 * c - 2.1) == 0\n"
+        self.sepset("check", self.model(text))
+
+
 class Information(TargetTest):
+    def test_one_spin_does_not_order_an_image(self):
+        self.model(ISING)
+        near_critical = ["--set", "J=0.39"]
+        got = self.ask("m.sep", "information(s[30, 30], about = s[5, 5])", *near_critical)
+        self.assertLess(got["information"]["s[30,30]"], 0.01)
+        got = self.ask("m.sep", "mean(s[30, 30] | s[5, 5] = 1)", *near_critical)
+        self.near(got["mean"].values(), [0], 0.1)
+
+    def test_conditionals_that_miss_the_marginals_have_not_converged(self):
+        self.model(ISING + "plate p in G { energy -0.01 * s[p] }\n")
+        query = "information(s[2, 2], about = s[0, 0]) using bp"
+        for coupling, converged in [(0.1, True), (0.4, False)]:
+            options = ["--set", "n=4", "--set", f"J={coupling}"]
+            got = self.ask("m.sep", query, *options)
+            self.assertEqual(got["converged"], converged)
+            self.assertTrue(self.ask("m.sep", "mean(s) using bp", *options)["converged"])
+
+    def test_an_element_is_not_ranked_against_itself(self):
+        got = self.ask(self.model(COINS), "information(about = z[0])")["information"]["z"]
+        self.near(got[:2], [0, 1 + 0.8 * math.log2(0.8) + 0.2 * math.log2(0.2)])
+
     def test_against_enumeration(self):
         for seed, engine in enumerate([*EXACT, "bp", "gibbs"]):
             text, posterior = random_model(seed, loops=0 if engine == "bp" else 2)
