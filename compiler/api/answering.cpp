@@ -8,7 +8,6 @@
 #include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
-#include "compiler/estimation/draws.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/support/function_ref.hpp"
@@ -48,13 +47,7 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
     Solution& solution = solutions[task_of[i]];
     const bool needed_again =
         std::find(task_of.begin() + i + 1, task_of.end(), task_of[i]) != task_of.end();
-    Solution own = needed_again ? Solution(solution) : std::move(solution);
-    const QueryKind::Form form = about(queries[i]->kind).form;
-    if (form == QueryKind::Form::numbers || form == QueryKind::Form::summaries) {
-      own = checked_by_gibbs(std::move(own), lowered.graph, asked[i].task(), queries[i]->engine, 1,
-                             context);
-    }
-    answers.push_back(asked[i].answer(std::move(own)));
+    answers.push_back(asked[i].answer(needed_again ? Solution(solution) : std::move(solution)));
   }
   return answers;
 }

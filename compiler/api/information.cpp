@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "compiler/api/query_task.hpp"
-#include "compiler/estimation/draws.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/dispatch/combine.hpp"
 #include "runtime/dispatch/plan.hpp"
@@ -31,16 +30,13 @@ class RepeatedTask {
 
   [[nodiscard]] const std::optional<ExactCost>& shared_cost() const { return cost_; }
 
-  // It is one of about `runs`.
-  [[nodiscard]] Solution run(std::span<const State> row, double runs) const {
+  [[nodiscard]] Solution run(std::span<const State> row) const {
     if (solver_) return std::move(solver_->solve(row).front());
     FactorGraph given = graph_;
     for (std::size_t c = 0; c < row.size(); ++c) {
       if (row[c] != kFree) given.clamp(observable_[c], row[c]);
     }
-    const Engine& engine = question_.query.engine;
-    return checked_by_gibbs(std::move(solve(given, {&task_, 1}, engine, question_.context).front()),
-                            given, task_, engine, runs, question_.context);
+    return std::move(solve(given, {&task_, 1}, question_.query.engine, question_.context).front());
   }
 
  private:
@@ -96,9 +92,7 @@ class MutualInformation {
         subjects_(std::move(subjects)),
         asked_(question, lowered),
         targets_(question, graph_, asked_.task(), joined(subjects_, observable)),
-        weights_(question, graph_, marginals_of(subjects_), joined(subjects_, observable)) {
-    for (const VarId v : subjects_) passes_ *= graph_.block_of(v).cardinality;
-  }
+        weights_(question, graph_, marginals_of(subjects_), joined(subjects_, observable)) {}
 
   // No value unless every pass is on a planned tree.
   [[nodiscard]] std::optional<double> shared_bytes() const {
@@ -116,7 +110,7 @@ class MutualInformation {
     Solution mixture{*sums.summary, std::move(sums.marginals)};
     for (double& p : mixture.probabilities) p /= sums.weight;
     if (!mixture.summary.exact && !mixture.summary.unsettled() && !subjects_.empty() &&
-        !agree(mixture, targets_.run(unconditioned, passes_))) {
+        !agree(mixture, targets_.run(unconditioned))) {
       mixture.summary.converged = false;
     }
     Answer answer = asked_.answer(std::move(mixture), skipped);
@@ -175,7 +169,7 @@ class MutualInformation {
     const bool complete = depth == subjects_.size();
     Solution solution;
     try {
-      solution = (complete ? targets_ : weights_).run(sums.row, passes_);
+      solution = (complete ? targets_ : weights_).run(sums.row);
     } catch (const NoAnswer& error) {
       // An approximation may have given weight to a state that has none.
       if (depth > 0 && error.reason() == NoAnswer::Reason::impossible) return;
@@ -206,7 +200,6 @@ class MutualInformation {
   QueryTask asked_;
   RepeatedTask targets_;
   RepeatedTask weights_;
-  double passes_ = 1;
 };
 
 }  // namespace

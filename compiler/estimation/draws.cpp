@@ -8,12 +8,12 @@
 #include "compiler/lowering/draw_values.hpp"
 #include "compiler/queries/statistics.hpp"
 #include "runtime/dispatch/combine.hpp"
+#include "runtime/dispatch/easy_marginals.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/engines/gibbs/chain_statistics.hpp"
 #include "runtime/engines/importance/importance.hpp"
 #include "runtime/graph/prune.hpp"
-#include "runtime/recognition/lattice.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/parallel.hpp"
 
@@ -23,20 +23,6 @@ namespace {
 using semantics::DrawValues;
 
 constexpr double kWorkOfDraws = 3e9;  // in about nanoseconds, for an effort of 1
-constexpr double kBriefSampling = 5e8;
-
-// With its default options.
-double work_of_gibbs(const FactorGraph& graph, const Context& context) {
-  constexpr VarId kSmallestGrid = 1025;  // a smaller one may go to the general sampler
-  constexpr double kWorkOnGrid = 0.5;    // per factor and sweep
-  constexpr double kWorkOnGraph = 25;
-  const GibbsOptions usual;
-  const bool on_grid =
-      graph.variable_count() >= kSmallestGrid && recognize_lattice(graph, context).has_value();
-  const auto size = static_cast<double>(graph.factor_count() + graph.variable_count() + 1);
-  return size * (on_grid ? kWorkOnGrid : kWorkOnGraph) *
-         static_cast<double>(usual.chains * (usual.burn_in + usual.sweeps));
-}
 
 DrawValues values_of(const Question& question, Quantities quantities) {
   const auto& [model, evidence, query, context] = question;
@@ -315,41 +301,6 @@ Estimates estimate_by_replicates(const Readout& readout, ImportanceOptions optio
     if (squares[i] > 0) all.errors[i] = std::sqrt(squares[i] / (runs - 1) / runs);
   }
   return all;
-}
-
-bool samples_briefly(const FactorGraph& graph, double effort, const Context& context) {
-  return work_of_gibbs(graph, context) <= kBriefSampling * effort;
-}
-
-Solution checked_by_gibbs(Solution found, const FactorGraph& graph, const Task& task,
-                          const Engine& engine, double runs, const Context& context) {
-  constexpr std::size_t kFewVariables = 256;
-  constexpr double kLongest = 16;
-  const auto* automatic = std::get_if<AutoOptions>(&engine);
-  const Summary& run = found.summary;
-  if (automatic == nullptr || run.exact || run.stopped || run.sampled || run.standard_error ||
-      count_variables(task.targets) > kFewVariables) {
-    return found;
-  }
-  const double times = kBriefSampling * automatic->effort / work_of_gibbs(graph, context);
-  if (times < 1) return found;
-  GibbsOptions options;
-  const auto longer = static_cast<std::size_t>(std::clamp(times / runs, 1.0, kLongest));
-  options.sweeps *= longer;
-  options.burn_in *= longer;
-  try {
-    Solution drawn = std::move(solve(graph, {&task, 1}, options, context).front());
-    // Chains that have not settled only cast doubt.
-    if (!drawn.summary.unsettled()) return drawn;
-    const double error = 0.5 / std::sqrt(std::max(1.0, drawn.summary.ess.value_or(1)));
-    const auto near = [&](double a, double b) { return std::abs(a - b) <= std::min(error, 0.1); };
-    if (!std::ranges::equal(found.probabilities, drawn.probabilities, near))
-      found.summary.converged = false;
-  } catch (const NoAnswer& error) {
-    if (error.reason() == NoAnswer::Reason::impossible) throw;
-  }
-  found.summary.stopped = context.should_stop();
-  return found;
 }
 
 }  // namespace sepset

@@ -25,12 +25,4 @@ Estimates estimate_by_gibbs(const Question& question, const Lowered& lowered, Qu
 Estimates estimate_by_replicates(const Readout& readout, ImportanceOptions options,
                                  const Context& context);
 
-// Whether Gibbs sampling with its default options takes well under a second.
-bool samples_briefly(const FactorGraph& graph, double effort, const Context& context);
-
-// `found` is from `auto`. If that is unchecked belief propagation, for the marginals of a few
-// variables, a brief run of Gibbs sampling overrules it. The effort is shared by `runs` such calls.
-Solution checked_by_gibbs(Solution found, const FactorGraph& graph, const Task& task,
-                          const Engine& engine, double runs, const Context& context);
-
 }  // namespace sepset

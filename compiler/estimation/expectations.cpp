@@ -10,6 +10,7 @@
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/lowering/factoring.hpp"
+#include "runtime/dispatch/easy_marginals.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/plan.hpp"

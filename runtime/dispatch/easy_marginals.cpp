@@ -36,14 +36,29 @@ bool is_weakly_coupled(const FactorGraph& graph) {
   return std::ranges::equal(total, least, [](double all, double one) { return all - one < 1; });
 }
 
-importance::Estimate estimate_of(Solution chains, std::span<const double> beliefs, double draws) {
-  importance::Estimate estimate{.cells = std::move(chains.probabilities)};
-  for (std::size_t i = 0; i < beliefs.size(); ++i) {
-    const double p = (beliefs[i] + estimate.cells[i]) / 2;
-    estimate.errors.push_back(std::sqrt((p * (1 - p) + 1 / draws) / chains.summary.ess.value()));
+constexpr double kBriefSampling = 5e8;  // in about nanoseconds
+
+Solution run_chains(const FactorGraph& graph, const Task& task, double sweeps,
+                    const Context& context) {
+  const auto kept = static_cast<std::size_t>(sweeps);
+  return run_engine(GibbsOptions{.sweeps = kept, .burn_in = kept / 5, .temperatures = 1}, graph,
+                    task, context);
+}
+
+// Gives the beliefs an error, if converged chains cannot tell them from the truth.
+bool bear_out(const Solution& chains, Solution& beliefs) {
+  if (chains.summary.unsettled()) return false;
+  const double ess = chains.summary.ess.value();
+  importance::Estimate estimate{.cells = chains.probabilities};
+  for (std::size_t i = 0; i < estimate.cells.size(); ++i) {
+    const double p = (beliefs.probabilities[i] + estimate.cells[i]) / 2;
+    estimate.errors.push_back(std::sqrt((p * (1 - p) + 1 / ess) / ess));
     estimate.cell_error = std::max(estimate.cell_error, estimate.errors.back());
   }
-  return estimate;
+  const std::optional<double> distance =
+      importance::distance_if_borne_out(beliefs.probabilities, estimate);
+  if (distance) beliefs.summary.standard_error = std::max(estimate.cell_error, *distance / 2);
+  return distance.has_value();
 }
 
 }  // namespace
@@ -59,25 +74,51 @@ std::optional<Solution> checked_beliefs(const FactorGraph& graph, const Task& ta
   Solution beliefs = run_engine(BpOptions{}, graph, task, context);
   if (beliefs.summary.stopped || beliefs.summary.exact) return beliefs;
   if (beliefs.summary.unsettled()) return std::nullopt;
-  GibbsOptions options{.temperatures = 1};
-  const auto chains = static_cast<double>(options.chains);
-  const double affordable =
-      kShare * effort * exact::kUsualWork / exact::table_entries(graph) / chains;
-  options.sweeps = static_cast<std::size_t>(std::clamp(affordable, 500.0, 16000.0));
-  options.burn_in = options.sweeps / 10;
-  Solution sampled = run_engine(options, graph, task, context);
-  if (sampled.summary.stopped) {
-    beliefs.summary.stopped = true;
-    return beliefs;
-  }
-  if (sampled.summary.unsettled()) return std::nullopt;
-  const importance::Estimate estimate = estimate_of(std::move(sampled), beliefs.probabilities,
-                                                    chains * static_cast<double>(options.sweeps));
-  const std::optional<double> distance =
-      importance::distance_if_borne_out(beliefs.probabilities, estimate);
-  if (!distance) return std::nullopt;
-  beliefs.summary.standard_error = std::max(estimate.cell_error, *distance / 2);
+  const double affordable = kShare * effort * exact::kUsualWork / exact::table_entries(graph) /
+                            static_cast<double>(GibbsOptions{}.chains);
+  const Solution chains = run_chains(graph, task, std::clamp(affordable, 500.0, 16000.0), context);
+  beliefs.summary.stopped = chains.summary.stopped;
+  if (!beliefs.summary.stopped && !bear_out(chains, beliefs)) return std::nullopt;
   return beliefs;
+}
+
+Solution check_few_beliefs(Solution beliefs, const FactorGraph& graph, const Task& task,
+                           double effort, const Context& context) {
+  constexpr std::size_t kFewVariables = 256;
+  constexpr double kLongest = 8;  // times the usual chains
+  constexpr double kFarApart = 0.1;
+  if (count_variables(task.targets) > kFewVariables) return beliefs;
+  const double times = kBriefSampling * effort / work_of_gibbs(graph, context);
+  if (times < 1) return beliefs;
+  const double sweeps = std::min(times, kLongest) * static_cast<double>(GibbsOptions{}.sweeps);
+  std::optional<Solution> chains;
+  importance::attempt([&] { chains = run_chains(graph, task, sweeps, context); });
+  beliefs.summary.stopped = context.should_stop();
+  if (!chains || chains->summary.stopped || bear_out(*chains, beliefs)) return beliefs;
+  if (!chains->summary.unsettled()) return std::move(*chains);
+  const double error = 0.5 / std::sqrt(std::max(1.0, chains->summary.ess.value_or(1)));
+  const auto near = [&](double a, double b) {
+    return std::abs(a - b) <= std::min(error, kFarApart);
+  };
+  if (!std::ranges::equal(beliefs.probabilities, chains->probabilities, near))
+    beliefs.summary.converged = false;
+  return beliefs;
+}
+
+double work_of_gibbs(const FactorGraph& graph, const Context& context) {
+  constexpr VarId kSmallestGrid = 1025;  // a smaller one may go to the general sampler
+  constexpr double kWorkOnGrid = 0.5;    // per factor and sweep
+  constexpr double kWorkOnGraph = 25;
+  const GibbsOptions usual;
+  const bool on_grid =
+      graph.variable_count() >= kSmallestGrid && recognize_lattice(graph, context).has_value();
+  const auto size = static_cast<double>(graph.factor_count() + graph.variable_count() + 1);
+  return size * (on_grid ? kWorkOnGrid : kWorkOnGraph) *
+         static_cast<double>(usual.chains * (usual.burn_in + usual.sweeps));
+}
+
+bool samples_briefly(const FactorGraph& graph, double effort, const Context& context) {
+  return work_of_gibbs(graph, context) <= kBriefSampling * effort;
 }
 
 }  // namespace sepset

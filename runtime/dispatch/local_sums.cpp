@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/dispatch/easy_marginals.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/elimination/join_graph/log_model.hpp"
 #include "runtime/engines/exact/exact.hpp"
@@ -190,16 +191,19 @@ std::vector<Engine> engines_for(Kind kind) {
 
 }  // namespace
 
-Solution sum_locally(const FactorGraph& graph, const Task& task, const Context& context) {
+Solution sum_locally(const FactorGraph& graph, const Task& task, double effort,
+                     const Context& context) {
   Task asked = task;
   asked.kind = kind_asked(graph, task);
   Solution solution = run_in_turn(engines_for(asked.kind), graph, asked, context);
   if (solution.summary.exact || task.kind == Kind::sample) return solution;
+  if (asked.kind == Kind::marginals && !solution.summary.sampled && !solution.summary.stopped)
+    solution = check_few_beliefs(std::move(solution), graph, asked, effort, context);
   if (task.kind == Kind::log_z) {
     add_bounds(graph, solution, context);
   } else if (solution.summary.sampled) {
     solution.summary.standard_error = sampling_error(solution);
-  } else if (task.kind == Kind::joint) {
+  } else if (task.kind == Kind::joint && !solution.summary.standard_error) {
     solution.summary.standard_error = error_of_belief(graph, task, solution, context);
   }
   return solution;

@@ -8,7 +8,8 @@ namespace sepset {
 
 // For a graph that only the local engines can take: BP, damped BP and Gibbs sampling in turn, until
 // one converges. ln Z gets bounds, and a joint a standard error.
-Solution sum_locally(const FactorGraph& graph, const Task& task, const Context& context);
+Solution sum_locally(const FactorGraph& graph, const Task& task, double effort,
+                     const Context& context);
 std::string_view first_local_engine(const FactorGraph& graph, const Task& task);
 
 }  // namespace sepset

@@ -116,7 +116,7 @@ Solution approximate_sums(const FactorGraph& whole, const Task& task, double eff
         [&] { return importance::estimate_sums(graph, task, budget, sum, context); });
     if (solution) return std::move(*solution);
   }
-  solution = sum_locally(graph, task, context);
+  solution = sum_locally(graph, task, effort, context);
   if (task.kind == Task::Kind::sample && !local && solution->summary.unsettled()) {
     std::optional<Solution> resampled = unless_refused(
         [&] { return importance::draw_by_resampling(graph, task, budget.work, context); });

@@ -39,6 +39,17 @@ TEST_CASE("beliefs are given only where chains bear them out, with an error that
   CHECK(given < 20);
 }
 
+TEST_CASE("chains overrule the beliefs in a few sites, where one observation tips them") {
+  FactorGraph graph = ising_grid(0, 0.4, 0);
+  graph.clamp(66, 0);
+  const Task task{Task::Kind::marginals, {{30, 1}}};
+  const Solution beliefs = ask(graph, task, BpOptions{});
+  const double truth = ask(graph, task, JtOptions{}).probabilities[0];
+  REQUIRE(std::abs(beliefs.probabilities[0] - truth) > 0.1);
+  const Solution got = check_few_beliefs(beliefs, graph, task, 1, {});
+  CHECK(got.probabilities[0] == Approx(truth).margin(0.05));
+}
+
 TEST_CASE("off a grid, only weak couplings look easy") {
   const FactorGraph weak = Magnet{.coupling = 0.02}.graph();
   const Task task = marginals_task(weak);
