@@ -159,9 +159,8 @@ class Cases(CommandTest):
         model = IMAGE + "var c : bool; factor 1 + c * x[0, 0]\nquery q = marginals(x[0, 0])"
         (line,) = self.rows(model, "c\ntrue\n")
         self.assertFalse(line["queries"]["q"]["exact"])
-        self.assertEqual(
-            line["queries"], self.json("run", "m.sep", "--observe", "c=true")["queries"]
-        )
+        alone = self.json("run", "m.sep", "--observe", "c=true", "--engine", "auto(effort = 1/32)")
+        self.assertEqual(line["queries"], alone["queries"])
         self.rows(model, "c\ntrue\n", "--engine", "bp(iterations = 1)")
         self.assertIn("in 1 of 1 row, an engine stopped or did not converge", self.done.stderr)
 
