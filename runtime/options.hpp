@@ -72,10 +72,14 @@ struct ImportanceOptions {
 };
 struct GibbsOptions {
   static constexpr std::string_view kName = "gibbs";
-  std::size_t sweeps = 1000;  // kept, per chain
-  std::size_t burn_in = 200;
+  std::optional<std::size_t> sweeps;  // kept, per chain
+  std::optional<std::size_t> burn_in;
   std::size_t chains = 4;
   std::optional<std::size_t> temperatures;  // per chain; 1: no tempering
+
+  // On a factor graph.
+  [[nodiscard]] std::size_t kept_sweeps() const { return sweeps.value_or(1000); }
+  [[nodiscard]] std::size_t dropped_sweeps() const { return burn_in.value_or(200); }
   bool operator==(const GibbsOptions&) const = default;
 };
 
@@ -113,11 +117,22 @@ struct SearchOptions {
   bool operator==(const SearchOptions&) const = default;
 };
 
+struct GaussianOptions {
+  static constexpr std::string_view kName = "gaussian";
+  bool operator==(const GaussianOptions&) const = default;
+};
+struct NewtonOptions {
+  static constexpr std::string_view kName = "newton";
+  std::optional<std::size_t> iterations;
+  std::optional<double> tolerance;  // of the fall in energy that a full step still promises
+  bool operator==(const NewtonOptions&) const = default;
+};
+
 // Each has a row in runtime/dispatch/engines.cpp.
 using Engine =
     std::variant<AutoOptions, EnumerateOptions, VeOptions, JtOptions, ConditioningOptions,
                  BpOptions, MeanFieldOptions, GbpOptions, MiniBucketOptions, ImportanceOptions,
                  GibbsOptions, IcmOptions, AnnealOptions, GraphCutOptions, ExpansionOptions,
-                 SwapOptions, TrwsOptions, SearchOptions>;
+                 SwapOptions, TrwsOptions, SearchOptions, GaussianOptions, NewtonOptions>;
 
 }  // namespace sepset

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,6 +14,10 @@
 namespace sepset {
 
 struct Timeline;
+
+// A summary is a mean, a standard deviation, and these quantiles.
+inline constexpr std::array kQuantiles{0.025, 0.5, 0.975};
+inline constexpr std::size_t kSummarySize = 2 + kQuantiles.size();
 
 // Numbers that are worked out from each draw, where its states would be too many to keep.
 struct Measure {
@@ -62,6 +67,7 @@ struct Summary {
   std::optional<double> clique_entries;  // of exact elimination, for all tasks of the call
   // Of log_z; for the other sums, the largest of any probability.
   std::optional<double> standard_error;
+  std::optional<std::size_t> divergences;  // of Hamiltonian trajectories, after the burn-in
 
   [[nodiscard]] bool unsettled() const { return stopped || !converged.value_or(true); }
 };

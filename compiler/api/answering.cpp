@@ -6,6 +6,7 @@
 #include <array>
 
 #include "compiler/api/composite.hpp"
+#include "compiler/api/continuous_query.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "runtime/dispatch/engines.hpp"
@@ -140,6 +141,10 @@ Answer answer_query(const Model& model, const Evidence& base, const Query& query
     about(query.kind).finish({model, evidence, query, context}, answer);
     return answer;
   }
+  if (has_hidden_numbers(model, evidence, query)) {
+    return within_limit(
+        context, [&] { return answer_continuous({model, evidence, query, context}, stats); });
+  }
   return explaining(model, evidence, context, [&] {
     const Lowered lowered = timed_lower(model, evidence, query, context, stats);
     const Stopwatch watch(stats.inference_seconds);
@@ -157,10 +162,15 @@ std::vector<Answer> answer_queries(const Model& model, const Evidence& base,
   };
   std::vector<const Query*> pending;
   for (const Query& query : queries) {
-    if (about(query.kind).task) {
+    if (about(query.kind).task && !has_hidden_numbers(model, evidence_for(base, query), query)) {
       pending.push_back(&query);
-    } else {
+      continue;
+    }
+    try {
       keep(&query, answer_query(model, base, query, context, stats));
+    } catch (const NoAnswer& error) {
+      if (!about(query.kind).task) throw;
+      keep(&query, failed_answer(query, error));
     }
   }
   while (!pending.empty()) {

@@ -74,14 +74,13 @@ std::vector<Target> resolve_targets(const Model& model, const Evidence& evidence
   return kind.task == Task::Kind::joint ? single_variables(model, targets) : targets;
 }
 
-// From the name, so that adding or moving another query changes no draw.
+}  // namespace
+
 std::uint64_t stream_of(const Query& query) {
   std::uint64_t stream = 0;
   for (const char c : query.name) stream = mix_bits(stream + static_cast<unsigned char>(c));
   return stream;
 }
-
-}  // namespace
 
 void require_ability(const Engine& engine, const FactorGraph& graph, const Task& task) {
   if (can_answer(engine, task.kind)) return;

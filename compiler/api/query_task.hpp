@@ -8,6 +8,9 @@
 
 namespace sepset {
 
+// From the name, so that adding or moving another query changes no draw.
+std::uint64_t stream_of(const Query& query);
+
 // Throws NoAnswer, in the words of queries, unless the engine can answer the task.
 void require_ability(const Engine& engine, const FactorGraph& graph, const Task& task);
 

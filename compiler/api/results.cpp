@@ -44,6 +44,7 @@ std::optional<TargetResult::Form> form_by_target(Query::Kind kind) {
     case Form::draws:
       return TargetResult::Form::state;
     case Form::joint_table:
+    case Form::matrix:
     case Form::probability:
     case Form::number:
     case Form::separation:
@@ -61,21 +62,23 @@ std::vector<TargetResult> results_by_target(const Model& model, const Answer& an
 
   std::vector<TargetResult> results;
   results.reserve(answer.targets.size() + answer.quantities.size());
-  std::size_t at = draw * (answer.states.size() / answer.count);
+  std::size_t next_state = draw * (answer.states.size() / answer.count);
+  std::size_t at = draw * (answer.numbers.size() / answer.count);
   std::size_t elements = 0;
   const auto add = [&](TargetResult result) {
     const std::size_t count = result.range.count;
     const std::size_t size = count * (form == Form::distribution ? result.domain->size()
                                       : form == Form::summary    ? kSummarySize
                                                                  : 1);
-    result.form = *form;
-    if (form == Form::state) {
-      result.states = std::span(answer.states).subspan(at, size);
+    result.form = form == Form::state && !result.domain->finite() ? Form::number : *form;
+    if (result.form == Form::state) {
+      result.states = std::span(answer.states).subspan(next_state, size);
+      next_state += size;
     } else {
       result.numbers = std::span(answer.numbers).subspan(at, size);
+      at += size;
     }
     if (!answer.errors.empty()) result.errors = std::span(answer.errors).subspan(elements, count);
-    at += size;
     elements += count;
     results.push_back(std::move(result));
   };

@@ -127,13 +127,13 @@ Estimates run_gibbs(const Question& question, const FactorGraph& graph, VarRange
   const double most =
       std::max(kFewestPerChain, affordable_draws(values, work, question.context) / chains);
   const auto spacing =
-      static_cast<std::size_t>(std::ceil(static_cast<double>(options.sweeps) / most));
+      static_cast<std::size_t>(std::ceil(static_cast<double>(options.kept_sweeps()) / most));
   const Measure measure{values.count(), [&](std::span<const State> draw, std::span<double> out) {
                           values.evaluate(draw, out);
                         }};
   const Task task{.kind = Task::Kind::sample,
                   .targets = std::move(variables),
-                  .count = options.chains * (options.sweeps / spacing),
+                  .count = options.chains * (options.kept_sweeps() / spacing),
                   .measure = &measure};
   const Solution solution = std::move(solve(graph, {&task, 1}, options, question.context).front());
 
@@ -242,8 +242,8 @@ Estimates estimate_by_gibbs(const Question& question, const Lowered& lowered, Qu
     const Summary& last = best.summary;
     if (last.r_hat >= mcmc::Mixing::kLargestRHat ||
         last.ess < kEnoughDraws * std::min(effort, 1.0)) {
-      options.sweeps *= kGrowth;
-      options.burn_in *= kGrowth;
+      options.sweeps = options.kept_sweeps() * kGrowth;
+      options.burn_in = options.dropped_sweeps() * kGrowth;
     } else if (last.unsettled() && options.chains == GibbsOptions{}.chains) {
       options.chains *= kGrowth;  // they may all have fallen into one mode
     } else {

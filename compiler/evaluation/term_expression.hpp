@@ -17,6 +17,7 @@ struct TermExpression {
   enum class Meaning : std::uint8_t {
     weight,
     condition,  // a weight of 0 or 1
+    value,      // of the child of a `:=`, which is a real or an int
     energy,
     unnormalized,  // an energy; the weights of the child's states are scaled to sum to 1
   };

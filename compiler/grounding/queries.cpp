@@ -99,11 +99,13 @@ SeparationQuestion separation_of(Specializer& s, const ast::Question& question) 
 
 void require_answerable(const Variable& variable, const QueryKind& kind, Span span) {
   const Domain& domain = variable.domain;
-  if (domain.kind() == Domain::Kind::real || domain.kind() == Domain::Kind::integer) {
+  const bool takes_numbers = kind.arguments == Arguments::numeric_targets ||
+                             kind.setting == Setting::count || kind.setting == Setting::on;
+  if (!takes_numbers && domain.kind() >= Domain::Kind::real) {
     fail(span,
-         fmt::format("'{}' is {}, but a target needs a finite domain", variable.name,
-                     domain.describe()),
-         "give it a range or a list of states");
+         fmt::format("'{}' is {}, but a target of {} needs a finite domain", variable.name,
+                     domain.describe(), kind.name),
+         fmt::format("ask for summary({})", variable.name));
   }
   if (kind.arguments == Arguments::numeric_targets && domain.kind() == Domain::Kind::named) {
     fail(span, fmt::format("'{}' has named states, so it has no {}", variable.name, kind.name),

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <unordered_set>
 
@@ -168,6 +169,18 @@ void check_every_row(Specializer& s, const Term& term) {
                  [&](const Run& run) { check_run(formula, space, {}, run); });
 }
 
+// The right side of a `:=`, checked to lie in the domain of a real or an int.
+Scalar defined_number(Specializer& s, const Value& value, const Declared& child) {
+  constexpr double kLargest = std::numeric_limits<double>::max();
+  const Domain& domain = *child.domain;
+  const std::string_view complaint = s.arena()->keep(
+      fmt::format("'{}' must be {}, but this is {{}}", child.name, domain.describe_value()));
+  const Scalar number = within(s, value, std::max(domain.low(), -kLargest),
+                               std::min(domain.high(), kLargest), complaint);
+  return domain.kind() == Domain::Kind::integer ? s.require_whole(number, value.span, complaint)
+                                                : number;
+}
+
 // `y[n] ~ MultiNormal(...)`
 Term ground_row(Specializer& s, const ast::Conditional& statement, const Variables& child,
                 const Value& distribution, Span span) {
@@ -250,10 +263,9 @@ Term ground(Specializer& s, const ast::Definition& statement, Span span) {
   const Declared& declared = *child.declared;
   const Scalar state = read_variable(s, child, statement.child.span, Op::child);
   if (!declared.domain->finite()) {
-    fail(statement.child.span,
-         fmt::format("':=' needs a finite domain, but '{}' is {}", declared.name,
-                     declared.domain->describe()),
-         fmt::format("give it a range, or make it a function: 'fn {}() = ...'", declared.name));
+    const Scalar value = defined_number(s, evaluate(s, statement.value, s.locals()), declared);
+    return finish(s, Term::Kind::deterministic, span, {value, Meaning::value, statement.value.span},
+                  &child);
   }
   const Scalar position =
       position_in(s, evaluate(s, statement.value, s.locals()),

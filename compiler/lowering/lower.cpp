@@ -7,6 +7,7 @@
 
 #include "compiler/diagnostics/error.hpp"
 #include "compiler/diagnostics/phrases.hpp"
+#include "compiler/evaluation/term_expression.hpp"
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/lowering/censoring.hpp"
@@ -79,19 +80,6 @@ void require_simplexes(const Model& model, const Evidence& evidence) {
   }
 }
 
-void require_fitted(const Model& model) {
-  const std::vector<Parameter>& all = model.parameters;
-  if (all.empty() || model.fitted.size() == all.back().block.end()) return;
-  throw InputError(error_at(
-      all[0].span,
-      fmt::format("this needs numbers, but the {} {} not been fitted",
-                  (all.size() == 1 ? "parameter " : "parameters ") +
-                      list_some(all.size(), [&](std::size_t i) { return "'" + all[i].name + "'"; }),
-                  all.size() == 1 ? "has" : "have"),
-      fmt::format("fit the model first, or give each parameter a value with {}",
-                  vocabulary().constants)));
-}
-
 void add_condition(const Term& term, std::string_view text, bool wide_tables,
                    GraphBuilder& builder) {
   try {
@@ -113,6 +101,19 @@ void require_numbers(const Model& model, const Evidence& evidence, const Context
   errors.run([&] { require_simplexes(model, evidence); });
 }
 
+void require_fitted(const Model& model) {
+  const std::vector<Parameter>& all = model.parameters;
+  if (all.empty() || model.fitted.size() == all.back().block.end()) return;
+  throw InputError(error_at(
+      all[0].span,
+      fmt::format("this needs numbers, but the {} {} not been fitted",
+                  (all.size() == 1 ? "parameter " : "parameters ") +
+                      list_some(all.size(), [&](std::size_t i) { return "'" + all[i].name + "'"; }),
+                  all.size() == 1 ? "has" : "have"),
+      fmt::format("fit the model first, or give each parameter a value with {}",
+                  vocabulary().constants)));
+}
+
 Lowered lower(const Model& model, const Evidence& evidence, const LoweringOptions& options,
               const Context& context) {
   const MemoryAccount account;
@@ -132,7 +133,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
       builder.set_origin(t);
       if (term.tables) {
         add_tables(term.scope, term.count, *term.tables, term.has_child(), builder);
-      } else if (term.expression) {
+      } else if (term.expression && term.expression->meaning != TermExpression::Meaning::value) {
         context.report("building tables",
                        static_cast<double>(t) / static_cast<double>(model.terms.size()));
         errors.attempt([&] { add_formula_term(term, options.wide_tables, builder); });

@@ -37,6 +37,9 @@ struct Lowered {
 // observed proportions that do not sum to 1.
 void require_numbers(const Model& model, const Evidence& evidence, const Context& context);
 
+// Throws InputError for parameters that have no values yet.
+void require_fitted(const Model& model);
+
 // Evaluates and validates every term under `evidence`. Throws InputError for a wrong number, or
 // for a model that is still missing domains, numbers or a fit, and NoAnswer past a limit or where
 // observed variables alone give weight 0.

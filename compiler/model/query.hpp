@@ -43,6 +43,7 @@ struct Query {
     mpm,
     mean,
     summary,
+    covariance,
     information,
     sample,
     separated,
@@ -58,6 +59,7 @@ struct Query {
   std::vector<Target> on;
   Evidence evidence;  // the query's own layer
   Engine engine;
+  Evidence start;                     // its engine's first values
   std::size_t count = 1;              // of samples
   std::shared_ptr<const Term> event;  // of `probability`: a boolean over its scope
   SeparationQuestion separation;

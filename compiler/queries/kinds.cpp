@@ -131,6 +131,10 @@ std::optional<QueryKind> row_of(Query::Kind kind) {
       return {{kind, "summary", Takes::numeric_targets, Has::none, Needs::marginals,
                Form::summaries, "summary",
                "the posterior mean, spread and quantiles of each target", take_summaries}};
+    case Kind::covariance:
+      return {{kind, "covariance", Takes::numeric_targets, Has::none, Needs::marginals,
+               Form::matrix, "covariance", "the posterior covariance matrix of the targets",
+               as_solved}};
     case Kind::information:
       return {{kind, "information", Takes::targets, Has::about, Needs::marginals, Form::numbers,
                "information", "what each target tells about a variable, or its entropy, in bits",

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,10 +13,6 @@
 
 namespace sepset {
 
-// A summary is a mean, a standard deviation, and these quantiles.
-inline constexpr std::array kQuantiles{0.025, 0.5, 0.975};
-inline constexpr std::size_t kSummarySize = 2 + kQuantiles.size();
-
 // Results come target by target; within an array, element by element, last axis fastest.
 struct Answer {
   std::string name;
@@ -30,12 +25,17 @@ struct Answer {
   std::vector<Target> targets;
   std::vector<std::shared_ptr<const Quantity>> quantities;  // if any, in place of `targets`
   // marginals: a probability per state. mean, information: one number each. summary: kSummarySize
-  // numbers each. joint: one table, last fastest.
+  // numbers each. joint: one table, last fastest. covariance: the matrix of all elements.
   Buffer<double> numbers;
   Buffer<double> errors;  // mean, summary: none, or the standard error of each mean
-  // map, mpm: a position in the domain for each variable. sample: `count` such rows.
+  Buffer<double> ess;     // likewise, from chains of hidden numbers
+  Buffer<double> r_hat;
+  // map, mpm: a position in the domain for each finite variable, while `numbers` has the values of
+  // the others. sample: `count` such rows.
   std::vector<State> states;
   std::size_t count = 1;
+  std::vector<std::size_t>
+      chain_lengths;             // none, or how many of those rows each chain gave, in turn
   double value = 0;              // probability, log_z; the energy of a map
   std::vector<double> energies;  // of a map that was asked for several rows: one for each
   std::optional<double> lower_bound;
@@ -72,6 +72,7 @@ struct QueryKind {
     optimum,        // the same, with their energy in `value`, and perhaps a `lower_bound`
     draws,          // `states`: `count` such rows
     joint_table,    // `numbers`
+    matrix,         // `numbers`: one per pair of variables
     probability,    // `value`
     number,         // `value`
     separation,     // `separation`

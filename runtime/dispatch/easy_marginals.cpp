@@ -90,7 +90,8 @@ Solution check_few_beliefs(Solution beliefs, const FactorGraph& graph, const Tas
   if (count_variables(task.targets) > kFewVariables) return beliefs;
   const double times = kBriefSampling * effort / work_of_gibbs(graph, context);
   if (times < 1) return beliefs;
-  const double sweeps = std::min(times, kLongest) * static_cast<double>(GibbsOptions{}.sweeps);
+  const double sweeps =
+      std::min(times, kLongest) * static_cast<double>(GibbsOptions{}.kept_sweeps());
   std::optional<Solution> chains;
   importance::attempt([&] { chains = run_chains(graph, task, sweeps, context); });
   beliefs.summary.stopped = context.should_stop();
@@ -114,7 +115,7 @@ double work_of_gibbs(const FactorGraph& graph, const Context& context) {
       graph.variable_count() >= kSmallestGrid && recognize_lattice(graph, context).has_value();
   const auto size = static_cast<double>(graph.factor_count() + graph.variable_count() + 1);
   return size * (on_grid ? kWorkOnGrid : kWorkOnGraph) *
-         static_cast<double>(usual.chains * (usual.burn_in + usual.sweeps));
+         static_cast<double>(usual.chains * (usual.dropped_sweeps() + usual.kept_sweeps()));
 }
 
 bool samples_briefly(const FactorGraph& graph, double effort, const Context& context) {

@@ -129,6 +129,14 @@ struct Row {
     (add(options), ...);
   }
 
+  // For hidden numbers alone: runtime/dispatch/continuous.hpp runs it.
+  template <class... Owners>
+  Row(const Options& defaults, Family family, std::string_view help,
+      const OptionOf<Owners>&... options)
+      : info{Options::kName, defaults, family, {}, false, false, help} {
+    (add(options), ...);
+  }
+
   template <class Owner>
   void add(const OptionOf<Owner>& typed) {
     const auto set = [typed](Engine& engine, const OptionValue& value) {
@@ -209,8 +217,14 @@ std::vector<EngineInfo> make_table() {
           "tree-reweighted message passing on pairwise terms, with a lower bound",
           whole("iterations", &TrwsOptions::iterations, 1)),
       Row(solve_search, Family::optimizer, {map}, Hints::omit,
-          "branch and bound and large neighbourhoods, with a lower bound",
-          effort<SearchOptions>()));
+          "branch and bound and large neighbourhoods, with a lower bound", effort<SearchOptions>()),
+      Row(GaussianOptions(), Family::exact,
+          "sparse linear algebra, for terms that are quadratic in the hidden numbers"),
+      Row(NewtonOptions(), Family::optimizer,
+          "damped Newton steps: a local optimum of hidden numbers",
+          whole("iterations", &NewtonOptions::iterations, 1),
+          option<double>("tolerance", &NewtonOptions::tolerance, "a finite number, at least 0",
+                         [](double x) { return x >= 0 && std::isfinite(x); })));
 }
 
 }  // namespace

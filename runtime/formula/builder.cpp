@@ -143,4 +143,15 @@ Scalar Builder::rewrite(Scalar root, Replacement replace) {
   return results.empty() ? root : results.back();
 }
 
+std::vector<Scalar> Builder::rewrite_all(std::span<const Scalar> roots, Replacement replace) {
+  const Node holder{.op = Op::choose, .operands = roots};
+  std::vector<Scalar> results;
+  rewrite(Scalar(&holder), [&](const Node& node, std::span<const Scalar> in) {
+    if (&node != &holder) return replace(node, in);
+    results.assign(in.begin(), in.end());
+    return Scalar();
+  });
+  return results;
+}
+
 }  // namespace sepset::formula

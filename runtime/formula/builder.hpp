@@ -34,6 +34,8 @@ class Builder {
   // Rebuilds `root`, operands first. `replace` sees each old node and its new operands.
   using Replacement = FunctionRef<Scalar(const Node&, std::span<const Scalar>)>;
   Scalar rewrite(Scalar root, Replacement replace);
+  // The same for formulas that share their nodes.
+  std::vector<Scalar> rewrite_all(std::span<const Scalar> roots, Replacement replace);
   Scalar remake(const Node& node, std::span<const Scalar> operands);
 
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }

@@ -104,4 +104,18 @@ Scalar negative_log(Builder& builder, Scalar weight, KnownBounds known) {
   return energies.back();
 }
 
+Scalar with_logarithms_inward(Builder& builder, Scalar energy, KnownBounds known) {
+  energy = without_idle_checks(builder, energy, known);
+  return builder.rewrite(energy, [&](const Node& node, std::span<const Scalar> in) {
+    if (node.op == Op::negate && in[0].is(Op::negate)) return in[0].node->operands[0];
+    const bool complement = node.op == Op::log1p && in[0].is(Op::negate);
+    if ((node.op != Op::log && !complement) || (node.depends & kParameter) == 0)
+      return builder.remake(node, in);
+    const Scalar weight =
+        complement ? (1 - Symbol(builder, in[0].node->operands[0], node.origin)).value : in[0];
+    const Scalar inward = negative_log(builder, weight, known);
+    return inward.is(Op::negate) ? inward.node->operands[0] : builder.make(Op::negate, {inward});
+  });
+}
+
 }  // namespace sepset::formula

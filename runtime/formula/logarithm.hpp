@@ -11,4 +11,7 @@ inline Scalar negative_log(Builder& builder, Scalar weight) {
   return negative_log(builder, weight, [](const Node&) { return Bounds(); });
 }
 
+// The same for each logarithm in an energy that depends on a parameter.
+Scalar with_logarithms_inward(Builder& builder, Scalar energy, KnownBounds known);
+
 }  // namespace sepset::formula

@@ -105,6 +105,7 @@ class Differ {
       case Result::numbers:
         return Rule::mean;
       case Result::summaries:
+      case Result::matrix:
       case Result::number:
         return Rule::number;
       case Result::separation:

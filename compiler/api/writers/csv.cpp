@@ -49,6 +49,7 @@ std::string answer_csv(const Model& model, const Answer& answer, std::string_vie
     case QueryKind::Form::separation:
       add("", {}, "", answer.separation.separated ? "true" : "false");
       break;
+    case QueryKind::Form::matrix:
     case QueryKind::Form::variables:
       for (const Target& target : answer.targets) add("", model.name_of(target), "", "");
       break;

@@ -139,6 +139,7 @@ void write_summary(JsonWriter& json, const Summary& summary) {
   if (summary.iterations) json.key("iterations").number(*summary.iterations);
   if (summary.r_hat) json.key("r_hat").number(*summary.r_hat);
   if (summary.ess) json.key("ess").number(*summary.ess);
+  if (summary.divergences) json.key("divergences").number(*summary.divergences);
   if (summary.standard_error) json.key("standard_error").number(*summary.standard_error);
 }
 
@@ -173,6 +174,19 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
     case QueryKind::Form::joint_table:
       json.key("variables").strings(names_of(model, answer.targets));
       write_joint_rows(json.key(kind.key), model, answer);
+      break;
+    case QueryKind::Form::matrix:
+      json.key("variables")
+          .strings(names_of(model, answer.targets))
+          .key(kind.key)
+          .begin_array(kLines);
+      for (std::size_t row = 0; row < answer.targets.size(); ++row) {
+        json.begin_array();
+        for (std::size_t c = 0; c < answer.targets.size(); ++c)
+          json.number(answer.numbers[row * answer.targets.size() + c]);
+        json.end();
+      }
+      json.end();
       break;
     case QueryKind::Form::probability:
     case QueryKind::Form::number:

@@ -276,6 +276,7 @@ std::string body_text(const Model& model, const Answer& answer) {
         text.append("  ").append(printable(line)).push_back('\n');
       }
       return text;
+    case QueryKind::Form::matrix:
     case QueryKind::Form::variables:
       break;
   }

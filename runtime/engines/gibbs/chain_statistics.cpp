@@ -12,9 +12,9 @@ constexpr std::size_t kBatches = 8;
 
 SweepPlan::SweepPlan(const GibbsOptions& options, const Task& task)
     : chains(std::max<std::size_t>(options.chains, 1)),
-      burn_in(options.burn_in),
+      burn_in(options.dropped_sweeps()),
       draws(task.kind == Task::Kind::sample ? task.count : 0) {
-  sweeps = std::max({options.sweeps, (draws + chains - 1) / chains, std::size_t{1}});
+  sweeps = std::max({options.kept_sweeps(), (draws + chains - 1) / chains, std::size_t{1}});
   batches = std::min(kBatches, sweeps / 2 * 2);
   if (batches > 0) batch_length = sweeps / batches;
 }

@@ -114,7 +114,8 @@ bool calls_for_tempering(const FactorGraph& graph, const Summary& summary,
   constexpr double kFewestSweeps = 4 * mcmc::Mixing::kSmallestEss;
   return !options.temperatures && !summary.stopped && summary.unsettled() &&
          graph.variable_count() <= kMostVariables &&
-         static_cast<double>(options.sweeps) * static_cast<double>(options.chains) >= kFewestSweeps;
+         static_cast<double>(options.kept_sweeps()) * static_cast<double>(options.chains) >=
+             kFewestSweeps;
 }
 
 }  // namespace
@@ -133,8 +134,8 @@ Solution solve_gibbs(const FactorGraph& graph, const Task& task, const GibbsOpti
   Solution plain =
       grids::on_grid_or_graph(grid_gibbs, general_gibbs, graph, task, options, context);
   if (!reduced::calls_for_tempering(graph, plain.summary, options)) return plain;
-  const double sweeps =
-      static_cast<double>(options.chains) * static_cast<double>(options.burn_in + options.sweeps);
+  const double sweeps = static_cast<double>(options.chains) *
+                        static_cast<double>(options.dropped_sweeps() + options.kept_sweeps());
   try {
     std::optional<Solution> tempered =
         reduced::run_chains(graph, task, options, true, kMostWorkPerSweep * sweeps, context);

@@ -19,14 +19,7 @@ Scalar simplified(Builder& builder, Scalar energy, std::span<const ParameterBloc
   const auto known = [&](const Node& node) {
     return node.op == Op::parameter ? bounds_of(blocks[node.slot].space) : formula::Bounds();
   };
-  energy = formula::without_idle_checks(builder, energy, known);
-  return builder.rewrite(energy, [&](const Node& node, std::span<const Scalar> in) {
-    if (node.op == Op::negate && in[0].is(Op::negate)) return in[0].node->operands[0];
-    if (node.op != Op::log || (node.depends & formula::kParameter) == 0)
-      return builder.remake(node, in);
-    const Scalar inward = formula::negative_log(builder, in[0], known);
-    return inward.is(Op::negate) ? inward.node->operands[0] : builder.make(Op::negate, {inward});
-  });
+  return formula::with_logarithms_inward(builder, energy, known);
 }
 
 Scalar marginal_of(const Factors& factors, const std::vector<bool>& blank, Builder& builder) {
@@ -47,19 +40,6 @@ Scalar marginal_of(const Factors& factors, const std::vector<bool>& blank, Build
   return distributions::multi_normal_energy(symbols(parts.y), symbols(parts.mean),
                                             symbols(parts.covariance), observed)
       .value;
-}
-
-// Builder::rewrite for formulas that share their nodes.
-std::vector<Scalar> rewrite_all(Builder& builder, std::span<const Scalar> formulas,
-                                Builder::Replacement replace) {
-  const Node holder{.op = Op::choose, .operands = formulas};
-  std::vector<Scalar> results;
-  builder.rewrite(Scalar(&holder), [&](const Node& node, std::span<const Scalar> in) {
-    if (&node != &holder) return replace(node, in);
-    results.assign(in.begin(), in.end());
-    return Scalar();
-  });
-  return results;
 }
 
 }  // namespace
@@ -120,7 +100,7 @@ std::vector<Scalar> Form::bind(std::span<const Scalar> formulas, Builder& builde
   slots.reserve(strides_.size());
   std::size_t next = factors_->inputs.size();
   for (const Index stride : strides_) slots.push_back(stride != 0 ? 0 : next++);
-  return rewrite_all(builder, formulas, [&](const Node& node, std::span<const Scalar> in) {
+  return builder.rewrite_all(formulas, [&](const Node& node, std::span<const Scalar> in) {
     if (node.op != Op::axis && node.op != Op::input) return builder.remake(node, in);
     if (node.op == Op::input || strides_[node.slot] != 0) return builder.leaf(node.op, node.slot);
     return builder.leaf(Op::input, slots[node.slot]);
@@ -137,7 +117,7 @@ std::vector<Scalar> Form::cut_features(std::span<const Scalar> formulas, Builder
   };
   std::vector<Scalar> operands;
   std::vector<Scalar> results =
-      rewrite_all(builder, formulas, [&](const Node& node, std::span<const Scalar> in) {
+      builder.rewrite_all(formulas, [&](const Node& node, std::span<const Scalar> in) {
         if (node.depends == formula::kInstance) return Scalar(&node);
         operands.clear();
         for (std::size_t k = 0; k < in.size(); ++k)

@@ -1,0 +1,43 @@
+#include "compiler/lowering/relevance.hpp"
+
+#include <cmath>
+
+namespace sepset::semantics {
+
+Relevance::Relevance(std::span<const Term> terms, std::span<const double> observed)
+    : terms_(terms), levels_(observed.size(), Level::none) {
+  for (Index t = 0; t < terms.size(); ++t) {
+    if (terms[t].has_child()) sources_.resize(observed.size());
+    for (const IndexColumn& column : std::span(terms[t].scope).last(terms[t].children())) {
+      for (Index i = 0; i < terms[t].count; ++i) sources_[column[i]] = {t, i};
+    }
+  }
+  for (VarId v = 0; v < observed.size(); ++v) {
+    if (!std::isnan(observed[v])) raise(v, Level::posterior);
+  }
+  for (const Term& term : terms) {
+    if (term.has_child()) continue;
+    for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
+      for (const VarId v : scope) {
+        if (levels_[v] != Level::posterior) raise(v, Level::posterior);
+      }
+    });
+  }
+}
+
+// The elements of a row go together.
+void Relevance::raise(VarId v, Level level) {
+  const auto visit = [&](VarId next) {
+    if (levels_[next] >= level) return;
+    levels_[next] = level;
+    if (has_distribution(next)) pending_.push_back(next);
+  };
+  visit(v);
+  while (!pending_.empty()) {
+    const Source source = sources_[pending_.back()];
+    pending_.pop_back();
+    for (const IndexColumn& column : terms_[source.term].scope) visit(column[source.row]);
+  }
+}
+
+}  // namespace sepset::semantics
