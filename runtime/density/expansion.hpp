@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <span>
+#include <vector>
 
-#include "runtime/density/density.hpp"
+#include "runtime/density/tape.hpp"
 #include "runtime/sparse/matrix.hpp"
 #include "runtime/support/context.hpp"
 
@@ -18,11 +20,30 @@ class Expansion {
             const Context& context);
 
   // Returns the energy, which may be infinite or NaN.
-  double expand(const double* point);
-  [[nodiscard]] std::span<const double> gradient() const;
+  double expand(const double* point) { return run(point, true); }
+  // The same, but it leaves the Hessian as it is.
+  double expand_gradient(const double* point) { return run(point, false); }
+  [[nodiscard]] std::span<const double> gradient() const {
+    return {gradient_.data(), hessian_.size()};
+  }
   // Its pattern never changes, and is there before the first `expand`.
-  [[nodiscard]] const sparse::SymmetricMatrix& hessian() const;
+  [[nodiscard]] const sparse::SymmetricMatrix& hessian() const { return hessian_; }
   [[nodiscard]] double work() const;  // in about nanoseconds
+
+ private:
+  struct Group;
+  struct Plan;
+
+  double run(const double* point, bool with_hessian);
+  void add_curvatures(const Group& group, Tape& tape);
+
+  std::shared_ptr<const Plan> plan_;
+  std::vector<Tape> tapes_;  // per group
+  sparse::SymmetricMatrix hessian_;
+  // Each has a last place for what belongs to variables that are held.
+  Buffer<double> gradient_;
+  Buffer<double> diagonal_;
+  Buffer<double> products_;
 };
 
 // Whether the formula is a polynomial of degree at most 2 in the columns that are flagged, with

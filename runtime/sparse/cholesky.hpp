@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 
 #include "runtime/sparse/matrix.hpp"
@@ -9,12 +8,17 @@
 
 namespace sepset::sparse {
 
-// P A P' = L L', planned once for all the matrices of one pattern. A copy shares the plan, and may
-// run on another thread.
+// P A P' = L D L', planned once for all the matrices of one pattern. A copy shares the plan, and
+// may run on another thread.
 class Cholesky {
  public:
   // Chooses the order and the method. Throws NoAnswer (too_large) past the memory limit.
-  Cholesky(const SymmetricMatrix& pattern, const Context& context);
+  //
+  // With `anchors`, the matrix is [H C'; C 0], with a row of C for each, scaled so that H - C' C is
+  // positive semidefinite. An anchor is a column, and those rows that have one are triangular in
+  // these columns, which no other row has. A row with kNone is dropped if others imply it.
+  Cholesky(const SymmetricMatrix& pattern, const Context& context,
+           std::span<const Index> anchors = {});
 
   // Of a factorization, in about nanoseconds.
   [[nodiscard]] double work() const;
@@ -24,11 +28,26 @@ class Cholesky {
 
   // b becomes A^-1 b.
   void solve(std::span<double> b);
-  // Independent standard normals become a draw from Normal(0, A^-1).
+  // Independent standard normals become a draw from Normal(0, A^-1). Not with constraints.
   void colour(std::span<double> noise);
-  [[nodiscard]] double log_determinant() const;
+  [[nodiscard]] double log_determinant() const;  // of its absolute value
   // The entries of A^-1 where A has entries, in the order of its values.
   [[nodiscard]] Buffer<double> selected_inverse();
+
+  // After `factor` has failed: a direction d in which d' A d is not positive.
+  [[nodiscard]] Buffer<double> failed_direction() const;
+  [[nodiscard]] bool is_dropped(Index row) const;
+  [[nodiscard]] std::string_view method() const;
+  [[nodiscard]] double solve_work() const;
+
+ private:
+  struct Plan;
+
+  std::shared_ptr<const Plan> plan_;
+  Buffer<double> factor_;
+  Buffer<double> reciprocals_;  // of D
+  Buffer<double> permuted_;
+  Index failed_ = kNone;
 };
 
 }  // namespace sepset::sparse

@@ -1,0 +1,175 @@
+#include "runtime/sparse/cholesky.hpp"
+
+#include <cmath>
+
+#include "runtime/sparse/layout.hpp"
+#include "runtime/sparse/ordering.hpp"
+
+namespace sepset::sparse {
+namespace {
+
+constexpr double kRoundingOfPivot = 0x1p-49;  // as a share of its diagonal entry
+constexpr double kImpliedConstraint = -1e-12;
+
+// Each constraint comes right after its anchor, or else after all of its variables. Every leading
+// block is then regular, and so no pivoting is needed.
+Buffer<Index> positions_of(std::span<const Index> order, const SymmetricMatrix& pattern,
+                           std::span<const Index> anchors) {
+  const auto variables = static_cast<Index>(order.size());
+  Buffer<Index> positions(pattern.size(), 0);
+  for (Index k = 0; k < variables; ++k) positions[order[k]] = k;
+  if (anchors.empty()) return positions;
+  for (Index j = 0; j < variables; ++j) {
+    for (Index e = pattern.starts[j + 1] - 1; pattern.rows[e] >= variables; --e) {
+      const Index row = pattern.rows[e];
+      const Index anchor = anchors[row - variables];
+      if (anchor == j || anchor == kNone) positions[row] = std::max(positions[row], positions[j]);
+    }
+  }
+  const Lists merged = Lists::by_key(positions, std::max<Index>(variables, 1));
+  for (Index k = 0; k < pattern.size(); ++k) positions[merged.items()[k]] = k;
+  return positions;
+}
+
+std::unique_ptr<Layout> cheapest_layout(const SymmetricMatrix& pattern,
+                                        std::span<const Index> anchors, const Context& context) {
+  const auto variables = static_cast<Index>(pattern.size() - anchors.size());
+  const auto given = static_cast<double>(pattern.rows.size());
+  Buffer<Index> natural(variables);
+  std::iota(natural.begin(), natural.end(), 0);
+  std::unique_ptr<Layout> best = skyline_layout(pattern, positions_of(natural, pattern, anchors));
+  if (best->entries <= 1.5 * given) return best;
+  const auto consider = [&](std::unique_ptr<Layout> other) {
+    if (other->work < best->work) best = std::move(other);
+    context.throw_if_stopped();
+  };
+  const Lists graph = graph_of(pattern, variables);
+  consider(skyline_layout(pattern, positions_of(banded_order(graph), pattern, anchors)));
+  return best;
+}
+
+}  // namespace
+
+struct Cholesky::Plan {
+  Context context;
+  std::unique_ptr<Layout> layout;
+  Buffer<Index> places;         // in the factor, of the matrix's entries
+  Buffer<Index> diagonal;       // the same, by position
+  Buffer<double> pivot_bounds;  // of the constraints
+  bool in_natural_order = false;
+
+  // Calls pass(x) on the numbers in the order of elimination.
+  template <class Pass>
+  void permuted(std::span<double> numbers, Buffer<double>& scratch, Pass pass) const {
+    if (in_natural_order) return pass(numbers.data());
+    const Index* const positions = layout->positions.data();
+    scratch.resize(numbers.size());
+    for (std::size_t i = 0; i < numbers.size(); ++i) scratch[positions[i]] = numbers[i];
+    pass(scratch.data());
+    for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = scratch[positions[i]];
+  }
+};
+
+Cholesky::Cholesky(const SymmetricMatrix& pattern, const Context& context,
+                   std::span<const Index> anchors) {
+  const auto plan = std::make_shared<Plan>();
+  plan->context = context;
+  plan->layout = cheapest_layout(pattern, anchors, context);
+  Layout& layout = *plan->layout;
+  require_entries(layout.entries + layout.scratch, sizeof(double), context);
+  plan->places = layout.prepare(pattern);
+  plan->diagonal.resize(pattern.size());
+  for (Index j = 0; j < pattern.size(); ++j)
+    plan->diagonal[layout.positions[j]] = plan->places[pattern.starts[j]];
+  for (const Index anchor : anchors) {
+    plan->pivot_bounds.push_back(anchor == kNone ? kImpliedConstraint
+                                                 : -std::numeric_limits<double>::min());
+  }
+  plan->in_natural_order = std::ranges::is_sorted(layout.positions);
+  plan_ = plan;
+}
+
+double Cholesky::work() const { return 20 + plan_->layout->work; }
+double Cholesky::solve_work() const {
+  return 10 + plan_->layout->entries + 6 * static_cast<double>(plan_->diagonal.size());
+}
+std::string_view Cholesky::method() const { return plan_->layout->name(); }
+
+bool Cholesky::factor(std::span<const double> values, std::span<const double> shift) {
+  const Plan& plan = *plan_;
+  const Buffer<Index>& positions = plan.layout->positions;
+  const std::size_t size = positions.size();
+  factor_.assign(static_cast<std::size_t>(plan.layout->entries), 0.0);
+  for (std::size_t e = 0; e < plan.places.size(); ++e) factor_[plan.places[e]] = values[e];
+  for (std::size_t i = 0; i < shift.size(); ++i) factor_[plan.diagonal[positions[i]]] += shift[i];
+  reciprocals_.resize(size);
+  for (std::size_t k = 0; k < size; ++k) {
+    const double bound = kRoundingOfPivot * factor_[plan.diagonal[k]];
+    reciprocals_[k] = bound > 0 ? bound : 0;
+  }
+  for (std::size_t r = 0; r < plan.pivot_bounds.size(); ++r)
+    reciprocals_[positions[size - plan.pivot_bounds.size() + r]] = plan.pivot_bounds[r];
+  Pivots pivots{reciprocals_.data()};
+  plan.layout->eliminate(factor_.data(), pivots, plan.context);
+  failed_ = pivots.failed;
+  return failed_ == kNone;
+}
+
+void Cholesky::solve(std::span<double> b) {
+  plan_->permuted(b, permuted_, [&](double* x) {
+    plan_->layout->forward(factor_.data(), x);
+    for (std::size_t k = 0; k < b.size(); ++k) x[k] *= reciprocals_[k];
+    plan_->layout->backward(factor_.data(), x);
+  });
+}
+
+void Cholesky::colour(std::span<double> noise) {
+  plan_->permuted(noise, permuted_, [&](double* x) {
+    for (std::size_t k = 0; k < noise.size(); ++k) x[k] *= std::sqrt(reciprocals_[k]);
+    plan_->layout->backward(factor_.data(), x);
+  });
+}
+
+double Cholesky::log_determinant() const {
+  // A logarithm only where the product would leave the range of a double.
+  const auto is_moderate = [](double x) { return x > 1e-150 && x < 1e150; };
+  double sum = 0;
+  double product = 1;
+  for (const double reciprocal : reciprocals_) {
+    const double size = std::abs(reciprocal);
+    if (is_moderate(size)) {
+      product *= size;
+    } else if (size != 0) {
+      sum += std::log(size);
+    }
+    if (!is_moderate(product)) sum += std::log(std::exchange(product, 1));
+  }
+  return -(sum + std::log(product));
+}
+
+Buffer<double> Cholesky::selected_inverse() {
+  const Plan& plan = *plan_;
+  plan.context.require_memory((2 * plan.layout->entries + plan.layout->scratch) * sizeof(double),
+                              "the variances of the hidden numbers");
+  Buffer<double> inverse = factor_;
+  plan.layout->invert(inverse.data(), reciprocals_.data(), plan.context);
+  Buffer<double> selected(plan.places.size());
+  for (std::size_t e = 0; e < selected.size(); ++e) selected[e] = inverse[plan.places[e]];
+  return selected;
+}
+
+Buffer<double> Cholesky::failed_direction() const {
+  Buffer<double> direction(reciprocals_.size(), 0.0);
+  Buffer<double> scratch;
+  plan_->permuted(direction, scratch, [&](double* x) {
+    x[failed_] = 1;
+    plan_->layout->backward(factor_.data(), x);
+  });
+  return direction;
+}
+
+bool Cholesky::is_dropped(Index row) const {
+  return reciprocals_[plan_->layout->positions[row]] == 0;
+}
+
+}  // namespace sepset::sparse

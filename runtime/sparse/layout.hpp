@@ -1,0 +1,58 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "runtime/sparse/matrix.hpp"
+
+namespace sepset::sparse {
+
+// D of L D L', as it is found.
+struct Pivots {
+  // Until its turn, a row has here the bound that its pivot must pass: from below if that is
+  // negative, as it is for a constraint. One that does not gets 0, which takes the row out.
+  double* reciprocals;
+  Index failed = kNone;  // the first such row that is no constraint
+
+  double take(Index row, double pivot) {
+    const double bound = reciprocals[row];
+    if (bound >= 0 ? pivot > bound && pivot <= std::numeric_limits<double>::max() : pivot < bound)
+      return reciprocals[row] = 1 / pivot;
+    if (bound >= 0) failed = std::min(failed, row);
+    return reciprocals[row] = 0;
+  }
+};
+
+// An order of elimination, a way to store L, and the passes over it. Rows are counted in that
+// order. It is priced when made, and takes memory in proportion to L only in `prepare`.
+class Layout {
+ public:
+  Layout() = default;
+  Layout(const Layout&) = delete;
+  Layout& operator=(const Layout&) = delete;
+  virtual ~Layout() = default;
+
+  Buffer<Index> positions;  // of each row of the matrix
+  double entries = 0;
+  double scratch = 0;  // doubles
+  double work = 0;     // of `eliminate`, in about nanoseconds
+
+  [[nodiscard]] virtual std::string_view name() const = 0;
+  // Where each entry of the matrix is stored.
+  virtual Buffer<Index> prepare(const SymmetricMatrix& pattern) = 0;
+
+  // The matrix becomes L, whose diagonal of ones is implied.
+  virtual void eliminate(double* matrix, Pivots& pivots, const Context& context) const = 0;
+  virtual void forward(const double* factor, double* x) const = 0;   // x becomes L^-1 x
+  virtual void backward(const double* factor, double* x) const = 0;  // x becomes L'^-1 x
+  // L becomes the same entries of Z = A^-1, by Z = D^-1 L^-1 + (I - L') Z (Takahashi, Fagan and
+  // Chen 1973).
+  virtual void invert(double* factor, const double* reciprocals, const Context& context) const = 0;
+};
+
+// Each row from its first entry to the diagonal: for chains, arrows and small blocks.
+std::unique_ptr<Layout> skyline_layout(const SymmetricMatrix& pattern, Buffer<Index> positions);
+
+}  // namespace sepset::sparse

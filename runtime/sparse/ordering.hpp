@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runtime/sparse/matrix.hpp"
+
+// Orders of elimination: each lists the vertices of a graph, the first to go first.
+namespace sepset::sparse {
+
+// The neighbours of each of the first `size` rows, among these.
+Lists graph_of(const SymmetricMatrix& pattern, Index size);
+
+// Reverse Cuthill-McKee, with the hubs last: it keeps the rows of a chain short.
+Buffer<Index> banded_order(const Lists& graph);
+
+}  // namespace sepset::sparse
