@@ -168,8 +168,16 @@ Buffer<double> Cholesky::failed_direction() const {
   return direction;
 }
 
-bool Cholesky::is_dropped(Index row) const {
-  return reciprocals_[plan_->layout->positions[row]] == 0;
+Index Cholesky::failed_row() const {
+  const Buffer<Index>& positions = plan_->layout->positions;
+  return static_cast<Index>(std::ranges::find(positions, failed_) - positions.begin());
+}
+
+Buffer<double> Cholesky::pivots() const {
+  Buffer<double> found(reciprocals_.size());
+  for (std::size_t i = 0; i < found.size(); ++i)
+    found[i] = 1 / reciprocals_[plan_->layout->positions[i]];
+  return found;
 }
 
 }  // namespace sepset::sparse

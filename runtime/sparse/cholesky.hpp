@@ -36,7 +36,9 @@ class Cholesky {
 
   // After `factor` has failed: a direction d in which d' A d is not positive.
   [[nodiscard]] Buffer<double> failed_direction() const;
-  [[nodiscard]] bool is_dropped(Index row) const;
+  [[nodiscard]] Index failed_row() const;
+  // D, by the rows of A. A row that failed or was dropped has an infinite one.
+  [[nodiscard]] Buffer<double> pivots() const;
   [[nodiscard]] std::string_view method() const;
   [[nodiscard]] double solve_work() const;
 
