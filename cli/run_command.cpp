@@ -49,14 +49,16 @@ void print_answers(const Arguments& arguments, const Program& program,
 }
 
 // Says on standard error what the chosen format has no place for, or a reader may miss.
-void report_doubts(const Arguments& arguments, const Answer& answer) {
+void report_doubts(const Arguments& arguments, const Model& model, const Answer& answer) {
   const Summary& summary = answer.summary;
   const bool untold = arguments.format == OutputFormat::uai
                           ? !summary.exact
                           : arguments.format == OutputFormat::csv && summary.unsettled();
-  if (!untold && !summary.stopped) return;
-  report(warning_at(Span{}, fmt::format("query '{}' by {}: {}", answer.name, summary.engine,
-                                        summary_text(summary))));
+  if (!untold && !summary.stopped && !answer.continuous) return;
+  Diagnostic warning = warning_at(Span{}, fmt::format("query '{}' by {}: {}", answer.name,
+                                                      summary.engine, summary_text(summary)));
+  if (arguments.format != OutputFormat::text) warning.notes = convergence_advice(model, answer);
+  if (untold || summary.stopped || !warning.notes.empty()) report(warning);
 }
 
 Diagnostic no_arrays() {
@@ -82,8 +84,11 @@ int report_rows(const CaseTally& tally, const Location& place) {
   return tally.wrong > 0 ? kWrongInput : tally.failed > 0 ? kNoAnswer : kDone;
 }
 
-std::vector<Query> queries_to_run(const Program& program, const Arguments& arguments) {
-  std::vector<Query> queries = select_queries(program, arguments.queries);
+std::vector<Query> queries_to_run(const Program& program, const Arguments& arguments,
+                                  std::span<const VarId> columns = {}) {
+  std::vector<Query> queries = arguments.queries.empty()
+                                   ? program.queries(columns)
+                                   : select_queries(program, arguments.queries);
   std::optional<Engine> engine;
   if (!arguments.engine.empty()) engine = program.parse_engine(arguments.engine);
   for (Query& query : queries) {
@@ -123,13 +128,17 @@ int run_sweep(const Arguments& arguments, const Context& context) {
   return tally.refuted > 0 && status != kWrongInput ? kCheckFailed : status;
 }
 
-int run_cases(const Arguments& arguments, Program& program, std::span<const Query> queries) {
+int run_cases(const Arguments& arguments, Program& program, std::vector<Query> queries) {
   const OutputFormat format = row_format(arguments, "--cases");
   RecordReader reader = open_cases(arguments.cases, program.model());
   program.warn_of_overrides(queries);
   Warnings warnings = program.take_warnings();
+  // The default queries leave out the numbers that the cases observe.
+  const bool by_default = arguments.queries.empty() && program.model().queries.empty();
+  if (by_default) queries.clear();
   const CaseColumns columns(arguments.cases, reader.header(), program.model(), queries, warnings,
                             arguments.echo);
+  if (by_default) queries = queries_to_run(program, arguments, columns.variables());
   report(warnings);
   fit_first(program);
 
@@ -176,7 +185,7 @@ int run_command(const Arguments& arguments, const Context& context) {
       ++failures;
       continue;
     }
-    report_doubts(arguments, answer);
+    report_doubts(arguments, program.model(), answer);
     if (arguments.output.empty()) continue;
     const auto written = write_array_files(arguments.output, program.model(), answer);
     files.insert(files.end(), written.begin(), written.end());

@@ -6,8 +6,8 @@
 #include <array>
 
 #include "compiler/api/composite.hpp"
-#include "compiler/api/continuous_query.hpp"
 #include "compiler/api/query_task.hpp"
+#include "compiler/api/routing.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/solve.hpp"
@@ -130,6 +130,18 @@ Answer failed_answer(const Query& query, const NoAnswer& error) {
               query.span, fmt::format("query '{}' has no answer: {}", query.name, error.what()))};
 }
 
+Answer answer_finite(const Question& question, Stats& stats) {
+  const Model& model = question.model;
+  const Evidence& evidence = question.evidence;
+  const Context& context = question.context;
+  return explaining(model, evidence, context, [&] {
+    const Lowered lowered = timed_lower(model, evidence, question.query, context, stats);
+    const Stopwatch watch(stats.inference_seconds);
+    return std::move(
+        answer_together(model, evidence, lowered, std::array{&question.query}, context)[0]);
+  });
+}
+
 Answer answer_query(const Model& model, const Evidence& base, const Query& query,
                     const Context& context, Stats& stats) {
   const MemoryAccount account;
@@ -141,15 +153,9 @@ Answer answer_query(const Model& model, const Evidence& base, const Query& query
     about(query.kind).finish({model, evidence, query, context}, answer);
     return answer;
   }
-  if (has_hidden_numbers(model, evidence, query)) {
-    return within_limit(
-        context, [&] { return answer_continuous({model, evidence, query, context}, stats); });
-  }
-  return explaining(model, evidence, context, [&] {
-    const Lowered lowered = timed_lower(model, evidence, query, context, stats);
-    const Stopwatch watch(stats.inference_seconds);
-    return std::move(answer_together(model, evidence, lowered, std::array{&query}, context)[0]);
-  });
+  const Question question{model, evidence, query, context};
+  if (!involves_numbers(model, evidence, query)) return answer_finite(question, stats);
+  return within_limit(context, [&] { return answer_routed(question, stats); });
 }
 
 std::vector<Answer> answer_queries(const Model& model, const Evidence& base,
@@ -162,7 +168,7 @@ std::vector<Answer> answer_queries(const Model& model, const Evidence& base,
   };
   std::vector<const Query*> pending;
   for (const Query& query : queries) {
-    if (about(query.kind).task && !has_hidden_numbers(model, evidence_for(base, query), query)) {
+    if (about(query.kind).task && !involves_numbers(model, evidence_for(base, query), query)) {
       pending.push_back(&query);
       continue;
     }

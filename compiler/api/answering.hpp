@@ -16,6 +16,8 @@ Evidence evidence_for(const Evidence& base, const Query& query);
 bool share_graph(const Query& a, const Query& b);
 bool share_call(const Query& a, const Query& b);
 
+// On the factor graph, for a question that involves no numbers. Throws NoAnswer.
+Answer answer_finite(const Question& question, Stats& stats);
 // Throws NoAnswer.
 Answer answer_query(const Model& model, const Evidence& base, const Query& query,
                     const Context& context, Stats& stats);

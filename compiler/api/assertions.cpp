@@ -6,6 +6,7 @@
 
 #include "compiler/api/answering.hpp"
 #include "compiler/api/composite.hpp"
+#include "compiler/api/routing.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/api/writers.hpp"
 #include "compiler/model/quantity.hpp"
@@ -134,6 +135,7 @@ void answer_jointly(const Model& model, std::span<const Query> queries, const Co
     if (members.size() < 2) continue;
     try {
       const Evidence evidence = evidence_for(model.evidence, all);
+      if (involves_numbers(model, evidence, all)) continue;
       const std::vector<std::optional<double>> means = within_limit(context, [&] {
         return exact_means({model, evidence, all, context}, lower(model, evidence, {}, context));
       });

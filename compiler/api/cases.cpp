@@ -8,6 +8,7 @@
 #include "compiler/api/answering.hpp"
 #include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
+#include "compiler/api/routing.hpp"
 #include "compiler/lowering/filtering.hpp"
 #include "compiler/model/quantity.hpp"
 #include "runtime/dispatch/plan.hpp"
@@ -113,6 +114,7 @@ std::shared_ptr<const CaseSolver::Plan> CaseSolver::plan(std::size_t q) const {
   auto made = std::make_shared<Plan>();
   const std::vector<double> blank(columns_.size(), Evidence::kUnobserved);
   made->evidence = evidence_for(evidence_of(q, blank), query);
+  if (involves_numbers(model, made->evidence, query)) return nullptr;
   try {
     made->lowered = lower_query(model, made->evidence, query, context);
     const Question question{model, made->evidence, query, context};

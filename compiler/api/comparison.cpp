@@ -5,6 +5,7 @@
 #include "compiler/api/answering.hpp"
 #include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
+#include "compiler/api/routing.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/solve.hpp"
@@ -101,7 +102,22 @@ class Trials {
   std::optional<Solution> exact_z_;
 };
 
-// By the numbers of the answers themselves: the means, or the bits.
+void measure_gaps(Comparison& comparison, std::optional<double> optimum) {
+  double best = optimum.value_or(kInfinity);
+  double bound = -kInfinity;
+  for (const Trial& trial : comparison.trials) {
+    best = std::min(best, trial.energy.value_or(kInfinity));
+    bound = std::max(bound, trial.lower_bound.value_or(-kInfinity));
+    comparison.against_exact |= trial.summary.exact;
+  }
+  if (best == kInfinity) return;
+  comparison.least_energy = comparison.against_exact || bound == -kInfinity ? best : bound;
+  for (Trial& trial : comparison.trials) {
+    if (trial.energy) trial.gap = *trial.energy - *comparison.least_energy;
+  }
+}
+
+// By the numbers of the answers themselves: the means, the bits, the probabilities or the energy.
 Comparison compare_answers(const Program& program, Query query, std::span<const Engine> engines) {
   const auto attempt = [&](const Engine& engine, Trial& trial) -> std::optional<Answer> {
     query.engine = engine;
@@ -121,16 +137,25 @@ Comparison compare_answers(const Program& program, Query query, std::span<const 
     }
   };
   Trial ignored;
-  const std::optional<Answer> exact = attempt(JtOptions{}, ignored);
-  Comparison comparison{query.name, Task::Kind::marginals, exact.has_value()};
-  const std::size_t stride =
-      about(query.kind).form == QueryKind::Form::summaries ? kSummarySize : 1;
+  const Evidence evidence = evidence_for(program.evidence(), query);
+  std::optional<Answer> exact = attempt(JtOptions{}, ignored);
+  if (!exact && involves_numbers(program.model(), evidence, query))
+    exact = attempt(GaussianOptions{}, ignored);
+  const Task::Kind kind = about(query.kind).task.value();
+  Comparison comparison{query.name, kind, exact.has_value()};
   for (const Engine& engine : engines) {
     Trial& trial = comparison.trials.emplace_back();
     const std::optional<Answer> answer = attempt(engine, trial);
-    if (!answer || !exact) continue;
-    double total = 0;
-    double worst = 0;
+    if (answer && kind == Task::Kind::map) {
+      trial.energy = answer->value;
+      trial.lower_bound = answer->lower_bound;
+    }
+    if (answer && kind == Task::Kind::log_z) trial.log_z = answer->value;
+    if (trial.log_z && exact) trial.log_z_error = answer->value - exact->value;
+    if (!answer || !exact || trial.energy || trial.log_z) continue;
+    const std::size_t stride = about(*exact).form == QueryKind::Form::summaries ? kSummarySize : 1;
+    double total = std::abs(answer->value - exact->value);  // of a probability
+    double worst = total;
     double count = 0;
     for (std::size_t i = 0; i < exact->numbers.size(); i += stride, ++count) {
       const double error = std::abs(answer->numbers[i] - exact->numbers[i]);
@@ -140,38 +165,31 @@ Comparison compare_answers(const Program& program, Query query, std::span<const 
     trial.mean_error = total / std::max(count, 1.0);
     trial.worst_error = worst;
   }
+  if (kind == Task::Kind::map)
+    measure_gaps(comparison, exact ? std::optional(exact->value) : std::nullopt);
   return comparison;
-}
-
-void measure_gaps(Comparison& comparison, const std::optional<Solution>& exact) {
-  double best = exact ? exact->energy : kInfinity;
-  double bound = -kInfinity;
-  for (const Trial& trial : comparison.trials) {
-    best = std::min(best, trial.energy.value_or(kInfinity));
-    bound = std::max(bound, trial.lower_bound.value_or(-kInfinity));
-    comparison.against_exact |= trial.summary.exact;
-  }
-  if (best == kInfinity) return;
-  comparison.least_energy = comparison.against_exact || bound == -kInfinity ? best : bound;
-  for (Trial& trial : comparison.trials) {
-    if (trial.energy) trial.gap = *trial.energy - *comparison.least_energy;
-  }
 }
 
 }  // namespace
 
 std::vector<Comparison> compare_engines(const Program& program, std::span<const Query> queries,
                                         std::span<const Engine> engines) {
+  const auto has_numbers = [&](Query query) {
+    query.engine = {};
+    return involves_numbers(program.model(), evidence_for(program.evidence(), query), query);
+  };
   std::vector<Comparison> comparisons;
   for (const Query& query : queries) {
     const std::optional<Task::Kind> kind = about(query.kind).task;
     const auto covers = [&](const Query& other) {
       return about(other.kind).task == Task::Kind::marginals && !is_composite(other) &&
-             other.evidence == query.evidence;
+             other.evidence == query.evidence && !has_numbers(other);
     };
     if (!kind || kind == Task::Kind::sample) continue;
-    if (kind == Task::Kind::log_z && std::ranges::any_of(queries, covers)) continue;
-    if (is_composite(query)) {
+    const bool with_numbers = has_numbers(query);
+    if (kind == Task::Kind::log_z && !with_numbers && std::ranges::any_of(queries, covers))
+      continue;
+    if (is_composite(query) || with_numbers) {
       comparisons.push_back(compare_answers(program, query, engines));
       continue;
     }
@@ -181,7 +199,9 @@ std::vector<Comparison> compare_engines(const Program& program, std::span<const 
       Comparison& comparison =
           comparisons.emplace_back(Comparison{query.name, *kind, trials.exact().has_value()});
       for (const Engine& engine : engines) comparison.trials.push_back(trials.run(engine));
-      if (kind == Task::Kind::map) measure_gaps(comparison, trials.exact());
+      if (kind != Task::Kind::map) return;
+      const std::optional<Solution>& exact = trials.exact();
+      measure_gaps(comparison, exact ? std::optional(exact->energy) : std::nullopt);
     });
   }
   return comparisons;

@@ -34,8 +34,9 @@ struct Comparison {
 };
 
 // `mpm`, `mean`, `summary` and `information` are compared by their marginals; with an expression or
-// `about`, by the distance of each mean or number of bits. Samples and questions of structure are
-// left out, and so is a `log_z` that a comparison of marginals covers.
+// `about`, by the distance of each mean or number of bits; with hidden numbers, likewise, and
+// against `gaussian`. Samples and questions of structure are left out, and so is a `log_z` that a
+// comparison of marginals covers.
 std::vector<Comparison> compare_engines(const Program& program, std::span<const Query> queries,
                                         std::span<const Engine> engines);
 

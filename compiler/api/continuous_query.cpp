@@ -17,9 +17,17 @@ namespace {
 using continuous::Request;
 
 Request::Kind request_kind(const Query& query) {
+  const auto refuse = [](std::string_view what, std::string_view way_out) {
+    throw NoAnswer(NoAnswer::Reason::unsupported,
+                   fmt::format("{} cannot be answered with hidden numbers; {}", what, way_out));
+  };
+  if (!query.about.empty()) refuse("information with 'about'", "ask for the joint, or a sample");
+  if (query.kind == Query::Kind::map && query.count > 1)
+    refuse("a map with a count", "leave out 'count', or ask for a sample");
   switch (query.kind) {
     case Query::Kind::marginals:
     case Query::Kind::mpm:
+    case Query::Kind::information:
       return Request::Kind::marginals;
     case Query::Kind::joint:
       return Request::Kind::joint;
@@ -43,20 +51,6 @@ Request::Kind request_kind(const Query& query) {
   }
 }
 
-std::vector<Target> targets_of(const Model& model, const Evidence& evidence, const Query& query) {
-  if (!query.targets.empty() || query.event || query.kind == Query::Kind::log_z)
-    return query.targets;
-  const Request::Kind kind = request_kind(query);
-  const bool discrete = kind == Request::Kind::marginals || kind == Request::Kind::joint;
-  std::vector<Target> targets;
-  for (std::size_t i = 0; i < model.variables.size(); ++i) {
-    const Variable& variable = model.variables[i];
-    if (!evidence.wholly_observed(variable) && (!discrete || variable.domain.finite()))
-      targets.push_back({i, std::nullopt});
-  }
-  return targets;
-}
-
 // The finite variables of each row go to the states.
 void take_rows(const Model& model, std::span<const double> rows, Answer& answer) {
   for (answer.count = 0; !rows.empty(); ++answer.count) {
@@ -74,42 +68,15 @@ void take_rows(const Model& model, std::span<const double> rows, Answer& answer)
 
 }  // namespace
 
-bool has_hidden_numbers(const Model& model, const Evidence& evidence, const Query& query) {
-  const auto is_hidden = [&](const IndexColumn& column, std::size_t count) {
-    const Variable& variable = model.variable_of(column[0]);
-    if (variable.domain.kind() < Domain::Kind::real || evidence.wholly_observed(variable))
-      return false;
-    for (std::size_t i = 0; i < count; ++i) {
-      if (std::isnan(evidence.value(variable, column[i]))) return true;
-    }
-    return false;
-  };
-  const auto reads_hidden = [&](const Term& term) {
-    return std::ranges::any_of(std::span(term.scope).first(term.first_child()),
-                               [&](const IndexColumn& c) { return is_hidden(c, term.count); });
-  };
-  const auto is_number = [&](const Target& target) {
-    return model.variables[target.variable].domain.kind() >= Domain::Kind::real;
-  };
-  const auto quantity_reads_hidden = [&](const std::shared_ptr<const Quantity>& quantity) {
-    return std::ranges::any_of(quantity->elements, reads_hidden, &Quantity::Elements::term) ||
-           std::ranges::any_of(quantity->sums, [&](const std::vector<Term>& terms) {
-             return std::ranges::any_of(terms, reads_hidden);
-           });
-  };
-  return query.kind == Query::Kind::covariance || std::ranges::any_of(query.targets, is_number) ||
-         (query.event && reads_hidden(*query.event)) ||
-         std::ranges::any_of(query.quantities, quantity_reads_hidden) ||
-         std::ranges::any_of(model.terms, reads_hidden);
-}
-
 Answer answer_continuous(const Question& question, Stats& stats) {
   const auto& [model, evidence, asked, context] = question;
   const Query query = asked.event ? as_mean_of_event(asked) : asked;
   Request request{.kind = request_kind(query), .count = query.count, .stream = stream_of(query)};
   const bool has_rows = request.kind == Request::Kind::map || request.kind == Request::Kind::sample;
-  Answer answer{.name = query.name, .kind = asked.kind, .quantities = query.quantities};
-  if (query.quantities.empty()) answer.targets = targets_of(model, evidence, query);
+  Answer answer{
+      .name = query.name, .kind = asked.kind, .continuous = true, .quantities = query.quantities};
+  if (query.quantities.empty()) answer.targets = query.targets;
+  if (query.kind == Query::Kind::joint) answer.targets = single_variables(model, query.targets);
   DensityTargets wanted{.variables = answer.targets,
                         .as_numbers = request.kind <= Request::Kind::covariance,
                         .infer_all = request.kind == Request::Kind::map};
@@ -125,6 +92,11 @@ Answer answer_continuous(const Question& question, Stats& stats) {
     return continuous::solve(lowered.density, request, query.engine,
                              about(question.query.kind).name, question.context);
   });
+  if (!std::ranges::all_of(outcome.numbers, [](double x) { return std::isfinite(x); })) {
+    throw NoAnswer(NoAnswer::Reason::too_large,
+                   "the answer is beyond the range of a number; give the widest variables a prior "
+                   "with lighter tails");
+  }
   answer.summary = outcome.summary;
   answer.value = outcome.value;
   if (asked.event) {
@@ -138,7 +110,7 @@ Answer answer_continuous(const Question& question, Stats& stats) {
     answer.errors = std::move(outcome.errors);
     answer.ess = std::move(outcome.ess);
     answer.r_hat = std::move(outcome.r_hat);
-    if (query.kind == Query::Kind::mpm) about(query.kind).finish(question, answer);
+    if (request.kind == Request::Kind::marginals) about(query.kind).finish(question, answer);
   }
   return answer;
 }

@@ -5,11 +5,8 @@
 
 namespace sepset {
 
-// Whether the answer depends on a real or an int that is not observed, and so is no job for a
-// factor graph.
-bool has_hidden_numbers(const Model& model, const Evidence& evidence, const Query& query);
-
-// Throws NoAnswer or InputError.
+// By the engines for hidden numbers. The query has its default targets. Throws NoAnswer or
+// InputError.
 Answer answer_continuous(const Question& question, Stats& stats);
 
 }  // namespace sepset

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "compiler/api/answering.hpp"
+#include "compiler/api/default_targets.hpp"
 #include "compiler/api/settings.hpp"
 #include "compiler/api/sketch.hpp"
 #include "compiler/api/stopwatch.hpp"
@@ -188,9 +189,14 @@ SeparationQuestion Program::parse_question(const std::string& left, const std::s
   return question;
 }
 
-std::vector<Query> Program::queries() const {
+std::vector<Query> Program::queries(std::span<const VarId> columns) const {
   if (!model_.queries.empty()) return model_.queries;
-  return {Query{.name = "marginals"}};
+  Evidence evidence = evidence_;
+  for (const VarId v : columns) {
+    const Variable& variable = model_.variable_of(v);
+    if (!variable.domain.finite()) std::ignore = evidence.observe(variable, v, 0);
+  }
+  return default_queries(model_, evidence);
 }
 
 void Program::warn_of_overrides(std::span<const Query> queries) {

@@ -58,8 +58,9 @@ class Program {
   // Each side is a comma list that names something; `given` may also hold `observed` and `do(x)`.
   [[nodiscard]] SeparationQuestion parse_question(const std::string& left, const std::string& right,
                                                   const std::vector<std::string>& given = {}) const;
-  // The model's own, or `marginals()` if it has none.
-  [[nodiscard]] std::vector<Query> queries() const;
+  // The model's own. With none, `marginals()` and a summary of the hidden numbers that matter, once
+  // cases have observed their `columns`.
+  [[nodiscard]] std::vector<Query> queries(std::span<const VarId> columns = {}) const;
 
   // Fits the parameters, and a table or a regression for each variable without a term. Queries
   // then use those values. A later fit starts afresh, and one that throws changes nothing.

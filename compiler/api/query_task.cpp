@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/api/default_targets.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -16,29 +17,14 @@
 namespace sepset {
 namespace {
 
-using Arguments = QueryKind::Arguments;
-
-std::vector<Target> default_targets(const Model& model, const Evidence& evidence, bool numeric) {
-  std::vector<Target> targets;
-  targets.reserve(model.variables.size());
-  for (std::size_t i = 0; i < model.variables.size(); ++i) {
-    const Variable& variable = model.variables[i];
-    if (!variable.domain.finite() || evidence.wholly_observed(variable)) continue;
-    if (numeric && variable.domain.kind() == Domain::Kind::named) continue;
-    targets.push_back({i, std::nullopt});
-  }
-  return targets;
+std::vector<Target> resolve_targets(const Model& model, const Evidence& evidence,
+                                    const Query& query) {
+  const std::vector<Target> targets = targets_or_default(model, evidence, query);
+  return about(query.kind).task == Task::Kind::joint ? single_variables(model, targets) : targets;
 }
 
-// A target named twice counts once.
-std::vector<Target> distinct(std::vector<Target> targets) {
-  std::set<std::pair<std::size_t, std::optional<VarId>>> seen;
-  std::erase_if(targets,
-                [&](const Target& t) { return !seen.emplace(t.variable, t.element).second; });
-  return targets;
-}
+}  // namespace
 
-// The axes of a joint table.
 std::vector<Target> single_variables(const Model& model, const std::vector<Target>& targets) {
   std::vector<Target> singles;
   std::set<VarId> seen;
@@ -57,24 +43,6 @@ std::vector<Target> single_variables(const Model& model, const std::vector<Targe
   }
   return singles;
 }
-
-std::vector<Target> resolve_targets(const Model& model, const Evidence& evidence,
-                                    const Query& query) {
-  const QueryKind& kind = about(query.kind);
-  if (kind.arguments == Arguments::none || kind.arguments == Arguments::event) return {};
-  const bool numeric = kind.arguments == Arguments::numeric_targets;
-  std::vector<Target> targets =
-      query.targets.empty() ? default_targets(model, evidence, numeric) : distinct(query.targets);
-  if (query.targets.empty()) {
-    std::erase_if(targets, [&](const Target& t) { return std::ranges::count(query.about, t) > 0; });
-  }
-  if (numeric && targets.empty()) {
-    throw InputError(error_at(query.span, "no unobserved variable has numeric states to average"));
-  }
-  return kind.task == Task::Kind::joint ? single_variables(model, targets) : targets;
-}
-
-}  // namespace
 
 std::uint64_t stream_of(const Query& query) {
   std::uint64_t stream = 0;

@@ -8,6 +8,9 @@
 
 namespace sepset {
 
+// The axes of a joint table. Throws NoAnswer if it has too many rows.
+std::vector<Target> single_variables(const Model& model, const std::vector<Target>& targets);
+
 // From the name, so that adding or moving another query changes no draw.
 std::uint64_t stream_of(const Query& query);
 

@@ -18,7 +18,19 @@ TargetResult describe_target(const Quantity& quantity) {
   return {.name = quantity.name,
           .domain = &numbers,
           .axes = quantity.axes,
-          .range = {0, static_cast<VarId>(quantity.size())}};
+          .range = {0, static_cast<VarId>(quantity.size())},
+          .is_expression = true};
+}
+
+std::vector<TargetResult> describe_targets(const Model& model, const Answer& answer) {
+  std::vector<TargetResult> results;
+  results.reserve(answer.targets.size() + answer.quantities.size());
+  for (const Target& target : answer.targets) results.push_back(describe_target(model, target));
+  for (const std::shared_ptr<const Quantity>& quantity : answer.quantities) {
+    results.push_back(quantity->target ? describe_target(model, *quantity->target)
+                                       : describe_target(*quantity));
+  }
+  return results;
 }
 
 }  // namespace
@@ -26,7 +38,7 @@ TargetResult describe_target(const Quantity& quantity) {
 std::string TargetResult::name_of(const Model& model, std::size_t element) const {
   if (domain->finite()) return model.name_of(range.first + static_cast<VarId>(element));
   if (axes.empty()) return name;
-  const bool compound = name.find_first_of(" +-*/%^<>=") != std::string::npos;
+  const bool compound = is_expression && name.find_first_of(" +-*/%^<>=") != std::string::npos;
   return element_name(compound ? "(" + name + ")" : name, axes, element);
 }
 
@@ -57,15 +69,15 @@ std::optional<TargetResult::Form> form_by_target(Query::Kind kind) {
 std::vector<TargetResult> results_by_target(const Model& model, const Answer& answer,
                                             std::size_t draw) {
   using Form = TargetResult::Form;
-  const std::optional<Form> form = form_by_target(answer.kind);
+  std::optional<Form> form = form_by_target(answer.kind);
   if (!form) return {};
+  if (about(answer).form == QueryKind::Form::summaries) form = Form::summary;
 
-  std::vector<TargetResult> results;
-  results.reserve(answer.targets.size() + answer.quantities.size());
+  std::vector<TargetResult> results = describe_targets(model, answer);
   std::size_t next_state = draw * (answer.states.size() / answer.count);
   std::size_t at = draw * (answer.numbers.size() / answer.count);
   std::size_t elements = 0;
-  const auto add = [&](TargetResult result) {
+  for (TargetResult& result : results) {
     const std::size_t count = result.range.count;
     const std::size_t size = count * (form == Form::distribution ? result.domain->size()
                                       : form == Form::summary    ? kSummarySize
@@ -78,15 +90,35 @@ std::vector<TargetResult> results_by_target(const Model& model, const Answer& an
       result.numbers = std::span(answer.numbers).subspan(at, size);
       at += size;
     }
-    if (!answer.errors.empty()) result.errors = std::span(answer.errors).subspan(elements, count);
+    const auto part_of = [&](std::span<const double> all) {
+      return all.empty() ? all : all.subspan(elements, count);
+    };
+    result.errors = part_of(answer.errors);
+    result.ess = part_of(answer.ess);
+    result.r_hat = part_of(answer.r_hat);
     elements += count;
-    results.push_back(std::move(result));
-  };
-  for (const Target& target : answer.targets) add(describe_target(model, target));
-  for (const std::shared_ptr<const Quantity>& quantity : answer.quantities) {
-    add(quantity->target ? describe_target(model, *quantity->target) : describe_target(*quantity));
   }
   return results;
+}
+
+void to_next_row(std::span<TargetResult> results, const Answer& answer) {
+  const std::size_t states = answer.states.size() / answer.count;
+  const std::size_t numbers = answer.numbers.size() / answer.count;
+  for (TargetResult& result : results) {
+    if (result.form == TargetResult::Form::state) {
+      result.states = {result.states.data() + states, result.states.size()};
+    } else {
+      result.numbers = {result.numbers.data() + numbers, result.numbers.size()};
+    }
+  }
+}
+
+std::vector<std::string> element_names(const Model& model, const Answer& answer) {
+  std::vector<std::string> names;
+  for (const TargetResult& result : describe_targets(model, answer)) {
+    for (VarId i = 0; i < result.range.count; ++i) names.push_back(result.name_of(model, i));
+  }
+  return names;
 }
 
 std::vector<State> joint_states(const Model& model, const Answer& answer, std::size_t row) {

@@ -25,6 +25,9 @@ struct TargetResult {
   std::span<const double> numbers;
   std::span<const State> states;
   std::span<const double> errors;  // none, or the standard error of each element's mean
+  std::span<const double> ess;     // likewise, from chains of hidden numbers
+  std::span<const double> r_hat;
+  bool is_expression = false;
 
   // "rain", "x[0,1]", "(x - y)[3]"
   [[nodiscard]] std::string name_of(const Model& model, std::size_t element) const;
@@ -45,6 +48,11 @@ std::optional<TargetResult::Form> form_by_target(Query::Kind kind);
 // Those parts, if any; of a sample, draw number `draw`.
 std::vector<TargetResult> results_by_target(const Model& model, const Answer& answer,
                                             std::size_t draw = 0);
+
+// Turns the parts of one row of a sample, or of a map that ranks, into those of the next.
+void to_next_row(std::span<TargetResult> results, const Answer& answer);
+// Of all the targets' elements, in order: the rows of a covariance, or the columns of a sample.
+std::vector<std::string> element_names(const Model& model, const Answer& answer);
 
 // The state of each target in row `row` of a joint table.
 std::vector<State> joint_states(const Model& model, const Answer& answer, std::size_t row);

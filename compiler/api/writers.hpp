@@ -29,6 +29,7 @@ struct WriteOptions {
 };
 
 // Only JSON has a place for an answer's `failure`; the other formats leave such an answer out.
+// In CSV, a lone sample with numbers in it has a row for each draw.
 void write_answers(const Sink& sink, const Model& model, std::span<const Answer> answers,
                    const WriteOptions& options = {});
 // Call it before asking, for OutputFormat::uai: those formats list every variable, the observed
@@ -38,12 +39,15 @@ void fit_to_uai(const Model& model, Query& query);
 bool shows_image(const Model& model, const Answer& answer);
 // "exact", "approximate, converged after 12 iterations", ...
 std::string summary_text(const Summary& summary);
+// For an answer about hidden numbers that has not converged, or has divergences: what is wrong and
+// what to do, a line each. The text format has these lines too.
+std::vector<std::string> convergence_advice(const Model& model, const Answer& answer);
 // For output that has no place for the fit.
 Diagnostic approximate_fit_warning(const Fit& fit);
 std::string stats_text(const Stats& stats);
 
 // Writes each array result as QUERY.VARIABLE.npy, and as .png where it is two-dimensional.
-// Returns the files' paths.
+// A sample with numbers also gets QUERY.draws.csv. Returns the files' paths.
 std::vector<std::filesystem::path> write_array_files(const std::filesystem::path& folder,
                                                      const Model& model, const Answer& answer);
 // The files that write_array_files may make of this query's answer, known before there is one.

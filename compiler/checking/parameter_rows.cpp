@@ -31,9 +31,39 @@ bool is_whole_simplex(const Model& model, std::span<const Scalar> row) {
          std::ranges::adjacent_find(indices) == indices.end();
 }
 
+bool on_real_variable(const Model& model, Scalar formula) {
+  return std::ranges::any_of(leaves_of(formula, Op::variable), [&](const Node* leaf) {
+    return model.variables[leaf->slot].domain.kind() == Domain::Kind::real;
+  });
+}
+
+// Where each of `states` stands among `parts`; nothing unless all do.
+std::optional<Numbers> positions_among(const Domain& parts, const Domain& states) {
+  Numbers positions;
+  for (State k = 0; k < states.size(); ++k) {
+    const std::optional<State> position = parts.find_text(states.text(k));
+    if (!position) return std::nullopt;
+    positions.values.push_back(*position);
+  }
+  return positions;
+}
+
+// An observed row sums to 1 only within a tolerance.
+Scalar share_of_row(Specializer& s, const Value& row, Scalar entry) {
+  Scalar sum = 0.0;
+  for_each_leaf(s, row,
+                [&](const Value& item) { sum = s.make(Op::add, {sum, as_number(s, item)}); });
+  return s.make(Op::divide, {entry, within(s, {Number{sum}, row.span}, 1 - kSumTolerance,
+                                           1 + kSumTolerance, kNotASimplex)});
+}
+
 }  // namespace
 
 bool is_simplex(const Value& value) {
+  if (const auto* variables = value.as<Variables>()) {
+    return variables->declared->domain->simplex_parts() != nullptr &&
+           variables->shape().size() == 1;
+  }
   const Labels* labels = labels_of(value);
   if (labels == nullptr || !labels->simplex) return false;
   return (value.is<Array>() ? value.as<Array>()->shape() : value.as<FormulaArray>()->shape())
@@ -42,18 +72,16 @@ bool is_simplex(const Value& value) {
 
 Scalar simplex_entry(Specializer& s, const Value& row, const Declared& child, Scalar state) {
   const Domain& states = *child.domain;
-  const DomainPtr& own = labels_of(row)->axes.back();
+  const auto* variables = row.as<Variables>();
+  const DomainPtr& own =
+      variables != nullptr ? variables->declared->labels.back() : labels_of(row)->axes.back();
   const std::size_t size = length_of(s, row);
   bool fits = size == static_cast<std::size_t>(states.size());
   if (fits && own && *own != states) {
     s.session.charge(size, row.span);
-    Numbers positions;
-    for (State k = 0; k < states.size() && fits; ++k) {
-      const std::optional<State> position = own->find_text(states.text(k));
-      fits = position.has_value();
-      positions.values.push_back(position.value_or(0));
-    }
-    state = s.arena()->gather(std::move(positions), state);
+    std::optional<Numbers> positions = positions_among(*own, states);
+    fits = positions || variables != nullptr;  // a row of variables is also a plain list
+    if (positions) state = s.arena()->gather(*std::move(positions), state);
   }
   if (!fits) {
     fail(row.span,
@@ -62,17 +90,26 @@ Scalar simplex_entry(Specializer& s, const Value& row, const Declared& child, Sc
                      own ? own->describe() : fmt::format("{} state{}", size, size == 1 ? "" : "s"),
                      child.name, states.size(), states.describe()));
   }
-  return as_number(s, element_at(s, row, state, row.span));
+  const Scalar entry = as_number(s, element_at(s, row, state, row.span));
+  return variables != nullptr ? share_of_row(s, row, entry) : entry;
 }
 
 std::optional<std::vector<Scalar>> row_that_sums_to_one(Specializer& s,
                                                         std::span<const Value> items) {
   std::vector<Scalar> row;
   for (const Value& item : items) {
-    if (!item.is<Number>()) return std::nullopt;
-    row.push_back(item.as<Number>()->value);
+    const auto* variable = item.as<Variables>();
+    if (variable == nullptr
+            ? !item.is<Number>()
+            : is_sequence(item) || variable->declared->domain->kind() != Domain::Kind::real) {
+      return std::nullopt;
+    }
+    row.push_back(as_number(s, item));
   }
-  if (std::ranges::none_of(row, on_parameter)) return std::nullopt;
+  const auto is_continuous = [&](Scalar p) {
+    return on_parameter(p) || on_real_variable(s.session.model(), p);
+  };
+  if (std::ranges::none_of(row, is_continuous)) return std::nullopt;
   std::vector<Scalar> parts = row;
   std::erase(parts, Scalar(0.0));
   if (is_whole_simplex(s.session.model(), parts)) return row;

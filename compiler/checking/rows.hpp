@@ -16,6 +16,8 @@ inline constexpr std::string_view kNotAProbability =
     "a probability must be between 0 and 1, but this is {}";
 inline constexpr std::string_view kNotNormalizable =
     "these weights sum to {}, so they cannot be normalized";
+// On the sum of a simplex variable's row, which only an observed one can miss.
+inline constexpr std::string_view kNotASimplex = "these proportions sum to {}, not 1";
 
 // Makes the `size` numbers from `begin` on sum to 1 exactly, or says why they are no distribution.
 // The error has no place yet.

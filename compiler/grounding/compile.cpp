@@ -54,20 +54,23 @@ class Grounder {
     for (const FramePtr& frame : place.frames) specialize(session_, frame, action);
   }
 
-  template <class Statement>
-  void add_terms(const Statement& statement, const Place& place) {
-    for_each_part(
-        place, [&](Specializer& s) { model_.terms.push_back(ground(s, statement, place.span)); });
-  }
-
   void add(const ast::Conditional& statement, const Place& place) {
     for_each_part(place, [&](Specializer& s) {
       if (!priors_.add(s, statement, place.span))
         model_.terms.push_back(ground(s, statement, place.span));
     });
   }
-  void add(const ast::Definition& statement, const Place& place) { add_terms(statement, place); }
-  void add(const ast::Potential& statement, const Place& place) { add_terms(statement, place); }
+
+  void add(const ast::Definition& statement, const Place& place) {
+    for_each_part(place, [&](Specializer& s) {
+      for (Term& term : ground(s, statement, place.span)) model_.terms.push_back(std::move(term));
+    });
+  }
+
+  void add(const ast::Potential& statement, const Place& place) {
+    for_each_part(
+        place, [&](Specializer& s) { model_.terms.push_back(ground(s, statement, place.span)); });
+  }
 
   void add(const ast::Edges& edges, const Place& place) {
     for (std::size_t k = 0; k < edges.kinds.size(); ++k) {

@@ -291,6 +291,18 @@ void add_arguments(Specializer& s, const ast::Question& question, bool asserted,
   query.evidence = evidence_of(s, question, kind);
 }
 
+void check_filtered(const Model& model, const Query& query) {
+  std::ignore = TimeAxis(model, query);
+  const auto is_finite = [&](const Target& t) {
+    return model.variables[t.variable].domain.finite();
+  };
+  if (std::ranges::any_of(query.targets, is_finite) &&
+      !std::ranges::all_of(query.targets, is_finite)) {
+    fail(query.span, "'filtered' gives either marginals of states or summaries of numbers",
+         "ask for each in a query of its own");
+  }
+}
+
 Query::Kind kind_of(const ast::Name& name) {
   if (const QueryKind* found = find_query_kind(name.text)) return found->kind;
   const std::vector<std::string_view> known = query_kind_names();
@@ -372,7 +384,7 @@ Query ground_query(Session& session, const ast::Query& written) {
   Query query{.name = written.name.text, .kind = kind_of(question.kind), .span = question.span};
   add_settings(s, question, query);
   add_arguments(s, question, false, query);
-  if (query.kind == Query::Kind::filtered) std::ignore = TimeAxis(session.model(), query);
+  if (query.kind == Query::Kind::filtered) check_filtered(session.model(), query);
   if (written.engine) {
     if (!about(query.kind).task) {
       fail(written.engine->name.span,

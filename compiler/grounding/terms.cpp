@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <unordered_set>
@@ -12,6 +13,7 @@
 #include "compiler/checking/distributions.hpp"
 #include "compiler/checking/expressions.hpp"
 #include "compiler/checking/joint.hpp"
+#include "compiler/evaluation/intervals.hpp"
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/grounding/plates.hpp"
 #include "runtime/graph/columns.hpp"
@@ -169,16 +171,59 @@ void check_every_row(Specializer& s, const Term& term) {
                  [&](const Run& run) { check_run(formula, space, {}, run); });
 }
 
-// The right side of a `:=`, checked to lie in the domain of a real or an int.
+// Whether interval arithmetic shows that every value lies in the domain of a real or an int.
+bool stays_within(Specializer& s, Scalar formula, const Domain& domain) {
+  if (!formula.on_state() || on_parameter(formula)) return false;
+  const Intervals intervals(formula, [&](const Node& node) {
+    if (node.op != Op::variable)
+      return Interval::of(
+          evaluate_all(Scalar(&node), s.frame()->space, s.session.context()).values);
+    const Domain& own = s.session.model().variables[node.slot].domain;
+    return own.finite() ? Interval::of_states(own.size()) : Interval();
+  });
+  const Interval reach = intervals(formula);
+  return std::isfinite(reach.high - reach.low) && reach.low >= domain.low() &&
+         reach.high <= domain.high() && (reach.whole || domain.kind() == Domain::Kind::real);
+}
+
+// The right side of a `:=`, checked to lie in the domain of a real or an int. A check that is not
+// needed would keep a sum from being taken apart.
 Scalar defined_number(Specializer& s, const Value& value, const Declared& child) {
   constexpr double kLargest = std::numeric_limits<double>::max();
   const Domain& domain = *child.domain;
+  if (const Scalar plain = as_number(s, value); stays_within(s, plain, domain)) return plain;
   const std::string_view complaint = s.arena()->keep(
       fmt::format("'{}' must be {}, but this is {{}}", child.name, domain.describe_value()));
   const Scalar number = within(s, value, std::max(domain.low(), -kLargest),
                                std::min(domain.high(), kLargest), complaint);
   return domain.kind() == Domain::Kind::integer ? s.require_whole(number, value.span, complaint)
                                                 : number;
+}
+
+// `p[n] := softmax(...)`. The right side is read as a distribution over the simplex's parts.
+std::vector<Term> define_simplex(Specializer& s, const ast::Definition& statement,
+                                 const Variables& row, Span span) {
+  const Declared& declared = *row.declared;
+  if (row.shape().size() != 1) {
+    fail(statement.child.span,
+         fmt::format("'{}' is a simplex, so ':=' defines one whole row of it", declared.name),
+         row.shape().empty() ? "put the row on the left, and a list that sums to 1 on the right"
+                             : "put the statement in a plate, and index the array");
+  }
+  const Value value = evaluate(s, statement.value, s.locals());
+  if (!is_sequence(value) && !representative(value).is<Map>())
+    mismatch(s, value, "a list of proportions");
+  const Declared parts{.name = declared.name,
+                       .domain = std::make_shared<const Domain>(*declared.domain->simplex_parts())};
+  std::vector<Term> terms;
+  for (std::size_t k = 0; k < row.shape()[0]; ++k) {
+    const auto position = static_cast<double>(k);
+    const Value element = element_at(s, {row, statement.child.span}, position, span);
+    const Scalar share = density_of(s, value, parts, position).formula;
+    terms.push_back(finish(s, Term::Kind::deterministic, span,
+                           {share, Meaning::value, statement.value.span}, element.as<Variables>()));
+  }
+  return terms;
 }
 
 // `y[n] ~ MultiNormal(...)`
@@ -258,21 +303,24 @@ Term ground(Specializer& s, const ast::Conditional& statement, Span span) {
   return term;
 }
 
-Term ground(Specializer& s, const ast::Definition& statement, Span span) {
-  const Variables child = one_variable(s, statement.child, "the left side of ':='");
+std::vector<Term> ground(Specializer& s, const ast::Definition& statement, Span span) {
+  constexpr std::string_view kRole = "the left side of ':='";
+  const Variables child = named_variables(s, evaluate(s, statement.child, s.locals()), kRole);
   const Declared& declared = *child.declared;
+  if (declared.domain->simplex_parts() != nullptr) return define_simplex(s, statement, child, span);
+  require_one(child, statement.child.span, kRole);
   const Scalar state = read_variable(s, child, statement.child.span, Op::child);
   if (!declared.domain->finite()) {
     const Scalar value = defined_number(s, evaluate(s, statement.value, s.locals()), declared);
-    return finish(s, Term::Kind::deterministic, span, {value, Meaning::value, statement.value.span},
-                  &child);
+    return {finish(s, Term::Kind::deterministic, span,
+                   {value, Meaning::value, statement.value.span}, &child)};
   }
   const Scalar position =
       position_in(s, evaluate(s, statement.value, s.locals()),
                   {declared.domain, fmt::format("a state of '{}'", declared.name)});
-  return finish(s, Term::Kind::deterministic, span,
-                {s.make(Op::equal, {position, state}), Meaning::weight, statement.value.span},
-                &child);
+  return {finish(s, Term::Kind::deterministic, span,
+                 {s.make(Op::equal, {position, state}), Meaning::weight, statement.value.span},
+                 &child)};
 }
 
 Term ground(Specializer& s, const ast::Potential& statement, Span span) {

@@ -6,7 +6,8 @@
 namespace sepset::semantics {
 
 Term ground(Specializer& s, const ast::Conditional& statement, Span span);
-Term ground(Specializer& s, const ast::Definition& statement, Span span);
+// One term, or one for each element of a simplex.
+std::vector<Term> ground(Specializer& s, const ast::Definition& statement, Span span);
 Term ground(Specializer& s, const ast::Potential& statement, Span span);
 // The edge between nodes k and k + 1.
 Term ground(Specializer& s, const ast::Edges& statement, std::size_t k);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/checking/rows.hpp"
 #include "compiler/evaluation/tabulate.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/inlining.hpp"
@@ -149,7 +150,7 @@ Scalar TermTranslator::tidied(Scalar formula, const Plate& plate) {
   const formula::Enclosure bounds(formula, known);
   std::vector<Scalar> in;
   formula = arena.rewrite(formula, [&](const Node& node, std::span<const Scalar> operands) {
-    if (guards_range(node, bounds)) return Scalar(1.0);
+    if (guards_range(node, bounds) || node.text == kNotASimplex) return Scalar(1.0);
     if (node.op == Op::rough) return operands[0];
     in.assign(operands.begin(), operands.end());
     if (node.op == Op::select && (node.depends & ~kInstance) != 0) in[0] = settled(in[0]);

@@ -11,6 +11,7 @@
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/lowering/censoring.hpp"
+#include "compiler/lowering/finite_part.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/graph_builder.hpp"
 #include "compiler/lowering/slices.hpp"
@@ -120,6 +121,16 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
   require_numbers(model, evidence, context);
   require_fitted(model);
 
+  if (std::ranges::any_of(model.terms, defines_number)) {
+    const FinitePart part(model, evidence);
+    Lowered lowered = lower(part.model(), part.evidence(), options, context);
+    const std::vector<std::size_t>& origins = part.origins();
+    for (std::optional<std::size_t>& t : lowered.origins) {
+      if (t) t = *t < origins.size() ? origins[*t] : *t - origins.size() + model.terms.size();
+    }
+    return lowered;
+  }
+
   const Mutilation mutilation(model, evidence.intervened());
   ErrorList errors;
   GraphBuilder builder(model, evidence, context);
@@ -133,7 +144,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
       builder.set_origin(t);
       if (term.tables) {
         add_tables(term.scope, term.count, *term.tables, term.has_child(), builder);
-      } else if (term.expression && term.expression->meaning != TermExpression::Meaning::value) {
+      } else if (term.expression) {
         context.report("building tables",
                        static_cast<double>(t) / static_cast<double>(model.terms.size()));
         errors.attempt([&] { add_formula_term(term, options.wide_tables, builder); });

@@ -60,7 +60,7 @@ void Part::refuse_unobserved(std::uint32_t c, const Slice& slice) const {
   Error error(error_at(span,
                        fmt::format("this depends on '{}', which is {} and not observed",
                                    builder.model().name_of(v), builder.domain_of(v).describe()),
-                       "observe it, or give it a finite domain"));
+                       "a table needs it observed, or with a finite domain"));
   if (!term.plates.empty()) error.diagnostic.notes = {expression_.describe(slice.row(0))};
   throw Error(error);
 }
@@ -181,8 +181,7 @@ void Part::require_whole_counts(std::span<const double> log_shares, std::size_t 
             "the range of '{}', {}, cuts off {:.3g}% of this count, by a share that {} change",
             variable.name, variable.domain.describe(), -100 * std::expm1(*least),
             varies ? "hidden variables" : "parameters"),
-        "widen the range, or make it 'int' if it is always observed; if larger counts cannot "
-        "occur, "
+        "widen the range, or make it 'int'; if larger counts cannot occur, "
         "put truncated(...) around the distribution"));
     error.instance = begin / rows;
     error.entry = static_cast<std::size_t>(least - own.begin()) * sizes.back();

@@ -166,6 +166,17 @@ std::span<const QueryKind> query_kinds() {
 
 const QueryKind& about(Query::Kind kind) { return query_kinds()[static_cast<std::size_t>(kind)]; }
 
+const QueryKind& about(const Answer& answer) {
+  static const QueryKind filtered_numbers = [] {
+    QueryKind row = about(Query::Kind::filtered);
+    row.form = QueryKind::Form::summaries;
+    row.key = about(Query::Kind::summary).key;
+    return row;
+  }();
+  return answer.continuous && answer.kind == Query::Kind::filtered ? filtered_numbers
+                                                                   : about(answer.kind);
+}
+
 const QueryKind* find_query_kind(std::string_view name) {
   const auto found = std::ranges::find(query_kinds(), name, &QueryKind::name);
   return found == query_kinds().end() ? nullptr : &*found;

@@ -21,6 +21,7 @@ struct Answer {
   std::optional<Diagnostic> failure;
 
   Summary summary;
+  bool continuous = false;  // it depends on hidden numbers, and comes from an engine for those
   // With the default filled in. For `joint` and `blanket`, single variables.
   std::vector<Target> targets;
   std::vector<std::shared_ptr<const Quantity>> quantities;  // if any, in place of `targets`
@@ -34,8 +35,8 @@ struct Answer {
   // the others. sample: `count` such rows.
   std::vector<State> states;
   std::size_t count = 1;
-  std::vector<std::size_t>
-      chain_lengths;             // none, or how many of those rows each chain gave, in turn
+  // None, or how many of those rows each chain gave, in turn.
+  std::vector<std::size_t> chain_lengths;
   double value = 0;              // probability, log_z; the energy of a map
   std::vector<double> energies;  // of a map that was asked for several rows: one for each
   std::optional<double> lower_bound;
@@ -95,6 +96,8 @@ struct QueryKind {
 // In the order of Query::Kind.
 std::span<const QueryKind> query_kinds();
 const QueryKind& about(Query::Kind kind);
+// Its kind's row, but that a `filtered` of numbers has the form and the key of a `summary`.
+const QueryKind& about(const Answer& answer);
 const QueryKind* find_query_kind(std::string_view name);
 // All of them, or those that this task answers.
 std::vector<std::string_view> query_kind_names(std::optional<Task::Kind> task = std::nullopt);

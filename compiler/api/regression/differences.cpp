@@ -27,9 +27,9 @@ constexpr double kLeastForLabels = 0.02;
 constexpr std::size_t kShownCharacters = 60;
 
 // How an answer was reached, and choices among equals, are not part of it.
-constexpr std::array<std::string_view, 10> kIgnored{
-    "engine",      "iterations",  "r_hat", "ess",       "standard_error",
-    "lower_bound", "upper_bound", "path",  "tolerance", "converged"};
+constexpr std::array<std::string_view, 11> kIgnored{
+    "divergences", "engine",      "iterations", "r_hat",     "ess",      "standard_error",
+    "lower_bound", "upper_bound", "path",       "tolerance", "converged"};
 
 double error_of(const Json& answer) {
   const Json error = answer.value("standard_error", Json());
@@ -182,7 +182,8 @@ class Differ {
 
   // An approximate quantile may jump by a whole step on the last draw.
   [[nodiscard]] bool is_incidental(const Json& object, const std::string& key) const {
-    return is_summary(object) && (key == "standard_error" || (key == "quantiles" && !exact_));
+    return is_summary(object) && (key == "standard_error" || key == "ess" || key == "r_hat" ||
+                                  (key == "quantiles" && !exact_));
   }
 
   void compare_objects(const std::string& where, const Json& expected, const Json& actual,

@@ -102,7 +102,8 @@ void write_digest(JsonWriter& json, const Answer& answer, const TargetResult& re
     json.end();
   }
   json.end();
-  if (about(answer.kind).form == QueryKind::Form::optimum) write_runs(json, result.states);
+  if (about(answer).form == QueryKind::Form::optimum && result.domain->finite())
+    write_runs(json, result.states);
   json.end().end();
 }
 

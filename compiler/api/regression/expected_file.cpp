@@ -26,7 +26,8 @@ double default_tolerance(const Answer& answer, bool sampled) {
   constexpr double kOfChance = 0.02;
   constexpr double kOfFixedPoint = 1e-4;
   constexpr double kDeviations = 8;  // nearly six of the difference between two runs
-  const QueryKind::Form form = about(answer.kind).form;
+  const QueryKind::Form form = about(answer).form;
+  if (has_noise_of_its_own(answer)) return form == QueryKind::Form::optimum ? kOfFixedPoint : 0;
   if (form == QueryKind::Form::optimum) return kOfEnergy;
   if (form == QueryKind::Form::states) return kOfChance;
   if (!answer.errors.empty()) {
@@ -42,6 +43,8 @@ double default_tolerance(const Answer& answer, bool sampled) {
   if (const std::optional<double> error = answer.summary.standard_error) {
     return kDeviations * *error / std::max(1.0, std::abs(answer.value));
   }
+  if (answer.continuous && answer.summary.ess > 0)
+    return kDeviations / std::sqrt(*answer.summary.ess);
   return sampled ? kOfChance : kOfFixedPoint;
 }
 
@@ -120,7 +123,7 @@ std::vector<std::string> ExpectedFile::differences(const Program& program, const
     return {answer.name + ": this query is not in the expected file"};
   }
   const Json stored = with_targets_respelt((*queries_)[answer.name], answer);
-  const QueryKind& kind = about(answer.kind);
+  const QueryKind& kind = about(answer);
   const std::string key(kind.key);
   JsonWriter json;
   write_answer(json.begin_object(), program.model(), answer,
@@ -129,7 +132,7 @@ std::vector<std::string> ExpectedFile::differences(const Program& program, const
                  write_digest(out, answer, result);
                  return true;
                });
-  const Json actual = Json::parse(json.end().finish());
+  Json actual = Json::parse(json.end().finish());
   const Json expected = with_states_respelt(stored, actual, program.model());
   const bool sampled = answer.summary.sampled || is_sampled(expected);
   Leeway leeway{.tolerance = expected.value("tolerance", default_tolerance(answer, sampled)),
@@ -139,9 +142,12 @@ std::vector<std::string> ExpectedFile::differences(const Program& program, const
   if (leeway.fitted) {
     leeway.tolerance = std::max(leeway.tolerance, fit_tolerance(*program.fitted(), *fit_));
   }
-  std::vector<std::string> lines;
-  if (kind.form == QueryKind::Form::optimum && expected["kind"] == kind.name) {
-    const double tolerance = expected["exact"] == true && !leeway.fitted ? 0 : leeway.tolerance;
+  const double tolerance = expected["exact"] == true && !leeway.fitted ? 0 : leeway.tolerance;
+  std::vector<std::string> lines =
+      forgive_noise(program.model(), answer, expected, actual, tolerance);
+  // Ties are between states alone.
+  if (kind.form == QueryKind::Form::optimum && expected["kind"] == kind.name &&
+      answer.numbers.empty()) {
     const auto check = [&](const std::string& place, const Json& ranked, std::size_t rank) {
       const std::optional<std::string> fault =
           check_stored_map(program, query, answer, ranked.value(key, Json()), tolerance, rank);

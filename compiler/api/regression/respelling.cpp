@@ -98,7 +98,7 @@ std::vector<std::string> tokens_of(const std::string& text) {
 }  // namespace
 
 Json with_targets_respelt(Json stored, const Answer& answer) {
-  const auto results = stored.find(about(answer.kind).key);
+  const auto results = stored.find(about(answer).key);
   if (answer.quantities.empty() || results == stored.end() || !results->is_object()) return stored;
   std::set<std::string> names;
   for (const auto& quantity : answer.quantities) names.insert(quantity->name);

@@ -47,6 +47,15 @@ std::vector<std::string> find_differences(const std::string& name, const QueryKi
                                           const nlohmann::json& expected,
                                           const nlohmann::json& actual, const Leeway& leeway);
 
+// Whether the answer is about hidden numbers, and forgive_noise sees to all that may move in it.
+bool has_noise_of_its_own(const Answer& answer);
+// For an answer about hidden numbers: gives `actual` the stored value wherever rounding, or each
+// target's own standard error, explains the difference. `tolerance` is for a local optimum. Returns
+// a line for each target whose draws have moved.
+std::vector<std::string> forgive_noise(const Model& model, const Answer& answer,
+                                       const nlohmann::json& stored, nlohmann::json& actual,
+                                       double tolerance);
+
 // A value for a line about a difference.
 std::string brief_text(const nlohmann::json& value);
 

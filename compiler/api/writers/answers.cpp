@@ -58,6 +58,10 @@ void write_answers(const Sink& sink, const Model& model, std::span<const Answer>
     json.end().finish();
     return;
   }
+  if (format == OutputFormat::csv && answers.size() == 1 && has_table_of_draws(answers[0])) {
+    write_table_of_draws(sink, model, answers[0]);
+    return;
+  }
   if (format == OutputFormat::csv) sink(std::string(kCsvHeader) + "\n");
   const char* gap = "";
   if (format == OutputFormat::text && options.fit != nullptr) {

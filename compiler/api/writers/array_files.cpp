@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/api/answering.hpp"
@@ -29,6 +30,8 @@ std::string file_stem(std::string_view query, std::string_view variable) {
   return file_part(query) + "." + file_part(variable);
 }
 
+std::string draws_file(std::string_view query) { return file_part(query) + ".draws.csv"; }
+
 bool has_small_whole_states(const Domain& domain) {
   for (State s = 0; domain.kind() == Domain::Kind::numeric && s < domain.size(); ++s) {
     const double x = domain.number(s);
@@ -56,7 +59,14 @@ std::string result_npy(const Answer& answer, std::span<const TargetResult> draws
   for (const Axis& axis : first.axes) shape.push_back(axis.size);
   if (first.form == Form::distribution) shape.push_back(first.domain->size());
   if (first.form == Form::summary) shape.push_back(kSummarySize);
-  if (first.form != Form::state) return encode_npy(shape, first.numbers);
+  if (first.form != Form::state && draws.size() == 1) return encode_npy(shape, first.numbers);
+  if (first.form != Form::state) {
+    Buffer<double> all;
+    all.reserve(draws.size() * first.numbers.size());
+    for (const TargetResult& draw : draws)
+      all.insert(all.end(), draw.numbers.begin(), draw.numbers.end());
+    return encode_npy(shape, all);
+  }
   return has_small_whole_states(*first.domain) ? states_npy<std::int32_t>(shape, draws)
                                                : states_npy<double>(shape, draws);
 }
@@ -65,13 +75,21 @@ std::string result_npy(const Answer& answer, std::span<const TargetResult> draws
 
 void encode_array_files(const Model& model, const Answer& answer,
                         FunctionRef<void(const std::string&, std::string&&)> take) {
-  if (answer.failure || !form_by_target(answer.kind)) return;
-  std::vector<std::vector<TargetResult>> draws_by_target(answer.targets.size() +
-                                                         answer.quantities.size());
+  if (answer.failure || answer.count == 0 || !form_by_target(answer.kind)) return;
+  constexpr std::size_t kMostColumns =
+      16'000;  // a spreadsheet's; the arrays have files of their own
+  if (has_table_of_draws(answer) &&
+      answer.states.size() + answer.numbers.size() <= kMostColumns * answer.count) {
+    std::string table;
+    write_table_of_draws([&](std::string_view piece) { table += piece; }, model, answer);
+    take(draws_file(answer.name), std::move(table));
+  }
+  std::vector<TargetResult> results = results_by_target(model, answer);
+  std::vector<std::vector<TargetResult>> draws_by_target(results.size());
   for (std::size_t draw = 0; draw < answer.count; ++draw) {
-    std::vector<TargetResult> results = results_by_target(model, answer, draw);
+    if (draw > 0) to_next_row(results, answer);
     for (std::size_t t = 0; t < results.size(); ++t) {
-      if (!results[t].axes.empty()) draws_by_target[t].push_back(std::move(results[t]));
+      if (!results[t].axes.empty()) draws_by_target[t].push_back(results[t]);
     }
   }
   for (const std::vector<TargetResult>& draws : draws_by_target) {
@@ -103,6 +121,9 @@ std::vector<std::string> array_file_names(const Program& program, const Query& q
     }
   }
   std::vector<std::string> names;
+  const auto is_finite = [](const Variable& variable) { return variable.domain.finite(); };
+  if (query.kind == Query::Kind::sample && !std::ranges::all_of(variables, is_finite))
+    names.push_back(draws_file(query.name));
   const auto add = [&](const std::string& name, std::span<const Axis> axes) {
     if (!axes.empty()) names.push_back(file_stem(query.name, name) + ".npy");
     if (axes.size() == 2) names.push_back(file_stem(query.name, name) + ".png");

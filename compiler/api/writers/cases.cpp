@@ -19,7 +19,7 @@ constexpr std::size_t kBlocksPerBatch = 16;
 bool are_hopeless(std::span<const Query> queries) {
   return std::ranges::all_of(queries, [](const Query& query) {
     const std::optional<Task::Kind> kind = about(query.kind).task;
-    return kind && !can_answer(query.engine, *kind);
+    return kind && !about(query.engine).answers.empty() && !can_answer(query.engine, *kind);
   });
 }
 

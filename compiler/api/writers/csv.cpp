@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "compiler/api/writers/pieces.hpp"
 
 namespace sepset {
@@ -14,9 +17,40 @@ std::string csv_text(std::string_view text) {
   return cell + '"';
 }
 
+bool has_table_of_draws(const Answer& answer) {
+  return !answer.failure && answer.kind == Query::Kind::sample &&
+         (answer.continuous || !answer.numbers.empty());
+}
+
+void write_table_of_draws(const Sink& sink, const Model& model, const Answer& answer) {
+  constexpr std::size_t kPiece = 1 << 16;
+  const std::vector<std::string> names = element_names(model, answer);
+  const bool taken = std::ranges::count(names, "chain") + std::ranges::count(names, "draw") > 0;
+  std::string text = taken ? ".chain,.draw" : "chain,draw";
+  for (const std::string& name : names) text.append(",").append(csv_text(name));
+  text += '\n';
+  std::vector<TargetResult> results = results_by_target(model, answer);
+  const std::vector<std::size_t> lengths =
+      answer.chain_lengths.empty() ? std::vector{answer.count} : answer.chain_lengths;
+  for (std::size_t chain = 0, row = 0; chain < lengths.size(); ++chain) {
+    for (std::size_t draw = 0; draw < lengths[chain]; ++draw, ++row) {
+      if (row > 0) to_next_row(results, answer);
+      text += fmt::format("{},{}", chain, draw);
+      for (const TargetResult& result : results) {
+        for (const double x : result.numbers) text.append(",").append(format_number(x));
+        for (const State state : result.states)
+          text.append(",").append(format_number(result.domain->number(state)));
+      }
+      text += '\n';
+      if (text.size() > kPiece) sink(std::exchange(text, {}));
+    }
+  }
+  sink(text);
+}
+
 std::string answer_csv(const Model& model, const Answer& answer, std::string_view prefix) {
   using Form = TargetResult::Form;
-  const QueryKind& kind = about(answer.kind);
+  const QueryKind& kind = about(answer);
   const std::string start =
       fmt::format("{}{},{},{},", prefix, csv_text(answer.name), kind.name, answer.summary.exact);
   std::string lines;
@@ -33,8 +67,11 @@ std::string answer_csv(const Model& model, const Answer& answer, std::string_vie
         for (std::size_t k = 0; k < kSummarySize; ++k) {
           add(index, v, statistic_name(k), format_number(result.summary(i)[k]));
         }
-        if (!result.errors.empty())
-          add(index, v, "standard_error", format_number(result.errors[i]));
+        for (const auto& [name, figures] : {std::pair("standard_error", result.errors),
+                                            {"ess", result.ess},
+                                            {"r_hat", result.r_hat}}) {
+          if (!figures.empty()) add(index, v, name, format_number(figures[i]));
+        }
       }
       for (State s = 0; result.form == Form::distribution && s < result.domain->size(); ++s) {
         add(index, v, result.domain->text(s), format_number(result.distribution(i)[s]));
@@ -49,7 +86,12 @@ std::string answer_csv(const Model& model, const Answer& answer, std::string_vie
     case QueryKind::Form::separation:
       add("", {}, "", answer.separation.separated ? "true" : "false");
       break;
-    case QueryKind::Form::matrix:
+    case QueryKind::Form::matrix: {
+      const std::vector<std::string> names = element_names(model, answer);
+      for (std::size_t k = 0; k < answer.numbers.size(); ++k)
+        add("", names[k / names.size()], names[k % names.size()], format_number(answer.numbers[k]));
+      break;
+    }
     case QueryKind::Form::variables:
       for (const Target& target : answer.targets) add("", model.name_of(target), "", "");
       break;

@@ -26,6 +26,7 @@ class TargetWriter {
   }
 
   void write(std::size_t depth = 0) {
+    if (depth == 0) next_ = 0;
     if (depth == result_.axes.size()) {
       write_element(next_++);
       return;
@@ -72,11 +73,15 @@ class TargetWriter {
     const std::span<const double> numbers = result_.summary(element);
     json_.begin_object();
     for (std::size_t k = 0; k < kSummarySize; ++k) {
-      if (k == 2) json_.key("quantiles").begin_object();
+      if (k == 2) json_.quoted_key(R"("quantiles")").begin_object();
       json_.quoted_key(keys[k]).number(numbers[k]);
     }
     json_.end();
     if (!result_.errors.empty()) json_.key("standard_error").number(result_.errors[element]);
+    for (const auto& [key, figures] : {std::pair("ess", result_.ess), {"r_hat", result_.r_hat}}) {
+      if (!figures.empty() && std::isfinite(figures[element]))
+        json_.key(key).number(figures[element]);
+    }
     json_.end();
   }
 
@@ -89,11 +94,47 @@ class TargetWriter {
 
 void write_targets(JsonWriter& json, const Model& model, const Answer& answer,
                    const ArrayStandIn& stand_in, std::size_t draw = 0) {
-  json.begin_object(about(answer.kind).form == QueryKind::Form::draws ? kOneLine : kLines);
+  json.begin_object(kLines);
   for (const TargetResult& result : results_by_target(model, answer, draw)) {
     json.key(result.name);
     const bool replaced = stand_in && !result.axes.empty() && stand_in(json, answer, result, draw);
     if (!replaced) TargetWriter(json, result).write();
+  }
+  json.end();
+}
+
+// There may be many, so what they share is made once.
+void write_draws(JsonWriter& json, const Model& model, const Answer& answer,
+                 const ArrayStandIn& stand_in) {
+  json.begin_array(kLines);
+  std::vector<TargetResult> results;
+  if (answer.count > 0) results = results_by_target(model, answer);
+  std::vector<std::pair<std::string, TargetWriter>> members;
+  members.reserve(results.size());
+  for (const TargetResult& result : results)
+    members.emplace_back(json_quote(result.name), TargetWriter(json, result));
+  for (std::size_t draw = 0; draw < answer.count; ++draw) {
+    if (draw > 0) to_next_row(results, answer);
+    json.begin_object();
+    for (std::size_t t = 0; t < results.size(); ++t) {
+      json.quoted_key(members[t].first);
+      const bool replaced =
+          stand_in && !results[t].axes.empty() && stand_in(json, answer, results[t], draw);
+      if (!replaced) members[t].second.write();
+    }
+    json.end();
+  }
+  json.end();
+}
+
+void write_covariance(JsonWriter& json, const Model& model, const Answer& answer) {
+  const std::vector<std::string> names = element_names(model, answer);
+  json.key("variables").strings(names).key(about(answer).key).begin_array(kLines);
+  for (std::size_t row = 0; row < names.size(); ++row) {
+    json.begin_array();
+    for (std::size_t c = 0; c < names.size(); ++c)
+      json.number(answer.numbers[row * names.size() + c]);
+    json.end();
   }
   json.end();
 }
@@ -145,7 +186,7 @@ void write_summary(JsonWriter& json, const Summary& summary) {
 
 void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
                   const ArrayStandIn& stand_in) {
-  const QueryKind& kind = about(answer.kind);
+  const QueryKind& kind = about(answer);
   json.key("kind").string(kind.name);
   if (answer.failure) {
     json.key("error").string(answer.failure->message);
@@ -165,28 +206,14 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
       if (!answer.energies.empty()) write_alternatives(json, model, answer, stand_in);
       break;
     case QueryKind::Form::draws:
-      json.key(kind.key).begin_array(kLines);
-      for (std::size_t draw = 0; draw < answer.count; ++draw) {
-        write_targets(json, model, answer, stand_in, draw);
-      }
-      json.end();
+      write_draws(json.key(kind.key), model, answer, stand_in);
       break;
     case QueryKind::Form::joint_table:
       json.key("variables").strings(names_of(model, answer.targets));
       write_joint_rows(json.key(kind.key), model, answer);
       break;
     case QueryKind::Form::matrix:
-      json.key("variables")
-          .strings(names_of(model, answer.targets))
-          .key(kind.key)
-          .begin_array(kLines);
-      for (std::size_t row = 0; row < answer.targets.size(); ++row) {
-        json.begin_array();
-        for (std::size_t c = 0; c < answer.targets.size(); ++c)
-          json.number(answer.numbers[row * answer.targets.size() + c]);
-        json.end();
-      }
-      json.end();
+      write_covariance(json, model, answer);
       break;
     case QueryKind::Form::probability:
     case QueryKind::Form::number:

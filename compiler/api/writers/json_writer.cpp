@@ -1,5 +1,8 @@
 #include "compiler/api/writers/json_writer.hpp"
 
+#include <fmt/compile.h>
+
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -42,7 +45,9 @@ JsonWriter& JsonWriter::strings(const std::vector<std::string>& texts) {
 
 JsonWriter& JsonWriter::number(double value) {
   if (!std::isfinite(value)) throw std::logic_error("a result is not a finite number");
-  return raw(format_number(value));
+  if (value == std::floor(value)) return raw(format_number(value));
+  std::array<char, 32> digits;
+  return raw({digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value)});
 }
 
 JsonWriter& JsonWriter::raw(std::string_view json) {

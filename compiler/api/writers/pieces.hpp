@@ -39,6 +39,11 @@ std::string csv_text(std::string_view text);
 // One line per number or state, each starting with `prefix`.
 std::string answer_csv(const Model& model, const Answer& answer, std::string_view prefix = {});
 
+// Whether it is a sample with numbers in it, which is also written with a row for each draw.
+bool has_table_of_draws(const Answer& answer);
+// The columns `chain` and `draw`, and one for each element of the targets.
+void write_table_of_draws(const Sink& sink, const Model& model, const Answer& answer);
+
 // Rows of text in aligned columns.
 class TextTable {
  public:
@@ -56,6 +61,14 @@ class TextTable {
 
 // A heading and aligned tables. Long results are cut short, and say so.
 std::string answer_text(const Model& model, const Answer& answer);
+std::string summaries_text(const Model& model, const Answer& answer);
+std::string covariance_text(const Model& model, const Answer& answer);
+inline constexpr std::size_t kElementsShown = 24;  // of one array
+// Five digits, or all of a long whole part.
+std::string mean_text(double mean);
+// An image is no use as a list, so its text gives its size and its range or its shares of states.
+bool is_image(const TargetResult& result);
+std::string image_text(const TargetResult& result);
 std::string fit_text(const Fit& fit);
 // "... 3 more rows (--json has all)"
 std::string rest_text(std::size_t count, std::string_view noun);

@@ -16,21 +16,12 @@ namespace {
 
 using Form = TargetResult::Form;
 
-constexpr std::size_t kElementsShown = 24;
 constexpr std::size_t kStatesShown = 12;
 constexpr std::size_t kRowsShown = 64;
 constexpr std::size_t kMatrixSide = 32;
 constexpr double kRounding = 1e-14;  // of a sum that is 1 on paper
 
 std::string chance_text(double p) { return probability_text(p, 4); }
-
-// The mean of a rare fault's absence is a probability too, and must not read as certainty.
-std::string mean_text(double mean) {
-  const bool long_whole_part = std::abs(mean) >= 1e4 && std::abs(mean) < 1e15;
-  const std::string text =
-      long_whole_part ? fmt::format("{:.0f}", mean) : fmt::format("{:.5g}", mean);
-  return text == "1" && mean < 1 - kRounding ? probability_text(mean, 5) : text;
-}
 
 // The positions of the `most` largest, in their own order.
 std::vector<std::size_t> largest(std::span<const double> p, std::size_t most) {
@@ -86,10 +77,6 @@ std::string matrix_text(const TargetResult& result) {
   return "  " + printable(title) + "\n" + table.str();
 }
 
-bool is_image(const TargetResult& result) {
-  return result.axes.size() == 2 && result.range.count > kMatrixSide * kMatrixSide;
-}
-
 std::string range_text(std::span<const double> numbers, std::size_t stride) {
   double low = kInfinity;
   double high = -kInfinity;
@@ -102,27 +89,6 @@ std::string range_text(std::span<const double> numbers, std::size_t stride) {
   }
   return fmt::format("from {} to {}, on average {}\n", mean_text(low), mean_text(high),
                      mean_text(sum / count));
-}
-
-// An image is no use as a list: give its size and how its states are shared out.
-std::string image_text(const TargetResult& result) {
-  std::string text = fmt::format("  {}: {} x {}\n", printable(result.name), result.axes[0].size,
-                                 result.axes[1].size);
-  const auto count = static_cast<double>(result.range.count);
-  if (result.form == Form::number) return text + "    " + range_text(result.numbers, 1);
-  if (result.form == Form::summary) {
-    return text + "    mean " + range_text(result.numbers, kSummarySize) + "    sd   " +
-           range_text(result.numbers.subspan(1), kSummarySize);
-  }
-  std::vector<double> shares(result.domain->size());
-  for (const State state : result.states) ++shares[state];
-  for (std::size_t i = 0; i < result.numbers.size(); ++i) {
-    shares[i % shares.size()] += result.numbers[i];
-  }
-  for (double& share : shares) share /= count;
-  TextTable table;
-  add_element(table, "  share of", {.domain = result.domain, .numbers = shares}, 0);
-  return text + table.str();
 }
 
 std::string targets_text(const Model& model, const Answer& answer, std::size_t draw = 0) {
@@ -142,30 +108,6 @@ std::string targets_text(const Model& model, const Answer& answer, std::size_t d
     if (shown < result.range.count) table.add({rest_text(result.range.count - shown, "element")});
   }
   return text + table.str();
-}
-
-std::string summaries_text(const Model& model, const Answer& answer) {
-  TextTable table("lrrrrrr");
-  std::vector<std::string> heading{"", "mean", "sd"};
-  for (const double level : kQuantiles) heading.push_back(fmt::format("{:g}%", 100 * level));
-  if (!answer.errors.empty()) heading.emplace_back("error of mean");
-  std::string images;
-  for (const TargetResult& result : results_by_target(model, answer)) {
-    if (is_image(result)) {
-      images += image_text(result);
-      continue;
-    }
-    if (!heading.empty()) table.add(std::exchange(heading, {}));
-    const std::size_t shown = std::min<std::size_t>(result.range.count, kElementsShown);
-    for (std::size_t i = 0; i < shown; ++i) {
-      std::vector<std::string> cells{result.name_of(model, i)};
-      for (const double number : result.summary(i)) cells.push_back(mean_text(number));
-      if (!result.errors.empty()) cells.push_back(fmt::format("{:.2g}", result.errors[i]));
-      table.add(std::move(cells));
-    }
-    if (shown < result.range.count) table.add({rest_text(result.range.count - shown, "element")});
-  }
-  return table.str() + images;
 }
 
 // The most telling first.
@@ -210,7 +152,8 @@ std::string joint_text(const Model& model, const Answer& answer) {
 
 // A row per draw where the variables are few, else the first draw in full.
 std::string samples_text(const Model& model, const Answer& answer) {
-  const bool narrow = answer.states.size() / answer.count <= kElementsShown;
+  const bool narrow =
+      (answer.states.size() + answer.numbers.size()) / answer.count <= kElementsShown;
   const std::size_t shown = narrow ? std::min(answer.count, kRowsShown) : 1;
   TextTable table;
   for (std::size_t draw = 0; narrow && draw < shown; ++draw) {
@@ -248,7 +191,7 @@ std::string bounds_text(const Answer& answer) {
 
 std::string body_text(const Model& model, const Answer& answer) {
   std::string text;
-  switch (about(answer.kind).form) {
+  switch (about(answer).form) {
     case QueryKind::Form::summaries:
       return summaries_text(model, answer);
     case QueryKind::Form::numbers:
@@ -277,6 +220,7 @@ std::string body_text(const Model& model, const Answer& answer) {
       }
       return text;
     case QueryKind::Form::matrix:
+      return covariance_text(model, answer);
     case QueryKind::Form::variables:
       break;
   }
@@ -285,6 +229,38 @@ std::string body_text(const Model& model, const Answer& answer) {
 }
 
 }  // namespace
+
+// The mean of a rare fault's absence is a probability too, and must not read as certainty.
+std::string mean_text(double mean) {
+  const bool long_whole_part = std::abs(mean) >= 1e4 && std::abs(mean) < 1e15;
+  const std::string text =
+      long_whole_part ? fmt::format("{:.0f}", mean) : fmt::format("{:.5g}", mean);
+  return text == "1" && mean < 1 - kRounding ? probability_text(mean, 5) : text;
+}
+
+bool is_image(const TargetResult& result) {
+  return result.axes.size() == 2 && result.range.count > kMatrixSide * kMatrixSide;
+}
+
+std::string image_text(const TargetResult& result) {
+  std::string text = fmt::format("  {}: {} x {}\n", printable(result.name), result.axes[0].size,
+                                 result.axes[1].size);
+  const auto count = static_cast<double>(result.range.count);
+  if (result.form == Form::number) return text + "    " + range_text(result.numbers, 1);
+  if (result.form == Form::summary) {
+    return text + "    mean " + range_text(result.numbers, kSummarySize) + "    sd   " +
+           range_text(result.numbers.subspan(1), kSummarySize);
+  }
+  std::vector<double> shares(result.domain->size());
+  for (const State state : result.states) ++shares[state];
+  for (std::size_t i = 0; i < result.numbers.size(); ++i) {
+    shares[i % shares.size()] += result.numbers[i];
+  }
+  for (double& share : shares) share /= count;
+  TextTable table;
+  add_element(table, "  share of", {.domain = result.domain, .numbers = shares}, 0);
+  return text + table.str();
+}
 
 std::string rest_text(std::size_t count, std::string_view noun) {
   return fmt::format("... {} ({} has all)", counted(count, "more " + std::string(noun)),
@@ -302,6 +278,7 @@ std::string summary_text(const Summary& summary) {
   }
   if (summary.r_hat) text += fmt::format(", R-hat {:.4g}", *summary.r_hat);
   if (summary.ess) text += fmt::format(", ESS {:.0f}", *summary.ess);
+  if (summary.divergences > 0U) text += ", " + counted(*summary.divergences, "divergence");
   if (summary.standard_error)
     text += fmt::format(", standard error {:.2g}", *summary.standard_error);
   return text;
@@ -320,7 +297,11 @@ std::string answer_text(const Model& model, const Answer& answer) {
   if (about(answer.kind).task) {
     heading += fmt::format(" ({}, {})", answer.summary.engine, summary_text(answer.summary));
   }
-  return heading + "\n" + body_text(model, answer);
+  std::string text = heading + "\n" + body_text(model, answer);
+  const char* label = "warning: ";
+  for (const std::string& line : convergence_advice(model, answer))
+    text += fmt::format("  {}{}\n", std::exchange(label, "         "), line);
+  return text;
 }
 
 }  // namespace sepset

@@ -38,6 +38,10 @@ std::string answer_uai(const Model& model, const Answer& answer) {
   if (answer.kind == Kind::log_z) {
     return fmt::format("PR\n{}\n", format_number(answer.value / std::numbers::ln10));
   }
+  if (answer.kind == Kind::map && !answer.numbers.empty()) {
+    throw InputError(
+        fmt::format("the UAI result formats cannot hold the numbers of query '{}'", answer.name));
+  }
   if (answer.kind != Kind::map &&
       (answer.kind != Kind::marginals || answer.targets != every_variable(model))) {
     throw InputError(fmt::format("query '{}' was not fitted to the UAI formats", answer.name));
