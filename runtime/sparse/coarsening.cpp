@@ -1,0 +1,207 @@
+#include "runtime/sparse/coarsening.hpp"
+
+#include <cmath>
+#include <optional>
+
+namespace sepset::sparse {
+namespace {
+
+// Along one axis: a coarse site, and a step from it.
+struct Reach {
+  int site;
+  int step;
+};
+
+// Where the weight is kept, if there is one. With an odd period, two coarse sites meet at the seam,
+// and each one's ghost stands in for a fine site between them.
+std::optional<Reach> kept_at(Reach reach, int size, bool wraps) {
+  const int coarse = (size + 1) / 2;
+  const int fine = 2 * reach.site + reach.step;
+  if (fine >= 0 && fine < size) return reach;
+  if (!wraps) return std::nullopt;
+  const int site = reach.site + (fine < 0 ? coarse : -coarse);
+  if (size % 2 == 0) return Reach{site, reach.step};
+  const bool ghost = reach.site < 0 || reach.site == coarse;
+  if (ghost && (fine == -1 || fine == size)) return Reach{site, 0};
+  return std::nullopt;
+}
+
+void fill_ghost_weights(const ParityLayout& layout, Interpolation& weights) {
+  if (!layout.wraps_rows && !layout.wraps_cols) return;
+  const auto weight = [&](Reach down, Reach across) -> double& {
+    return weights[weight_index({down.step, across.step})]
+                  [layout.offset({2 * down.site, 2 * across.site})];
+  };
+  const Site count = layout.extent({0, 0});
+  for (int row = -1; row <= count.rows; ++row) {
+    const bool inner = row > 0 && row < count.rows - 1;
+    for (int col = -1; col <= count.cols; col = inner && col == 0 ? count.cols - 1 : col + 1) {
+      for (const Site step : kAround) {
+        const auto down = kept_at({row, step.rows}, layout.rows, layout.wraps_rows);
+        const auto across = kept_at({col, step.cols}, layout.cols, layout.wraps_cols);
+        weight({row, step.rows}, {col, step.cols}) = down && across ? weight(*down, *across) : 0;
+      }
+    }
+  }
+}
+
+// The entries within one layer around the sites of one colour.
+class Neighbourhood {
+ public:
+  Neighbourhood(const SplitStencil<double>& fine, std::size_t layer, Site colour,
+                const double* zeros) {
+    for (std::size_t k = 0; k < kAround.size(); ++k) {
+      const double* const entries = fine.entries(layer, layer, colour, k);
+      entries_[weight_index(kAround[k])] = entries == nullptr ? zeros : entries;
+    }
+    if (fine.layers > 1) relieve(fine, layer, colour);
+  }
+
+  const double* operator()(int down, int across) const {
+    return entries_[weight_index({down, across})];
+  }
+
+ private:
+  // What holds a site only against the other layers does not hold a smooth error, in which they
+  // move too. So the diagonal loses that part, as in a Schur complement.
+  void relieve(const SplitStencil<double>& fine, std::size_t layer, Site colour) {
+    const auto row_sums = [&](std::size_t a, std::size_t b) {
+      Buffer<double> sums(fine.layout.plane, 0.0);
+      for (std::size_t k = 0; k < kAround.size(); ++k) {
+        if (const double* const entries = fine.entries(a, b, colour, k))
+          fine.layout.for_each(colour, [&](std::size_t i) { sums[i] += entries[i]; });
+      }
+      return sums;
+    };
+    centre_.assign(fine.layout.plane, 0.0);
+    for (std::size_t other = 0; other < fine.layers; ++other) {
+      if (other == layer) continue;
+      const Buffer<double> between = row_sums(layer, other);
+      const Buffer<double> theirs = row_sums(other, other);
+      fine.layout.for_each(colour, [&](std::size_t i) {
+        if (theirs[i] > 0) centre_[i] += between[i] * between[i] / theirs[i];
+      });
+    }
+    const Buffer<double> own = row_sums(layer, layer);
+    const double* const diagonal = (*this)(0, 0);
+    fine.layout.for_each(colour, [&](std::size_t i) {
+      centre_[i] = diagonal[i] - std::min(centre_[i], std::max(own[i], 0.0));
+    });
+    entries_[weight_index({0, 0})] = centre_.data();
+  }
+
+  std::array<const double*, 9> entries_{};
+  Buffer<double> centre_;
+};
+
+constexpr double kLeastDivisor = 1e-100;
+
+// The weights at the sites of `colour` of the coarse site that lies `step` before them.
+double* weights_at(const ParityLayout& layout, Interpolation& weights, Site colour, Site step) {
+  return &weights[weight_index(step)]
+                 [layout.offset({colour.rows - step.rows, colour.cols - step.cols})];
+}
+
+// A site between two coarse ones: its stencil is summed across the line that joins them.
+void weigh_between(const ParityLayout& layout, const Neighbourhood& around, Site colour,
+                   Interpolation& weights) {
+  const auto line = [&](int along) {
+    std::array<const double*, 3> entries{};
+    for (int k = -1; k <= 1; ++k)
+      entries[k + 1] = colour.rows == 1 ? around(along, k) : around(k, along);
+    return [entries](std::size_t i) { return entries[0][i] + entries[1][i] + entries[2][i]; };
+  };
+  const auto before = line(-1);
+  const auto middle = line(0);
+  const auto after = line(1);
+  double* const of_before = weights_at(layout, weights, colour, colour);
+  double* const of_after = weights_at(layout, weights, colour, {-colour.rows, -colour.cols});
+  layout.for_each(colour, [&](std::size_t i) {
+    const double first = before(i);
+    const double second = after(i);
+    const double scale =
+        -1 / (std::max(middle(i), std::abs(first) + std::abs(second)) + kLeastDivisor);
+    of_before[i] = first * scale;
+    of_after[i] = second * scale;
+  });
+}
+
+// A site amid four coarse ones satisfies its own equation.
+void weigh_amid(const ParityLayout& layout, const Neighbourhood& around, Interpolation& weights) {
+  for (const Site to : {Site{-1, -1}, Site{-1, 1}, Site{1, -1}, Site{1, 1}}) {
+    const double* const centre = around(0, 0);
+    const double* const corner = around(to.rows, to.cols);
+    const double* const upright = around(to.rows, 0);
+    const double* const level = around(0, to.cols);
+    const double* const of_upright = weights_at(layout, weights, {1 + to.rows, 1}, {0, -to.cols});
+    const double* const of_level = weights_at(layout, weights, {1, 1 + to.cols}, {-to.rows, 0});
+    double* const out = weights_at(layout, weights, {1, 1}, {-to.rows, -to.cols});
+    layout.for_each({1, 1}, [&](std::size_t i) {
+      out[i] = -(corner[i] + upright[i] * of_upright[i] + level[i] * of_level[i]) /
+               (std::abs(centre[i]) + kLeastDivisor);
+    });
+  }
+}
+
+// Those of the coarse entries between layer a and layer b at `step` from it.
+std::vector<Pass<double>::Product> galerkin_products(const SplitStencil<double>& fine,
+                                                     std::span<const Interpolation> weights,
+                                                     std::size_t a, std::size_t b, Site step) {
+  const Site other = plus(step, step);
+  std::vector<Pass<double>::Product> products;
+  for (const Site from : kAround) {
+    for (std::size_t k = 0; k < kAround.size(); ++k) {
+      const Site to = plus(plus(from, kAround[k]), {-other.rows, -other.cols});
+      const double* const entries = fine.entries(a, b, from, k);
+      if (entries == nullptr || std::abs(to.rows) > 1 || std::abs(to.cols) > 1) continue;
+      products.push_back({&weights[a][weight_index(from)][fine.layout.offset({0, 0})], entries,
+                          &weights[b][weight_index(to)][fine.layout.offset(other)]});
+    }
+  }
+  return products;
+}
+
+}  // namespace
+
+Interpolation interpolation_of(const SplitStencil<double>& fine, std::size_t layer) {
+  const ParityLayout& layout = fine.layout;
+  Interpolation weights;
+  for (Buffer<double>& plane : weights) plane.assign(layout.plane, 0.0);
+  const Buffer<double> zeros(layout.plane, 0.0);
+  double* const own = weights_at(layout, weights, {0, 0}, {0, 0});
+  layout.for_each({0, 0}, [own](std::size_t i) { own[i] = 1; });
+  for (const Site colour : {Site{0, 1}, Site{1, 0}})
+    weigh_between(layout, Neighbourhood(fine, layer, colour, zeros.data()), colour, weights);
+  fill_ghost_weights(layout, weights);
+  weigh_amid(layout, Neighbourhood(fine, layer, {1, 1}, zeros.data()), weights);
+  fill_ghost_weights(layout, weights);
+  return weights;
+}
+
+SplitStencil<double> coarsened(const SplitStencil<double>& fine,
+                               std::span<const Interpolation> weights, const Context& context) {
+  const ParityLayout& layout = fine.layout;
+  const Site count = layout.extent({0, 0});
+  Stencil shape(count.rows, count.cols, fine.layers);
+  shape.wraps_rows = fine.wraps_rows;
+  shape.wraps_cols = fine.wraps_cols;
+  SplitStencil<double> coarse(shape);
+  Buffer<double> plane(layout.plane, 0.0);
+  std::vector passes{layout.pass({0, 0}, plane.data())};
+  for (std::size_t a = 0; a < fine.layers; ++a) {
+    for (std::size_t b = 0; b < fine.layers; ++b) {
+      for (std::size_t k = a < b ? 1 : 0; k < Stencil::kSteps.size(); ++k) {
+        passes[0].products = galerkin_products(fine, weights, a, b, Stencil::kSteps[k]);
+        if (passes[0].products.empty()) continue;
+        layout.run(passes, context);
+        Buffer<double>& entries = coarse.at(a, b, k);
+        entries.assign(coarse.layout.size(), 0.0);
+        coarse.layout.split(plane.data(), layout.pitch, entries.data());
+        coarse.layout.fill_ghosts(entries.data());
+      }
+    }
+  }
+  return coarse;
+}
+
+}  // namespace sepset::sparse

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "runtime/sparse/multigrid.hpp"
+#include "runtime/support/function_ref.hpp"
+
+namespace sepset::sparse {
+
+// Solves A x = b on a grid, with a multigrid as the preconditioner. What fails here is left to
+// Cholesky: the matrix is then not positive definite, or nearly so, or the iteration is too slow.
+class ConjugateGradients {
+ public:
+  // An axis that wraps has at least three sites. `shift` is empty, or is added to the diagonal.
+  // Borrows the context.
+  static std::optional<ConjugateGradients> of(const Stencil& matrix, std::span<const double> shift,
+                                              const Context& context);
+
+  // Shows that the matrix is positive definite, and finds how far a residual can hide an error.
+  // Without a positive entry off the diagonal that is a proof. Else a random right side stands for
+  // all, which misses a singular matrix with a chance of about 1e-5.
+  [[nodiscard]] bool certify();
+  // After `certify`: b becomes x, to within about 1e-9 of its largest element.
+  [[nodiscard]] bool solve(std::span<double> b);
+  // The same until the residual, in the preconditioner's norm, has shrunk by `tolerance`.
+  [[nodiscard]] bool solve_roughly(std::span<double> b, double tolerance);
+
+  // Of all solves so far.
+  [[nodiscard]] std::size_t iterations() const { return iterations_; }
+
+ private:
+  struct Progress : Extremes {
+    std::size_t iterations = 0;
+    double step = 0;    // the greatest change of an element
+    double shrunk = 1;  // the residual's norm before the step, over the first
+  };
+  using Test = FunctionRef<bool(const Progress&)>;
+
+  ConjugateGradients(SplitStencil<double> matrix, double scale, Multigrid multigrid,
+                     const Context& context);
+  [[nodiscard]] bool solve_until(std::span<double> b, Test done);
+  [[nodiscard]] bool iterate(Test done);
+  [[nodiscard]] bool has_positive_couplings() const;
+  [[nodiscard]] double least_dominance();
+  void multiply();
+  template <class Visit>
+  void for_each_row(Visit visit) const;
+
+  const Context* context_;
+  SplitStencil<double> matrix_;  // times `scale_`
+  double scale_;
+  Multigrid multigrid_;
+  Buffer<double> x_;
+  Buffer<double> residual_;
+  Buffer<double> direction_;
+  Buffer<double> image_;
+  double amplification_ = 0;  // the greatest error, per greatest residual over the diagonal
+  std::size_t iterations_ = 0;
+};
+
+}  // namespace sepset::sparse
