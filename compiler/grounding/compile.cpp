@@ -14,6 +14,7 @@
 #include "compiler/grounding/plates.hpp"
 #include "compiler/grounding/priors.hpp"
 #include "compiler/grounding/queries.hpp"
+#include "compiler/grounding/start.hpp"
 #include "compiler/grounding/terms.hpp"
 
 namespace sepset {
@@ -30,6 +31,8 @@ class Grounder {
   void run(const std::vector<ast::Statement>& statements) {
     ground_all(statements, {std::make_shared<const Frame>()}, false);
     model_.evidence = evidence_.finish();
+    for (std::size_t k = 0; k < queries_.size(); ++k)
+      session_.attempt([&] { ground_start(session_, *queries_[k], model_.queries[k]); });
   }
 
  private:
@@ -102,6 +105,7 @@ class Grounder {
                                         query.name.text, locate(first->second).line));
     }
     model_.queries.push_back(ground_query(session_, query));
+    queries_.push_back(&query);
   }
 
   void add(const ast::Assert& assertion, const Place& place) {
@@ -124,6 +128,7 @@ class Grounder {
   EvidenceBuilder evidence_;
   PriorBuilder priors_;
   std::unordered_map<std::string_view, Span> query_names_;
+  std::vector<const ast::Query*> queries_;  // as Model::queries
 };
 
 }  // namespace
@@ -152,7 +157,10 @@ Query compile_query(const Model& model, const Environment* environment, const as
                     const Context& context) {
   Session session(model, environment, context);
   Query result;
-  session.run([&] { result = ground_query(session, query); });
+  session.run([&] {
+ result = ground_query(session, query);
+ ground_start(session, query, result);
+ });
   return result;
 }
 

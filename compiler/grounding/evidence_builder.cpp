@@ -126,8 +126,8 @@ void EvidenceBuilder::assign(Specializer& s, const Variables& subject, const Val
     s.session.context().require_memory(
         static_cast<double>(2 * product_of(declared.shape) * sizeof(double)), "this evidence");
   }
-  // One value sets all of an array that is intervened on.
-  if (shape.empty() || (mode_ == Mode::intervening && !is_sequence(given) && !given.is<Map>())) {
+  // One value sets all of an array that is intervened on, or given a start.
+  if (shape.empty() || (mode_ != Mode::observing && !is_sequence(given) && !given.is<Map>())) {
     const Scalar found = observed_value(s, declared, given);
     require_known(found.depends(), given.span, "evidence");
     if (found.constant() && subject.offset.constant()) {
@@ -218,7 +218,7 @@ Evidence EvidenceBuilder::finish(Evidence layer) {
   for (auto& [declaration, assigned] : assigned_) {
     const Variable& variable = model_.variables[declaration];
     std::vector<VarId> conflicts;
-    if (mode_ == Mode::observing) {
+    if (mode_ != Mode::intervening) {
       conflicts = layer.observe_all(variable, std::move(assigned.values));
     } else {
       for_each_variable({variable.range}, [&, &values = assigned.values](VarId v) {

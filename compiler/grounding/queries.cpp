@@ -11,6 +11,7 @@
 #include "compiler/checking/expressions.hpp"
 #include "compiler/grounding/givens.hpp"
 #include "compiler/grounding/quantities.hpp"
+#include "compiler/grounding/start.hpp"
 #include "compiler/grounding/terms.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/model/engine_settings.hpp"
@@ -390,7 +391,7 @@ Query ground_query(Session& session, const ast::Query& written) {
       fail(written.engine->name.span,
            fmt::format("'{}' is answered from the graph, by no engine", question.kind.text));
     }
-    query.engine = ground_engine(session, *written.engine);
+    query.engine = ground_engine(session, *written.engine, true);
   }
   return query;
 }
@@ -420,11 +421,17 @@ std::vector<Target> ground_targets(Session& session, const ast::Expr& variables)
   return targets;
 }
 
-Engine ground_engine(Session& session, const ast::EngineCall& call) {
+Engine ground_engine(Session& session, const ast::EngineCall& call, bool of_query) {
   Specializer s(session, std::make_shared<const Frame>());
   std::vector<EngineSetting> settings;
   settings.reserve(call.options.size());
-  for (const ast::Setting& option : call.options) settings.push_back(setting_of(s, option));
+  for (const ast::Setting& option : call.options) {
+    if (option.name.text != kStartOption) {
+      settings.push_back(setting_of(s, option));
+    } else if (!of_query) {
+      fail(option.name.span, "a start belongs to a query", "as in 'map() using newton(start = 1)'");
+    }
+  }
   try {
     return make_engine(call.name.text, call.name.span, settings);
   } catch (const InputError& refusal) {

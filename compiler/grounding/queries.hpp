@@ -8,6 +8,7 @@ namespace sepset::semantics {
 Query ground_query(Session& session, const ast::Query& written);
 Assertion ground_assertion(Session& session, const ast::Assert& assertion, Span span);
 std::vector<Target> ground_targets(Session& session, const ast::Expr& variables);
-Engine ground_engine(Session& session, const ast::EngineCall& call);
+// That of a query may have a `start`, which is left to ground_start.
+Engine ground_engine(Session& session, const ast::EngineCall& call, bool of_query = false);
 
 }  // namespace sepset::semantics

@@ -183,6 +183,17 @@ class DensityAssembler {
   TermTranslator translator_;
 };
 
+// Only at the end, since until then a value shows that its variable is observed.
+void add_start(const Model& model, const Evidence& start, continuous::Density& density) {
+  for (const Variable& variable : model.variables) {
+    VarId v = variable.range.first;
+    for (const double value : start.values(variable)) {
+      if (density.roles[v] == Role::hidden) density.values[v] = value;
+      ++v;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace semantics
 
@@ -194,6 +205,7 @@ LoweredDensity lower_density(const Model& model, const Evidence& evidence,
   LoweredDensity lowered;
   semantics::ErrorList().run(
       [&] { lowered = semantics::DensityAssembler(model, evidence, targets, context).assemble(); });
+  if (targets.start != nullptr) semantics::add_start(model, *targets.start, lowered.density);
   return lowered;
 }
 

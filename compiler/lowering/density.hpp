@@ -15,6 +15,7 @@ struct DensityTargets {
   bool as_numbers = false;  // a finite variable gives the number of its state, not the position
   std::vector<const Quantity*> quantities;  // in place of the variables
   bool infer_all = false;                   // nothing is a prediction, as a `map` needs
+  const Evidence* start = nullptr;          // of the hidden variables
 };
 
 // Its variables are the model's, followed by some that stand for the targets.

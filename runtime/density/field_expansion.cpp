@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/density/calculus.hpp"
+#include "runtime/density/polynomial.hpp"
 
 namespace sepset::continuous {
 namespace {
@@ -104,7 +105,9 @@ void FieldExpansion::add_group(const Terms& terms) {
   std::vector<std::optional<std::size_t>> layers;
   layers.reserve(terms.scope.size());
   for (const IndexColumn& column : terms.scope) layers.push_back(layer_of(column[0]));
-  std::vector<Slope> slopes = slopes_of(*builder_, terms.formula);
+  const std::vector<bool> flags(layers.size(), true);
+  std::vector<Slope> slopes =
+      slopes_of(*builder_, Polynomial(*builder_, terms.formula, flags).formula());
   std::erase_if(slopes, [&](const Slope& slope) { return !layers[slope.column]; });
   std::vector<Output> outputs;
   std::vector<Scalar> formulas;

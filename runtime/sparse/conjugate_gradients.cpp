@@ -125,9 +125,11 @@ bool ConjugateGradients::iterate(Test done) {
   std::ranges::transform(residual_, vectors.rough_residual,
                          [](double value) { return static_cast<float>(value); });
   std::vector<Extremes> parts(size / kKrylovBlock + 1);
+  ran_out_ = false;
   double first = 0;
   double previous = 0;
-  for (std::size_t iteration = 1; iteration <= most; ++iteration, ++iterations_) {
+  for (std::size_t iteration = 1; iteration <= most; ++iteration) {
+    ++iterations_;
     context.throw_if_stopped();
     multigrid_.cycle(context);
     const double energy =
@@ -154,6 +156,7 @@ bool ConjugateGradients::iterate(Test done) {
     constexpr double kNoResidual = 1e-18;
     if (done(progress) || progress.residual <= kNoResidual * progress.x) return true;
   }
+  ran_out_ = true;
   return false;
 }
 

@@ -26,6 +26,8 @@ class ConjugateGradients {
   // The same until the residual, in the preconditioner's norm, has shrunk by `tolerance`.
   [[nodiscard]] bool solve_roughly(std::span<double> b, double tolerance);
 
+  // Whether the last failure was only for want of iterations.
+  [[nodiscard]] bool ran_out() const { return ran_out_; }
   // Of all solves so far.
   [[nodiscard]] std::size_t iterations() const { return iterations_; }
 
@@ -57,6 +59,7 @@ class ConjugateGradients {
   Buffer<double> image_;
   double amplification_ = 0;  // the greatest error, per greatest residual over the diagonal
   std::size_t iterations_ = 0;
+  bool ran_out_ = false;
 };
 
 }  // namespace sepset::sparse

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <ranges>
-#include <tuple>
 #include <utility>
 
 #include "runtime/sparse/coarsening.hpp"
@@ -261,18 +260,7 @@ bool Multigrid::factor_coarsest(const SplitStencil<double>& matrix, const Contex
     plain.at(a, b, k).resize(plain.sites());
     matrix.layout.merge(matrix.at(a, b, k).data(), plain.at(a, b, k).data(), plain.cols);
   });
-  std::vector<std::tuple<Index, Index, double>> entries;
-  for_each_entry(plain, [&](Index i, Index j, double entry) {
-    entries.emplace_back(std::min(i, j), std::max(i, j), entry);
-  });
-  std::ranges::sort(entries);
-  SymmetricMatrix lower;
-  lower.starts.resize(plain.size() + 1);
-  for (const auto& [column, row, entry] : entries) {
-    lower.rows.push_back(row);
-    lower.values.push_back(entry);
-    lower.starts[column + 1] = static_cast<Index>(lower.rows.size());
-  }
+  const SymmetricMatrix lower = listed(plain);
   coarsest_ = std::make_unique<Cholesky>(lower, context);
   return coarsest_->factor(lower.values);
 }

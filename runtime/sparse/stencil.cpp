@@ -6,6 +6,17 @@
 
 namespace sepset::sparse {
 
+SymmetricMatrix listed(const Stencil& stencil) {
+  SymmetricMatrix lower = pattern_of(static_cast<Index>(stencil.size()), [&](auto add) {
+    for_each_entry(stencil, [&](Index i, Index j, double) { add(std::max(i, j), std::min(i, j)); });
+  });
+  lower.values.assign(lower.rows.size(), 0.0);
+  for_each_entry(stencil, [&](Index i, Index j, double entry) {
+    lower.values[lower.place(std::max(i, j), std::min(i, j))] += entry;
+  });
+  return lower;
+}
+
 std::vector<Index> floating_part(const Stencil& stencil) {
   constexpr double kRounding = 2e-15;
   const std::size_t sites = stencil.sites();

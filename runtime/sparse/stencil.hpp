@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/graph/grid.hpp"
-#include "runtime/support/lists.hpp"
+#include "runtime/sparse/matrix.hpp"
 
 namespace sepset::sparse {
 
@@ -68,6 +68,8 @@ void for_each_entry(Matrix& stencil, Visit visit) {
     }
   });
 }
+
+SymmetricMatrix listed(const Stencil& stencil);
 
 // The rows of a connected part of one layer that can be shifted as a whole at no cost, so that the
 // matrix is singular; or none.
