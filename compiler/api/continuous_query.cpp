@@ -79,7 +79,8 @@ Answer answer_continuous(const Question& question, Stats& stats) {
   if (query.kind == Query::Kind::joint) answer.targets = single_variables(model, query.targets);
   DensityTargets wanted{.variables = answer.targets,
                         .as_numbers = request.kind <= Request::Kind::covariance,
-                        .infer_all = request.kind == Request::Kind::map, .start = &asked.start};
+                        .infer_all = request.kind == Request::Kind::map,
+                        .start = &asked.start};
   for (const auto& quantity : query.quantities) wanted.quantities.push_back(quantity.get());
   const LoweredDensity lowered = [&] {
     const Stopwatch watch(stats.compile_seconds);

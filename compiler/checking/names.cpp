@@ -170,7 +170,14 @@ class Walker {
   void visit(const ast::Potential& term) { walk(term.value); }
   void visit(const ast::Observe& observe) { walk_all(observe.subject, observe.value); }
   void visit(const ast::Edges& edges) { walk(edges.nodes); }
-  void visit(const ast::Query& query) { walk(query.question); }
+  void visit(const ast::Query& query) {
+    walk(query.question);
+    if (!query.engine) return;
+    // Other options may be bare words.
+    for (const ast::Setting& option : query.engine->options) {
+      if (option.name.text == "start") walk(option.value);
+    }
+  }
   void visit(const ast::Assert& assertion) {
     walk(assertion.question);
     if (assertion.bound) walk(*assertion.bound);

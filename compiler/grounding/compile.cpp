@@ -158,9 +158,9 @@ Query compile_query(const Model& model, const Environment* environment, const as
   Session session(model, environment, context);
   Query result;
   session.run([&] {
- result = ground_query(session, query);
- ground_start(session, query, result);
- });
+    result = ground_query(session, query);
+    ground_start(session, query, result);
+  });
   return result;
 }
 

@@ -34,7 +34,9 @@ class EvidenceBuilder {
   };
 
   [[nodiscard]] std::string_view role() const {
-    return mode_ == Mode::observing ? "what is observed" : mode_ == Mode::starting ? "the start" : "what is set";
+    return mode_ == Mode::observing  ? "what is observed"
+           : mode_ == Mode::starting ? "the start"
+                                     : "what is set";
   }
   void withdraw(Specializer& s, const Value& subject);
   void assign_list(Specializer& s, const Value& subject, const Value& given);

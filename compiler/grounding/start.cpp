@@ -64,7 +64,8 @@ class StartBuilder {
   Value value_of(const ast::Expr& expr) {
     Value value = evaluate(s_, expr, nullptr);
     if (value.is<Variables>() || dependence_of(value) != 0)
-      fail(expr.span, "a start is a constant or data, and cannot depend on a variable or a parameter");
+      fail(expr.span,
+           "a start is a constant or data, and cannot depend on a variable or a parameter");
     return value;
   }
 
@@ -115,8 +116,9 @@ class StartBuilder {
     for (auto rest = start.values(variable); !rest.empty(); rest = rest.subspan(parts->size())) {
       const double sum = std::accumulate(rest.begin(), rest.begin() + parts->size(), 0.0);
       if (std::abs(sum - 1) <= kRounded) continue;
-      fail(option.value.span, fmt::format("'{}' is a simplex, but a row of its start sums to {:.6g}",
-                                          variable.name, sum));
+      fail(option.value.span,
+           fmt::format("'{}' is a simplex, but a row of its start sums to {:.6g}", variable.name,
+                       sum));
     }
   }
 

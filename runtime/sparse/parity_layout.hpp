@@ -137,8 +137,10 @@ struct SplitStencil : StencilOf<T> {
   [[nodiscard]] const T* entries(std::size_t a, std::size_t b, Site from, std::size_t k) const {
     constexpr std::size_t kForward = 4;
     const bool mirrored = k > kForward || (k == 0 && a < b);
-    const Buffer<T>& array = mirrored ? this->at(b, a, k == 0 ? 0 : k - kForward) : this->at(a, b, k);
-    return array.empty() ? nullptr : &array[layout.offset(mirrored ? plus(from, kAround[k]) : from)];
+    const Buffer<T>& array =
+        mirrored ? this->at(b, a, k == 0 ? 0 : k - kForward) : this->at(a, b, k);
+    return array.empty() ? nullptr
+                         : &array[layout.offset(mirrored ? plus(from, kAround[k]) : from)];
   }
 
   // Those of (A x) for one layer and colour, for the steps k that are `wanted`.

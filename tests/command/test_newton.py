@@ -153,7 +153,7 @@ class NoMode(NewtonTest):
                        plate i in 0..3 { y[i] ~ Bernoulli(sigmoid(a + b * x[i])) }"""
         for text in (
             separated,
-            "var a, b : real\nenergy (a - 1)^4",
+            "var a, b : real\nenergy (a - 1)^4 + 0 * b",
             "var a, b : real\nenergy a^2 + b",
             "var a, b : real\nenergy a^2 - b^2",
             "var a, b : real\nenergy (a - 1)^2 + exp(b)",
@@ -197,7 +197,9 @@ class Discrete(NewtonTest):
 
     def test_count(self) -> None:
         text = "var r : positive\nvar n : int\nr ~ Gamma(1000, 80)\nn ~ Poisson(r)"
-        self.check(text, n=12, r=1011 / 81)
+        found = self.mode(text, targets="r, n")["assignment"]
+        self.assertEqual(found["n"], 12)
+        self.assertAlmostEqual(found["r"], 1011 / 81)
 
 
 class Start(NewtonTest):

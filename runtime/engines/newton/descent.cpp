@@ -203,6 +203,11 @@ Descent::Ending Descent::run(Point& point, double tolerance, bool polish) {
   return Ending::loose;
 }
 
+std::span<const double> Descent::diagonal(Point& point) {
+  std::ignore = expand(point, 0);
+  return system_->diagonal;
+}
+
 // Inverse iteration, with the least shift that the solver accepts.
 std::optional<Descent::Weakest> Descent::weakest(Point& point) {
   constexpr double kAccuracy = 1e-7;

@@ -37,12 +37,13 @@ class Descent {
   // One step, in which only the unknowns that are `real` move, if `reals_only`.
   void step(Point& point, bool reals_only);
   std::optional<Weakest> weakest(Point& point);
+  // Of the Hessian. Valid until the next call.
+  std::span<const double> diagonal(Point& point);
 
   // The greatest change in an unknown, over its scale.
   [[nodiscard]] double length(const Point& point, std::span<const double> step) const;
   // 1, unless the whole energy is on a smaller scale.
   [[nodiscard]] double unit() const { return unit_; }
-  [[nodiscard]] std::span<const double> diagonal() const { return system_->diagonal; }
   [[nodiscard]] std::size_t steps() const { return steps_; }
 
  private:

@@ -29,13 +29,14 @@ DiscreteMoves::DiscreteMoves(const Density& density, std::span<const VarId> vari
   }
   const ListsOf<Index, std::size_t> earlier(density.variable_count(), [&](auto add) {
     for (std::size_t g = 0; g < tapes_.size(); ++g) {
-      for_each_scope(columns_[g], tapes_[g].count(), [&](std::size_t, std::span<const VarId> scope) {
-        for (const VarId v : scope) {
-          for (const VarId other : scope) {
-            if (other < v && density.roles[other] == Role::hidden) add(v, other);
-          }
-        }
-      });
+      for_each_scope(columns_[g], tapes_[g].count(),
+                     [&](std::size_t, std::span<const VarId> scope) {
+                       for (const VarId v : scope) {
+                         for (const VarId other : scope) {
+                           if (other < v && density.roles[other] == Role::hidden) add(v, other);
+                         }
+                       }
+                     });
     }
   });
   Buffer<Index> colour_of(density.variable_count(), 0);
@@ -96,7 +97,8 @@ bool DiscreteMoves::improve(Point& point) {
   int sweeps = 0;
   for (; sweeps < kMostSweeps; ++sweeps) {
     bool moved = false;
-    for (const std::vector<VarId>& colour : colours_) moved = improve_colour(point, colour) || moved;
+    for (const std::vector<VarId>& colour : colours_)
+      moved = improve_colour(point, colour) || moved;
     if (!moved) break;
   }
   return sweeps > 0;

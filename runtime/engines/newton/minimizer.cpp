@@ -229,10 +229,11 @@ std::optional<Failure> Minimizer::why_endless(Point& point, const Point& first, 
   };
   // At a mode on the edge, all the curvature near it would be the barrier's.
   const double barrier = objective_.setting(point, Objective::barrier);
+  const std::span<const double> curvatures = descent_.diagonal(point);
   std::vector<VarId> collapsed = foremost(unknowns, 1, [&](std::size_t i) {
     const double left = distance(point, i);
     const bool limited = objective_.support(i) != Support::real || objective_.has_limits();
-    const bool steep = !(left * left * std::abs(descent_.diagonal()[i]) <= 10 * barrier);
+    const bool steep = !(left * left * std::abs(curvatures[i]) <= 10 * barrier);
     return limited && left < 1e-6 * distance(first, i) && (steep || left < 1e-50) ? 1.0 : 0.0;
   });
   if (!collapsed.empty()) {

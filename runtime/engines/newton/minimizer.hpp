@@ -16,8 +16,8 @@ struct Minimum {
   std::optional<Failure> failure;  // why the point is no mode
 };
 
-// Finds a local minimum in the unknowns, with the discrete variables held. It follows the minimum of
-// the Objective while its barrier and its rounding fade (Fiacco and McCormick 1968).
+// Finds a local minimum in the unknowns, with the discrete variables held. It follows the minimum
+// of the Objective while its barrier and its rounding fade (Fiacco and McCormick 1968).
 class Minimizer {
  public:
   // Borrows all.
@@ -31,7 +31,7 @@ class Minimizer {
   Minimum minimize(Point point, bool fresh);
 
   [[nodiscard]] Objective& objective() { return objective_; }
-  [[nodiscard]] const Descent& descent() const { return descent_; }
+  [[nodiscard]] Descent& descent() { return descent_; }
 
  private:
   using Ending = Descent::Ending;

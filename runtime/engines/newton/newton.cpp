@@ -68,7 +68,7 @@ class ModeSearch {
     return alternate();
   }
 
-  [[nodiscard]] std::size_t steps() const { return minimizer_.descent().steps(); }
+  [[nodiscard]] std::size_t steps() { return minimizer_.descent().steps(); }
 
  private:
   [[nodiscard]] State states_of(VarId v) const { return density_.array_of(v).size; }
@@ -106,9 +106,8 @@ class ModeSearch {
     Minimum best{minimizer_.start()};
     for (std::uint64_t run = 0; run < runs && !context_.should_stop(); ++run) {
       context_.report("newton", static_cast<double>(run) / static_cast<double>(runs));
-      Minimum found =
-          alternate_from(run == 0 ? minimizer_.start() : drawn(Random(context_.seed).keyed(run)),
-                         moves);
+      Minimum found = alternate_from(
+          run == 0 ? minimizer_.start() : drawn(Random(context_.seed).keyed(run)), moves);
       const auto rank = [](const Minimum& one) {
         return std::tuple(one.energy == kInfinity, one.failure.has_value(), one.energy);
       };
@@ -127,13 +126,13 @@ class ModeSearch {
     Minimum found = minimizer_.minimize(point, true);
     if (found.failure || found.energy == kInfinity) return point;
     const Objective& objective = minimizer_.objective();
+    const std::span<const double> curvatures = minimizer_.descent().diagonal(found.point);
     Buffer<double> step(objective.unknowns().size(), 0.0);
     const double states_each =
         static_cast<double>(discrete_.size()) / static_cast<double>(step.size());
     for (std::size_t i = 0; i < step.size(); ++i) {
-      const double curvature = minimizer_.descent().diagonal()[i];
-      if (curvature > 0 && objective.support(i) != Support::simplex)
-        step[i] = (2 * random.uniform() - 1) * std::sqrt(states_each / curvature);
+      if (curvatures[i] > 0 && objective.support(i) != Support::simplex)
+        step[i] = (2 * random.uniform() - 1) * std::sqrt(states_each / curvatures[i]);
     }
     objective.move(found.point, step, 1, point);
     return point;

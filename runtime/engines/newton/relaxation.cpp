@@ -145,9 +145,7 @@ class Majorizer {
   const Polynomial& polynomial_;
 };
 
-bool is_wall(const Node& node) {
-  return node.op == Op::select && node.operands[2].is(kInfinity);
-}
+bool is_wall(const Node& node) { return node.op == Op::select && node.operands[2].is(kInfinity); }
 
 // Whether the formula is a sum of squares, which can reach 0.
 bool is_norm(Builder& builder, Scalar formula) {

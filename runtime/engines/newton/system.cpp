@@ -81,8 +81,8 @@ class MatrixSystem : public System {
       size += p[k] * (p[k] * std::abs(diagonal[row.first + k]) + std::abs(gradient[row.first + k]));
     }
     for (Index k = 0; k < row.size; ++k) gradient[row.first + k] -= multiplier;
-    for_each_pair(row,
-                  [&](Index i, Index j) { matrix_.values[matrix_.place(i, j)] += kStiffness * size; });
+    for_each_pair(
+        row, [&](Index i, Index j) { matrix_.values[matrix_.place(i, j)] += kStiffness * size; });
   }
 
   sparse::SymmetricMatrix matrix_;
@@ -185,7 +185,8 @@ class FieldSystem : public System {
  public:
   FieldSystem(Objective& objective, FieldExpansion field)
       : objective_(objective), field_(std::move(field)) {
-    for (const VarId v : objective.unknowns()) rows_.push_back(static_cast<Index>(field_.row_of(v)));
+    for (const VarId v : objective.unknowns())
+      rows_.push_back(static_cast<Index>(field_.row_of(v)));
   }
 
   void expand(Point& point) override {
@@ -212,8 +213,8 @@ class FieldSystem : public System {
     if (general_) return general_->factor(shift);
     shift_.assign(shift.begin(), shift.end());
     solver_.reset();
-    solver_ = sparse::ConjugateGradients::of(field_.hessian(), shift.empty() ? shift : spread(shift),
-                                             objective_.context());
+    solver_ = sparse::ConjugateGradients::of(
+        field_.hessian(), shift.empty() ? shift : spread(shift), objective_.context());
     // A multigrid cannot tell a matrix of great contrasts from a singular one.
     if (solver_ || shift.empty() || is_evenly_scaled(shift)) return solver_.has_value();
     return take_up();
