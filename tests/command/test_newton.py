@@ -86,6 +86,7 @@ class Smooth(NewtonTest):
         count = 200
         turn = 2 * math.pi / 50
         pairs = [(i, i + 1) for i in range(count - 1)] + [(i, i + 3) for i in range(0, 190, 7)]
+        pairs += [(i, i + 50) for i in range(0, 150, 10)]
         rows = [
             f"{i},{j},{10 * math.sin((j - i) * turn)},{10 - 10 * math.cos((j - i) * turn)},"
             f"{(j - i) * turn}\n"

@@ -8,6 +8,7 @@
 #include "runtime/density/energy.hpp"
 #include "runtime/engines/newton/discrete_moves.hpp"
 #include "runtime/engines/newton/minimizer.hpp"
+#include "runtime/engines/newton/skeleton.hpp"
 #include "runtime/support/random.hpp"
 
 namespace sepset::continuous {
@@ -41,7 +42,10 @@ void require_plain_maximum(const Density& density, const Request& request) {
 class ModeSearch {
  public:
   ModeSearch(const Density& density, const NewtonOptions& options, const Context& context)
-      : density_(density), context_(context), minimizer_(density, options, context) {
+      : density_(density),
+        options_(options),
+        context_(context),
+        minimizer_(density, options, context) {
     for (const Array& array : density.arrays) {
       for (VarId v = array.range.first; array.support <= Support::count && v < array.range.end();
            ++v) {
@@ -56,7 +60,7 @@ class ModeSearch {
   Minimum run() {
     constexpr double kMostCombinations = 4096;
     constexpr double kMostInstancesInAll = 2e7;
-    if (discrete_.empty()) return minimizer_.minimize(minimizer_.start(), true);
+    if (discrete_.empty()) return descend();
     if (combinations_ <= kMostCombinations && combinations_ * instances_ <= kMostInstancesInAll)
       return enumerate();
     if (!density_.definitions.empty()) {
@@ -72,6 +76,27 @@ class ModeSearch {
 
  private:
   [[nodiscard]] State states_of(VarId v) const { return density_.array_of(v).size; }
+
+  static bool is_better(const Minimum& one, const Minimum& other) {
+    const auto rank = [](const Minimum& found) {
+      return std::tuple(found.energy == kInfinity, found.failure.has_value(), found.energy);
+    };
+    return rank(one) < rank(other);
+  }
+
+  Minimum descend() {
+    Minimum plain = minimizer_.minimize(minimizer_.start(), true);
+    if (minimizer_.is_guided() || options_.iterations || plain.failure) return plain;
+    const std::optional<Density> skeleton = skeleton_of(density_);
+    if (!skeleton || context_.should_stop()) return plain;
+    // It is only a start, so it need not be exact.
+    const NewtonOptions rough{.iterations = 50, .tolerance = 1e-3};
+    Minimizer along_tree(*skeleton, rough, context_);
+    Minimum second =
+        minimizer_.minimize(along_tree.minimize(along_tree.start(), true).point, false);
+    const double clearly_lower = plain.energy - 1e-9 * (1 + std::abs(plain.energy));
+    return !second.failure && second.energy < clearly_lower ? second : plain;
+  }
 
   Minimum enumerate() {
     Point point = minimizer_.start();
@@ -108,10 +133,7 @@ class ModeSearch {
       context_.report("newton", static_cast<double>(run) / static_cast<double>(runs));
       Minimum found = alternate_from(
           run == 0 ? minimizer_.start() : drawn(Random(context_.seed).keyed(run)), moves);
-      const auto rank = [](const Minimum& one) {
-        return std::tuple(one.energy == kInfinity, one.failure.has_value(), one.energy);
-      };
-      if (rank(found) < rank(best)) best = std::move(found);
+      if (is_better(found, best)) best = std::move(found);
     }
     return best;
   }
@@ -152,6 +174,7 @@ class ModeSearch {
   }
 
   const Density& density_;
+  const NewtonOptions& options_;
   const Context& context_;
   Minimizer minimizer_;
   std::vector<VarId> discrete_;
