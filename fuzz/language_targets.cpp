@@ -1,3 +1,5 @@
+#include "compiler/api/continuous_query.hpp"
+#include "compiler/api/routing.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/grounding/compile.hpp"
 #include "compiler/lowering/lower.hpp"
@@ -31,12 +33,15 @@ void language(const std::string& bytes) {
   const Model model =
       compile_model(std::move(file), {.directory = SEPSET_SEEDS}, context, warnings);
   for (const Diagnostic& warning : warnings) render(warning);
-  lower(model, model.evidence, {.wide_tables = bytes.size() % 4 == 0}, context);
   for (const Query& query : model.queries) {
-    Evidence evidence = model.evidence;
-    evidence.overlay(query.evidence);
-    lower(model, evidence, {.event = query.event.get()}, context);
+    const Evidence evidence = evidence_for(model.evidence, query);
+    if (!about(query.kind).task || !involves_numbers(model, evidence, query)) continue;
+    const Route route = route_of({model, evidence, query, context});
+    if (!route.part) plan_continuous({model, evidence, route.query, context});
   }
+  lower(model, model.evidence, {.wide_tables = bytes.size() % 4 == 0}, context);
+  for (const Query& query : model.queries)
+    lower(model, evidence_for(model.evidence, query), {.event = query.event.get()}, context);
 }
 
 void formatter(const std::string& bytes) {

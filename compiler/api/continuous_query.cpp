@@ -10,6 +10,7 @@
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/lowering/density_errors.hpp"
 #include "runtime/dispatch/continuous.hpp"
+#include "runtime/engines/gaussian/gaussian.hpp"
 
 namespace sepset {
 namespace {
@@ -66,30 +67,88 @@ void take_rows(const Model& model, std::span<const double> rows, Answer& answer)
   }
 }
 
-}  // namespace
+// A question in the runtime's terms.
+struct Posed {
+  Request request;
+  std::vector<Target> targets;  // the answer's, unless it has quantities
+  LoweredDensity lowered;
+};
 
-Answer answer_continuous(const Question& question, Stats& stats) {
+Posed pose(const Question& question) {
   const auto& [model, evidence, asked, context] = question;
   const Query query = asked.event ? as_mean_of_event(asked) : asked;
-  Request request{.kind = request_kind(query), .count = query.count, .stream = stream_of(query)};
-  const bool has_rows = request.kind == Request::Kind::map || request.kind == Request::Kind::sample;
-  Answer answer{
-      .name = query.name, .kind = asked.kind, .continuous = true, .quantities = query.quantities};
-  if (query.quantities.empty()) answer.targets = query.targets;
-  if (query.kind == Query::Kind::joint) answer.targets = single_variables(model, query.targets);
-  DensityTargets wanted{.variables = answer.targets,
+  Posed posed{{.kind = request_kind(query), .count = query.count, .stream = stream_of(query)}};
+  Request& request = posed.request;
+  if (query.quantities.empty()) posed.targets = query.targets;
+  if (query.kind == Query::Kind::joint) posed.targets = single_variables(model, query.targets);
+  DensityTargets wanted{.variables = posed.targets,
                         .as_numbers = request.kind <= Request::Kind::covariance,
                         .infer_all = request.kind == Request::Kind::map,
                         .start = &asked.start};
   for (const auto& quantity : query.quantities) wanted.quantities.push_back(quantity.get());
-  const LoweredDensity lowered = [&] {
-    const Stopwatch watch(stats.compile_seconds);
-    return lower_density(question.model, question.evidence, wanted, question.context);
-  }();
-  request.targets = lowered.targets;
+  posed.lowered = lower_density(model, evidence, wanted, context);
+  request.targets = posed.lowered.targets;
+  return posed;
+}
+
+// What `work` throws, in the model's names; or nothing.
+std::string refusal_of(const Question& question, const Posed& posed, FunctionRef<void()> work) {
+  try {
+    in_model_terms(question.model, posed.lowered, question.context, [&] {
+      work();
+      return continuous::Outcome();
+    });
+  } catch (const NoAnswer& error) {
+    using enum NoAnswer::Reason;
+    if (error.reason() == impossible || error.reason() == stopped) throw;
+    return error.what();
+  }
+  return {};
+}
+
+}  // namespace
+
+QueryPlan plan_continuous(const Question& question) {
+  QueryPlan plan;
+  std::optional<Posed> posed;
+  try {
+    posed = pose(question);
+  } catch (const NoAnswer& error) {
+    if (error.reason() != NoAnswer::Reason::unsupported) throw;
+    plan.hidden_numbers = 0;
+    plan.refusal = error.what();
+    return plan;
+  }
+  const continuous::Density& density = posed->lowered.density;
+  plan.hidden_numbers = std::ranges::count(density.roles, continuous::Role::hidden) +
+                        std::ranges::count(density.roles, continuous::Role::predicted);
+  plan.refusal = refusal_of(question, *posed, [&] {
+    plan.engine =
+        continuous::choose_engine(density, posed->request, {}, about(question.query.kind).name);
+  });
+  if (!plan.refusal.empty()) return plan;
+  plan.why = plan.engine == GaussianOptions::kName
+                 ? "exact, since every term is quadratic in them"
+                 : "approximate, since " + refusal_of(question, *posed, [&] {
+                     throw continuous::why_not_gaussian(density, posed->request).value();
+                   });
+  return plan;
+}
+
+Answer answer_continuous(const Question& question, Stats& stats) {
+  const Model& model = question.model;
+  const Query& query = question.query;
+  const Posed posed = timed(stats.compile_seconds, [&] { return pose(question); });
+  const Request& request = posed.request;
+  const LoweredDensity& lowered = posed.lowered;
+  Answer answer{.name = query.name,
+                .kind = query.kind,
+                .continuous = true,
+                .targets = posed.targets,
+                .quantities = query.quantities};
 
   const Stopwatch watch(stats.inference_seconds);
-  continuous::Outcome outcome = in_model_terms(model, lowered, context, [&] {
+  continuous::Outcome outcome = in_model_terms(model, lowered, question.context, [&] {
     return continuous::solve(lowered.density, request, query.engine,
                              about(question.query.kind).name, question.context);
   });
@@ -100,10 +159,9 @@ Answer answer_continuous(const Question& question, Stats& stats) {
   }
   answer.summary = outcome.summary;
   answer.value = outcome.value;
-  if (asked.event) {
+  if (query.event) {
     answer.value = outcome.numbers[0];
-    answer.quantities.clear();
-  } else if (has_rows) {
+  } else if (request.kind == Request::Kind::map || request.kind == Request::Kind::sample) {
     take_rows(model, outcome.numbers, answer);
     answer.chain_lengths = std::move(outcome.chain_lengths);
   } else {

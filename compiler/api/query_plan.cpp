@@ -4,7 +4,9 @@
 
 #include "compiler/api/answering.hpp"
 #include "compiler/api/composite.hpp"
+#include "compiler/api/continuous_query.hpp"
 #include "compiler/api/query_task.hpp"
+#include "compiler/api/routing.hpp"
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/support/disjoint_sets.hpp"
@@ -48,13 +50,8 @@ bool shares_tree(const Question& question, const Lowered& lowered, std::span<con
   }
 }
 
-}  // namespace
-
-QueryPlan plan_query(const Program& program, const Query& query, std::span<const Query> all) {
-  const MemoryAccount account;
-  const Model& model = program.model();
-  const Context& context = program.context();
-  const Evidence evidence = evidence_for(program.evidence(), query);
+QueryPlan plan_finite(const Model& model, const Evidence& evidence, const Query& query,
+                      std::span<const Query> all, const Context& context) {
   return explaining(model, evidence, context, [&] {
     const Lowered lowered = lower_for_answer(model, evidence, query, context);
     if (decide_feasibility(lowered.graph, kBriefElimination, context) == Verdict::impossible) {
@@ -77,6 +74,26 @@ QueryPlan plan_query(const Program& program, const Query& query, std::span<const
     }
     return plan;
   });
+}
+
+}  // namespace
+
+QueryPlan plan_query(const Program& program, const Query& query, std::span<const Query> all) {
+  const MemoryAccount account;
+  const Model& model = program.model();
+  const Context& context = program.context();
+  const Evidence evidence = evidence_for(program.evidence(), query);
+  Query automatic = query;
+  if (!std::holds_alternative<AutoOptions>(query.engine)) automatic.engine = {};
+  if (!involves_numbers(model, evidence, automatic))
+    return plan_finite(model, evidence, query, all, context);
+  const Route route = route_of({model, evidence, automatic, context});
+  if (route.part)
+    return plan_finite(route.part->model(), route.part->evidence(), finite_query(route), {},
+                       context);
+  const Question question{model, evidence, route.query, context};
+  require_possible_states(question);
+  return plan_continuous(question);
 }
 
 }  // namespace sepset

@@ -10,6 +10,10 @@ namespace sepset {
 // What `auto` will do for a numeric query.
 struct QueryPlan : PlanSummary {
   bool loops = false;  // among the unobserved variables, once wide terms are split
+  // If the answer depends on hidden numbers: how many variables are inferred, and why by that
+  // engine. The cost and the reason then mean nothing.
+  std::optional<std::size_t> hidden_numbers;
+  std::string why;
 };
 
 // Lowers the model, which validates every number in it, and plans without running an engine. `all`

@@ -152,23 +152,6 @@ Answer answer_on_part(const Route& route, const Context& context, Stats& stats) 
   return answer;
 }
 
-// As far as the finite variables show it.
-NoAnswer explain_impossible_density(const Question& question) {
-  semantics::FinitePart part(question.model, question.evidence);
-  part.leave_out_hidden_numbers({});
-  const Context& context = question.context;
-  try {
-    const Lowered lowered = lower(part.model(), part.evidence(), {}, context);
-    if (decide_feasibility(lowered.graph, kBriefElimination, context) != Verdict::impossible)
-      return NoAnswer::impossible();
-  } catch (const NoAnswer& error) {
-    if (error.reason() != NoAnswer::Reason::impossible) return NoAnswer::impossible();
-  } catch (const InputError&) {  // a condition may have lost the distribution of its variable
-    return NoAnswer::impossible();
-  }
-  return explain_impossible(part.model(), part.evidence(), context);
-}
-
 }  // namespace
 
 bool involves_numbers(const Model& model, const Evidence& evidence, const Query& query) {
@@ -246,6 +229,24 @@ Query finite_query(const Route& route) {
   return query;
 }
 
+void require_possible_states(const Question& question) {
+  const Context& context = question.context;
+  const auto is_finite = [](const Variable& variable) { return variable.domain.finite(); };
+  if (std::ranges::none_of(question.model.variables, is_finite)) return;
+  semantics::FinitePart part(question.model, question.evidence);
+  part.leave_out_hidden_numbers({});
+  try {
+    const Lowered lowered = lower(part.model(), part.evidence(), {}, context);
+    if (decide_feasibility(lowered.graph, kBriefElimination, context) != Verdict::impossible)
+      return;
+  } catch (const NoAnswer& error) {
+    if (error.reason() != NoAnswer::Reason::impossible) return;
+  } catch (const InputError&) {  // a condition may have lost the distribution of its variable
+    return;
+  }
+  throw explain_impossible(part.model(), part.evidence(), context);
+}
+
 Answer answer_routed(const Question& question, Stats& stats) {
   const Route route = timed(stats.compile_seconds, [&] { return route_of(question); });
   if (route.part) return answer_on_part(route, question.context, stats);
@@ -253,9 +254,11 @@ Answer answer_routed(const Question& question, Stats& stats) {
     return answer_continuous({question.model, question.evidence, route.query, question.context},
                              stats);
   } catch (const NoAnswer& error) {
-    if (error.what() != std::string_view(NoAnswer::impossible().what())) throw;
+    using enum NoAnswer::Reason;
+    if (error.reason() == impossible || error.reason() == none_found)
+      require_possible_states(question);
+    throw;
   }
-  throw explain_impossible_density(question);
 }
 
 }  // namespace sepset

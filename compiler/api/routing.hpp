@@ -24,6 +24,9 @@ struct Route {
 Route route_of(const Question& question);
 Answer answer_routed(const Question& question, Stats& stats);
 
+// Throws the explanation if the terms without hidden numbers are enough to rule the evidence out.
+void require_possible_states(const Question& question);
+
 // The query that a route's part is first asked. It involves no numbers.
 Query finite_query(const Route& route);
 

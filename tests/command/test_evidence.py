@@ -564,11 +564,11 @@ class Censoring(CommandTest):
         more = "var free, pair[2] : real\npair ~ MultiNormal([0, 0], [[1, 0], [0, 1]])\n"
         model = self.write("m.sep", self.CLINIC + more)
         for given, status, words in [
-            ("temp > 38 or cough", 2, "within an interval"),
-            ("temp > visits", 2, "within an interval"),
-            ("visits != 2", 2, "within an interval"),
-            ("free > 0", 2, "it has no '~'"),
-            ("pair[0] > 0", 2, "MultiNormal"),
+            ("temp > 38 or cough", 3, "needs a Gaussian model"),
+            ("temp > visits", 3, "needs a Gaussian model"),
+            ("visits != 2", 3, "needs a Gaussian model"),
+            ("free > 0", 3, "needs a Gaussian model"),
+            ("pair[0] > 0", 3, "needs a Gaussian model"),
             ("visits < 0", 3, "visits < 0"),
             ("temp > 39, temp < 38", 3, "temp < 38"),
         ]:
@@ -576,7 +576,7 @@ class Censoring(CommandTest):
                 words, self.refusal("run", model, f"--query=log_z(| {given})", status=status)
             )
         model = self.write("m.sep", self.CLINIC + "var hot : bool\nhot := temp > 39\n")
-        self.assertIn("depends on 'temp'", self.refusal("run", model, "--observe=temp > 38"))
+        self.assertEqual(self.ask(model, "probability(hot | temp > 38)")["engine"], "gibbs")
 
 
 class Amounts(CommandTest):

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "compiler/api/answering.hpp"
 #include "compiler/api/query_plan.hpp"
 #include "compiler/api/writers/pieces.hpp"
@@ -57,7 +59,10 @@ Description describe(const Program& program, std::span<const Query> queries) {
       found.whole = found.queries.back().second;
     }
   }
-  if (!found.whole) found.whole = plan_query(program, everything.value_or(Query{}));
+  const auto has_numbers = [](const auto& one) { return one.second.hidden_numbers.has_value(); };
+  if (!found.whole && std::ranges::none_of(found.queries, has_numbers))
+    found.whole = plan_query(program, everything.value_or(Query{}));
+  if (found.whole && found.whole->hidden_numbers) found.whole.reset();
   return found;
 }
 
@@ -69,6 +74,10 @@ std::string cost_text(const ExactCost& cost) {
 
 std::string plan_text(const QueryPlan& plan) {
   if (!plan.refusal.empty()) return "auto has no answer: " + plan.refusal;
+  if (plan.hidden_numbers) {
+    return fmt::format("auto picks {} for {}: {}", plan.engine,
+                       counted(*plan.hidden_numbers, "hidden variable"), plan.why);
+  }
   switch (plan.reason) {
     case PlanSummary::Reason::search_fits:
       return fmt::format("auto searches with {}, and may give up and approximate; each step: {}",
@@ -117,11 +126,23 @@ std::string description_text(const Model& model, const Description& found) {
     const bool automatic = std::holds_alternative<AutoOptions>(query->engine);
     const std::string chosen = automatic ? "" : fmt::format("uses {}; ", about(query->engine).name);
     table.add({"query " + query->name, chosen + plan_text(one)});
+    if (!one.hidden_numbers) continue;
+    for (const std::string& line : one.structure) table.add({"", line});
   }
   return printable(model.name) + "\n" + table.str();
 }
 
 void write_plan(JsonWriter& json, const QueryPlan& plan) {
+  if (plan.hidden_numbers) {
+    json.key("hidden_numbers").number(*plan.hidden_numbers);
+    if (!plan.refusal.empty()) {
+      json.key("refusal").string(plan.refusal);
+      return;
+    }
+    json.key("engine").string(plan.engine).key("why").string(plan.why);
+    json.key("recognized").strings(plan.structure);
+    return;
+  }
   const ExactCost& cost = plan.cost;
   const auto finite = [](double x) { return std::min(x, std::numeric_limits<double>::max()); };
   json.key("engine").string(plan.engine).key("width").number(cost.width);
