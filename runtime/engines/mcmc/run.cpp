@@ -1,0 +1,154 @@
+#include "runtime/engines/mcmc/run.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/engines/mcmc/summing.hpp"
+#include "runtime/support/parallel.hpp"
+
+namespace sepset::continuous {
+namespace {
+
+Updates copies_of(const Updates& updates) {
+  Updates copies;
+  for (const auto& update : updates) copies.push_back(update->clone());
+  return copies;
+}
+
+}  // namespace
+
+Run::Run(const Job& job, const Updates& updates, std::span<const Buffer<double>> starts,
+         std::uint64_t key)
+    : job_(job),
+      log_(job.density, job.request, starts.size(), job.context),
+      monitor_(job.density, job.unknowns, starts.size(), job.context),
+      expected_work_(job.predictor.work() + 20) {
+  for (const auto& update : updates) expected_work_ += update->work;
+  for (const Buffer<double>& start : starts) {
+    const Random random = Random(job.context.seed).keyed(key).keyed(walkers_.size());
+    walkers_.push_back({{start, random}, copies_of(updates), job.predictor});
+  }
+}
+
+void Run::keep(std::size_t c) {
+  Walker& walker = walkers_[c];
+  double* const point = walker.chain.point.data();
+  walker.predictor.complete(point, walker.chain.random);
+  log_.record(c, point);
+  monitor_.record(c, point);
+  walker.chain.work += walker.predictor.work() + 20;
+  ++walker.kept;
+}
+
+// In slices, so that the chains are about equally long whenever they are stopped.
+void Run::advance(std::size_t sweeps, bool keeps) {
+  constexpr double kSlice = 3e7;
+  constexpr double kBetweenLooks = 1e6;
+  constexpr double kWorthThreads = 3e5;
+  const Context& context = job_.context;
+  for (std::size_t done = 0; done < sweeps && !stopped_;) {
+    const double each =
+        std::max(expected_work_,
+                 work() / static_cast<double>(walkers_.size() * (walkers_[0].chain.sweep + 1)));
+    const auto slice = std::min(sweeps - done, 1 + static_cast<std::size_t>(kSlice / each));
+    const std::size_t grain =
+        static_cast<double>(slice) * each < kWorthThreads ? walkers_.size() : 1;
+    parallel_for(context, walkers_.size(), grain, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t c = begin; c < end; ++c) {
+        Chain& chain = walkers_[c].chain;
+        double looked = chain.work;
+        for (std::size_t i = 0; i < slice; ++i, ++chain.sweep) {
+          if (chain.work > looked + kBetweenLooks && context.should_stop()) break;
+          if (chain.work > looked + kBetweenLooks) looked = chain.work;
+          for (const auto& update : walkers_[c].updates) update->apply(chain);
+          if (keeps) keep(c);
+        }
+      }
+    });
+    done += slice;
+    stopped_ = context.should_stop();
+    context.report(keeps ? "sampling" : "warming up",
+                   static_cast<double>(done) / static_cast<double>(sweeps));
+  }
+  length_ = std::ranges::min_element(walkers_, {}, &Walker::kept)->kept;
+}
+
+// A chain may be caught in a mode that has no mass to speak of: one whose energy is higher than
+// another's by more than any likely difference in their volumes. It goes on from the best chain.
+void Run::rescue_strays() {
+  constexpr double kGap = 30;
+  constexpr double kGapPerNumber = 5;
+  const Density& density = job_.density;
+  const std::vector<VarId> summed =
+      job_.unknowns.discrete.empty() ? std::vector<VarId>() : summable_variables(density);
+  double gap = kGap + kGapPerNumber * static_cast<double>(job_.unknowns.numbers.size());
+  for (const VarId v : job_.unknowns.discrete) {
+    if (std::ranges::binary_search(summed, v)) continue;
+    const Array& array = density.array_of(v);
+    gap += array.support == Support::finite ? std::log(array.size) : kGapPerNumber;
+  }
+  formula::Builder builder;
+  Buffer<double> point = density.values;
+  Summer summer(density, summed, point, builder, job_.context);
+  std::vector<Tape> tapes;
+  for (const Terms& terms : summer.others())
+    tapes.emplace_back(terms, std::span(&terms.formula, 1), job_.context);
+  std::vector<double> energies;
+  for (const Walker& walker : walkers_) {
+    std::ranges::copy(walker.chain.point, point.begin());
+    double& energy = energies.emplace_back(summer.weigh(point.data()));
+    for (Tape& tape : tapes) tape.run(point.data(), [&] { energy += tape.sum(0); });
+    if (!std::isfinite(energy)) return;
+  }
+  const std::size_t best = std::ranges::min_element(energies) - energies.begin();
+  for (std::size_t c = 0; c < walkers_.size(); ++c) {
+    if (energies[c] < energies[best] + gap) continue;
+    walkers_[c].chain.point = walkers_[best].chain.point;
+    walkers_[c].updates = copies_of(walkers_[best].updates);
+  }
+}
+
+void Run::warm_up(std::size_t sweeps) {
+  constexpr std::size_t kLongEnough = 100;  // for a chain to have found its mode
+  for (Walker& walker : walkers_) walker.chain.burn_in = sweeps;
+  advance(sweeps / 2, false);
+  if (sweeps / 2 >= kLongEnough && walkers_.size() > 1 && !stopped_) rescue_strays();
+  advance(sweeps - sweeps / 2, false);
+  warm_up_work_ = work();
+}
+
+void Run::draw(std::size_t sweeps) { advance(sweeps, true); }
+
+Outcome Run::outcome() {
+  for (std::size_t c = 0; c < walkers_.size(); ++c) {
+    if (walkers_[c].kept == 0) keep(c);
+  }
+  Outcome outcome = log_.outcome();
+  outcome.point = walkers_[0].chain.point;
+  outcome.summary.stopped = stopped_;
+  outcome.summary.iterations = length_;
+  const auto is_hamiltonian = [](const auto& update) { return update->method.starts_with("NUTS"); };
+  if (std::ranges::none_of(walkers_[0].updates, is_hamiltonian)) return outcome;
+  outcome.summary.divergences = 0;
+  for (const Walker& walker : walkers_) *outcome.summary.divergences += walker.chain.divergences;
+  return outcome;
+}
+
+std::vector<Buffer<double>> Run::points() const {
+  std::vector<Buffer<double>> points;
+  points.reserve(walkers_.size());
+  for (const Walker& walker : walkers_) points.push_back(walker.chain.point);
+  return points;
+}
+
+double Run::work() const {
+  double total = 0;
+  for (const Walker& walker : walkers_) total += walker.chain.work;
+  return total;
+}
+
+double Run::work_per_sweep() const {
+  return (work() - warm_up_work_) / static_cast<double>(std::max<std::size_t>(length_, 1));
+}
+
+}  // namespace sepset::continuous

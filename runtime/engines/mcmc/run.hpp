@@ -1,0 +1,65 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/engines/mcmc/monitor.hpp"
+#include "runtime/posterior/draw_log.hpp"
+#include "runtime/posterior/predictor.hpp"
+
+namespace sepset::continuous {
+
+// What all runs for one request share.
+struct Job {
+  const Density& density;
+  const Request& request;
+  const Unknowns& unknowns;
+  const Context& context;
+  Predictor predictor;
+};
+
+// Chains that follow one plan, and their draws.
+class Run {
+ public:
+  // Runs with different keys have independent random numbers.
+  Run(const Job& job, const Updates& updates, std::span<const Buffer<double>> starts,
+      std::uint64_t key);
+
+  // These two end early at the time limit or an interrupt.
+  void warm_up(std::size_t sweeps);
+  void draw(std::size_t sweeps);
+
+  // Without `converged`. If there are no draws yet, it takes the chains' points for such.
+  [[nodiscard]] Outcome outcome();
+  [[nodiscard]] Monitor::Report report() const { return monitor_.report(); }
+  [[nodiscard]] std::vector<Buffer<double>> points() const;
+
+  [[nodiscard]] std::size_t length() const { return length_; }  // kept sweeps of each chain
+  [[nodiscard]] std::size_t capacity() const { return log_.capacity(); }
+  [[nodiscard]] bool stopped() const { return stopped_; }
+  // In about nanoseconds: of all chains so far, and of a kept sweep of them all.
+  [[nodiscard]] double work() const;
+  [[nodiscard]] double work_per_sweep() const;
+
+ private:
+  struct Walker {
+    Chain chain;
+    Updates updates;
+    Predictor predictor;
+    std::size_t kept = 0;
+  };
+
+  void advance(std::size_t sweeps, bool keeps);
+  void keep(std::size_t c);
+  void rescue_strays();
+
+  const Job& job_;
+  std::vector<Walker> walkers_;
+  DrawLog log_;
+  Monitor monitor_;
+  double expected_work_ = 0;  // of one chain's sweep
+  double warm_up_work_ = 0;
+  std::size_t length_ = 0;
+  bool stopped_ = false;
+};
+
+}  // namespace sepset::continuous
