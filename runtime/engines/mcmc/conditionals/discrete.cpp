@@ -7,9 +7,4 @@ Updates discrete_updates(const Density& density, std::span<const VarId> variable
   return slice_updates(density, variables, context);
 }
 
-Updates conjugate_updates(const Density& /*density*/, std::span<const VarId> /*variables*/,
-                          const Context& /*context*/) {
-  return {};
-}
-
 }  // namespace sepset::continuous
