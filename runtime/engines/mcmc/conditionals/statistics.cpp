@@ -79,6 +79,7 @@ class FormFinder {
     });
     if (same != form.terms.end() && !term.statistic.is_wall()) {
       same->weight = make(Op::add, same->weight, term.weight);
+      if (same->weight.is(0.0)) form.terms.erase(same);
     } else if (!term.weight.is(0.0) || term.statistic.is_wall()) {
       form.terms.push_back(term);
     }
@@ -210,7 +211,17 @@ class FormFinder {
     return {statistic, pick(node, units), pick(node, weights)};
   }
 
-  MaybeForm choice(const Node& node) {
+  // ln(1 - p), moved into the options of a choice.
+  MaybeForm log_complement(Scalar p, int depth) {
+    constexpr int kDeepest = 3;
+    if (!reads_(p)) return Form{builder_.make(Op::log1p, {builder_.make(Op::negate, {p})})};
+    if (depth == kDeepest || (!p.is(Op::select) && !p.is(Op::choose)))
+      return logarithm(sum(Form{1.0}, scaled(Op::multiply, (*this)(p), -1.0)));
+    if (reads_(p.node->operands[0])) return std::nullopt;
+    return choice(*p.node, [&](Scalar option) { return log_complement(option, depth + 1); });
+  }
+
+  MaybeForm choice(const Node& node, FunctionRef<MaybeForm(Scalar)> of_option) {
     const std::span<const Scalar> in = node.operands;
     if (reads_(in[0])) {
       if (node.op != Op::select) return std::nullopt;
@@ -218,7 +229,7 @@ class FormFinder {
     }
     std::vector<Form> options;
     for (const Scalar option : in.subspan(1)) {
-      MaybeForm form = (*this)(option);
+      MaybeForm form = of_option(option);
       if (!form) return std::nullopt;
       options.push_back(*std::move(form));
     }
@@ -247,8 +258,25 @@ class FormFinder {
     return builder_.leaf(Op::input, piece_.inputs.size() + k);
   }
 
+  [[nodiscard]] bool is_constant(Scalar part) const {
+    if (!reads_(part)) return true;
+    const MaybeForm& form = forms_[reads_.order()[part.node]];
+    return form && form->terms.empty();
+  }
+
+  // Where the variables have dropped out of all operands, as they do from p + (1 - p).
+  MaybeForm cancelled(const Node& node) {
+    std::vector<Scalar> in;
+    for (const Scalar operand : node.operands) {
+      if (!is_constant(operand)) return std::nullopt;
+      in.push_back((*this)(operand).value_or(Form()).constant);
+    }
+    return Form{builder_.remake(node, in)};
+  }
+
   MaybeForm form_of(const Node& node) {
     if (is_leaf(node)) return Form{0.0, {{{Kind::power, 1}, unit_of(node), 1.0}}};
+    if (MaybeForm constant = cancelled(node)) return constant;
     const std::span<const Scalar> in = node.operands;
     const auto of = [&](std::size_t k) { return (*this)(in[k]); };
     switch (node.op) {
@@ -256,7 +284,7 @@ class FormFinder {
       case Op::rough:
         return of(0);
       case Op::check:
-        return reads_(in[1]) ? std::nullopt : of(0);
+        return is_constant(in[1]) ? of(0) : std::nullopt;
       case Op::negate:
         return scaled(Op::multiply, of(0), -1.0);
       case Op::add:
@@ -269,7 +297,8 @@ class FormFinder {
         if (is_idle_check(in[0]) && in[1].is(0.0)) return Form();
         return product(of(0), of(1));
       case Op::divide:
-        return reads_(in[1]) ? product(of(0), power(of(1), -1)) : scaled(Op::divide, of(0), in[1]);
+        if (!is_constant(in[1])) return product(of(0), power(of(1), -1));
+        return scaled(Op::divide, of(0), of(1).value_or(Form()).constant);
       case Op::sqrt:
         return power(of(0), 0.5);
       case Op::power:
@@ -277,10 +306,11 @@ class FormFinder {
       case Op::log:
         return logarithm(of(0));
       case Op::log1p:
+        if (in[0].is(Op::negate)) return log_complement(in[0].node->operands[0], 0);
         return logarithm(sum(Form{1.0}, of(0)));
       case Op::select:
       case Op::choose:
-        return choice(node);
+        return choice(node, [&](Scalar option) { return (*this)(option); });
       default:
         return std::nullopt;
     }
