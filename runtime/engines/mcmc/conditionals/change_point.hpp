@@ -20,7 +20,10 @@ class ChangePoint {
 
  private:
   ChangePoint(Tape tape, IndexColumn changes, std::size_t states)
-      : tape_(std::move(tape)), changes_(std::move(changes)), before_(states + 1), after_(states + 1) {}
+      : tape_(std::move(tape)),
+        changes_(std::move(changes)),
+        before_(states + 1),
+        after_(states + 1) {}
 
   Tape tape_;            // the energy before the change, and from it on
   IndexColumn changes_;  // the first state after it

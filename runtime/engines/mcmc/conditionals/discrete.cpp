@@ -102,16 +102,18 @@ class Parts {
   template <class Visit>
   static void for_each_distinct_scope(const Piece& piece, Visit visit) {
     const bool same = std::ranges::all_of(piece.units, &is_single);
-    for_each_scope(piece.units, same ? 1 : piece.count, [&](std::size_t, std::span<const Index> units) {
-      visit(units, same ? static_cast<double>(piece.count) : 1);
-    });
+    for_each_scope(piece.units, same ? 1 : piece.count,
+                   [&](std::size_t, std::span<const Index> units) {
+                     visit(units, same ? static_cast<double>(piece.count) : 1);
+                   });
   }
 
   [[nodiscard]] std::map<Index, Cost> find_costs() const {
     std::map<Index, Cost> costs;
     Buffer<Index> places(roots_.size());
     for (Index u = 0; u < roots_.size(); ++u) {
-      if (members_[roots_[u]].size() > 1) places[u] = costs[roots_[u]].graph.add_variable(array_of(u).size);
+      if (members_[roots_[u]].size() > 1)
+        places[u] = costs[roots_[u]].graph.add_variable(array_of(u).size);
     }
     std::vector<Index> sorted;
     for (std::size_t p = 0; p < pieces_.size(); ++p) {
@@ -121,7 +123,8 @@ class Parts {
         sorted.assign(units.begin(), units.end());
         std::ranges::sort(sorted, {}, [&](Index u) { return roots_[u]; });
         for (auto from = sorted.begin(), to = from; from != sorted.end(); from = to) {
-          to = std::find_if(from, sorted.end(), [&](Index u) { return roots_[u] != roots_[*from]; });
+          to =
+              std::find_if(from, sorted.end(), [&](Index u) { return roots_[u] != roots_[*from]; });
           if (to - from == 1) continue;
           Cost& cost = costs[roots_[*from]];
           cost.graph.add_edge({from, to}, places);
@@ -205,20 +208,23 @@ void add_finite(TermIndex& index, std::span<const VarId> variables, Updates& upd
   };
   std::ranges::stable_sort(coupled);
   std::vector<VarId> untied;
-  Parts(index, coupled, Bond::constraint).find_blocks(units, [&](std::span<const VarId> own, bool defined) {
-    if (own.size() == 1) return append(untied, own);
-    if (defined) {
-      throw Failure(NoAnswer::Reason::too_large,
-                    "a recursive ':=' ties {variables} together, with too many states to draw them "
-                    "at once beside hidden numbers; declare what it defines as 'int' or 'real'",
-                    {own.begin(), own.end()});
-    }
-    one_by_one(own, false);
-    tied.push_back(tied_moves(index, own));
-  });
+  Parts(index, coupled, Bond::constraint)
+      .find_blocks(units, [&](std::span<const VarId> own, bool defined) {
+        if (own.size() == 1) return append(untied, own);
+        if (defined) {
+          throw Failure(
+              NoAnswer::Reason::too_large,
+              "a recursive ':=' ties {variables} together, with too many states to draw them "
+              "at once beside hidden numbers; declare what it defines as 'int' or 'real'",
+              {own.begin(), own.end()});
+        }
+        one_by_one(own, false);
+        tied.push_back(tied_moves(index, own));
+      });
   Parts(index, untied, Bond::same_array).find_blocks(units, one_by_one);
   const Lists colours = index.colour(units);
-  for (Index c = 0; c < colours.size(); ++c) add_draws(index, select_units(units, colours[c]), updates);
+  for (Index c = 0; c < colours.size(); ++c)
+    add_draws(index, select_units(units, colours[c]), updates);
 }
 
 }  // namespace
@@ -243,12 +249,14 @@ Updates discrete_updates(const Density& density, std::span<const VarId> variable
   add_slices(index, sliced, updates);
   add_recursion_slices(index, updates);
   for (const Recursion& recursion : index.recursions()) {
-    if (recursion.parents.size() > 1) tied.push_back(tied_moves(index, recursion.parents, &recursion));
+    if (recursion.parents.size() > 1)
+      tied.push_back(tied_moves(index, recursion.parents, &recursion));
   }
   if (!sliced.empty()) {
     Parts(index, plain, Bond::constraint).for_each([&](Index, std::span<const VarId> own) {
       const auto is_sliced = [&](VarId v) { return std::ranges::binary_search(sliced, v); };
-      if (own.size() > 1 && std::ranges::any_of(own, is_sliced)) tied.push_back(tied_moves(index, own));
+      if (own.size() > 1 && std::ranges::any_of(own, is_sliced))
+        tied.push_back(tied_moves(index, own));
     });
   }
   if (tied.empty()) return updates;

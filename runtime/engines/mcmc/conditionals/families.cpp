@@ -41,8 +41,12 @@ struct Signature {
     const double high = std::max(highest, other.highest);
     for (const double exponent : {lowest, highest, other.lowest, other.highest})
       unknown = unknown || (third && exponent != low && exponent != high);
-    *this = {unknown || other.unknown, log || other.log, complement || other.complement,
-             wall || other.wall,       low,              high};
+    *this = {unknown || other.unknown,
+             log || other.log,
+             complement || other.complement,
+             wall || other.wall,
+             low,
+             high};
   }
 
   void add(Statistic statistic) {
@@ -108,8 +112,8 @@ struct Conditional {
 
   double normal(double now, Random& random) const {
     if (b <= 0) {
-      const bool held = (high < kInfinity || (b == 0 && a > 0)) &&
-                        (low > -kInfinity || (b == 0 && a < 0));
+      const bool held =
+          (high < kInfinity || (b == 0 && a > 0)) && (low > -kInfinity || (b == 0 && a < 0));
       if (!held) return formula::kNaN;
       const double unit = high - low < kInfinity ? high - low : 1 / std::abs(a);
       return unit * slice_between(low / unit, high / unit, now / unit, random,
@@ -129,17 +133,20 @@ struct Conditional {
     const double shape = (1 - a) / r;
     for (int k = 0; k < kTries && shape > 0 && b > 0; ++k) {
       const double v = std::clamp(draw_positive_gamma(random, shape) / b, kTiniest, 1 / kTiniest);
-      const double x = r == 1 ? v : r == -1 ? 1 / v : r == -2 ? 1 / std::sqrt(v) : std::pow(v, 1 / r);
+      const double x = r == 1    ? v
+                       : r == -1 ? 1 / v
+                       : r == -2 ? 1 / std::sqrt(v)
+                                 : std::pow(v, 1 / r);
       if (holds(x)) return x;
     }
     const double from = r * std::log(r > 0 ? low : high);
     const double to = r * std::log(r > 0 ? high : low);
     if ((from == -kInfinity && shape <= 0) || (to == kInfinity && b <= 0 && (b < 0 || shape >= 0)))
       return formula::kNaN;
-    return std::exp(slice_between(from, to, r * std::log(now), random, [&](double u) {
-                      return (b == 0 ? 0 : b * std::exp(u)) - shape * u;
-                    }) /
-                    r);
+    return std::exp(
+        slice_between(from, to, r * std::log(now), random,
+                      [&](double u) { return (b == 0 ? 0 : b * std::exp(u)) - shape * u; }) /
+        r);
   }
 
   double beta(double now, Random& random) const {
@@ -225,7 +232,8 @@ class Conjugate final : public Copyable<Conjugate> {
       for (Index r = 0; r < rows_.size(); ++r)
         shares_.push_back(free_share(index.density, rows_[r][0]));
     }
-    draws_work_ = (family.kind == Family::Kind::beta ? 40 : 20) * static_cast<double>(members_.size());
+    draws_work_ =
+        (family.kind == Family::Kind::beta ? 40 : 20) * static_cast<double>(members_.size());
     work = tally_.work() + draws_work_;
   }
 
@@ -274,7 +282,8 @@ class Conjugate final : public Copyable<Conjugate> {
         largest = std::max(largest, shape(k));
       }
       if (largest > kSafeShape) {
-        for (Index k = 0; k < row.size(); ++k) point[row[k]] = draw_positive_gamma(random, shape(k));
+        for (Index k = 0; k < row.size(); ++k)
+          point[row[k]] = draw_positive_gamma(random, shape(k));
       } else {
         double top = -kInfinity;
         for (Index k = 0; k < row.size(); ++k)

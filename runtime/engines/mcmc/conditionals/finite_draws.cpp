@@ -107,11 +107,12 @@ struct BucketPlan {
     for (Index b = 0; b < tree.size(); ++b) {
       scope.assign(1, units[b]);
       scope.insert(scope.end(), tree.separators[b].begin(), tree.separators[b].end());
-      for (const Index u : scope) axes.push({variables[u], static_cast<Index>(graph.cardinality[u])});
+      for (const Index u : scope)
+        axes.push({variables[u], static_cast<Index>(graph.cardinality[u])});
       axes.close();
-      const StateTables::Unary& unary =
-          *(std::ranges::upper_bound(tables.unaries, units[b], {}, &StateTables::Unary::first_unit) -
-            1);
+      const StateTables::Unary& unary = *(
+          std::ranges::upper_bound(tables.unaries, units[b], {}, &StateTables::Unary::first_unit) -
+          1);
       add_input(unary.tables.first + units[b] - unary.first_unit, {&units[b], 1},
                 unary.tables.stride());
       for (const Index edge : tree.edges[b]) {
@@ -215,7 +216,8 @@ class Block final : public Copyable<Block> {
           static_cast<std::int64_t>(root ? 0 : point[plan_->links[link->parent].own.variable]);
       const double* const column = weights + link->table + above * link->parent_stride;
       for (Index k = 0; k < link->own.size; ++k) {
-        row_[k] = weights[link->first + k * link->stride] * (root ? 1 : column[k * link->own_stride]);
+        row_[k] =
+            weights[link->first + k * link->stride] * (root ? 1 : column[k * link->own_stride]);
       }
       point[link->own.variable] = static_cast<Index>(
           distributions::draw_by_weight(random, std::span(row_).first(link->own.size)));
@@ -267,7 +269,8 @@ class Block final : public Copyable<Block> {
       const std::span<const BucketPlan::Axis> axes = plan_->axes[b];
       for (std::size_t a = 1; a < axes.size(); ++a)
         states_[a] = static_cast<Index>(point[axes[a].variable]);
-      point[axes[0].variable] = static_cast<Index>(distributions::draw_by_energy(random, row_of(b)));
+      point[axes[0].variable] =
+          static_cast<Index>(distributions::draw_by_energy(random, row_of(b)));
     }
   }
 

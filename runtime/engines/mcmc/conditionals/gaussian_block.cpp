@@ -57,12 +57,13 @@ struct GaussianParts {
     const auto in_block = [&](const formula::Node& node) {
       return is_leaf(node) && std::ranges::binary_search(piece.columns, node.slot);
     };
-    const Dependence on_rest(energy, [&](const formula::Node& n) { return is_leaf(n) && !in_block(n); });
-    const Dependence on_own(energy,
-                            [&](const formula::Node& n) { return in_block(n) || varies(piece, n); });
+    const Dependence on_rest(energy,
+                             [&](const formula::Node& n) { return is_leaf(n) && !in_block(n); });
+    const Dependence on_own(
+        energy, [&](const formula::Node& n) { return in_block(n) || varies(piece, n); });
     std::vector<Factors> sums;
-    for (const std::optional<Factors>& own :
-         factors_of(builder, addends_of(energy, Dependence(energy, piece.columns)), on_rest, on_own)) {
+    for (const std::optional<Factors>& own : factors_of(
+             builder, addends_of(energy, Dependence(energy, piece.columns)), on_rest, on_own)) {
       if (!own) return false;
       const Factors next =
           own->first.constant()
@@ -75,7 +76,8 @@ struct GaussianParts {
         at->second = builder.make(formula::Op::add, {at->second, next.second});
       }
     }
-    const auto changing = std::ranges::count_if(sums, [](Factors f) { return !f.first.constant(); });
+    const auto changing =
+        std::ranges::count_if(sums, [](Factors f) { return !f.first.constant(); });
     if (scaled.size() + changing > kMostScaled) return false;
     for (const auto& [factor, formula] : sums) {
       const Terms* const terms = with_formula(piece, formula);
@@ -101,10 +103,12 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
                             Tape(first_of(*part.piece), {&part.factor, 1}, index.context)});
     }
     if (!parts.separate.empty())
-      work += tally_.emplace(index, parts.separate, size, Statistic{Statistic::Kind::power, 1}).work();
+      work +=
+          tally_.emplace(index, parts.separate, size, Statistic{Statistic::Kind::power, 1}).work();
     if (!parts.general.empty()) {
-      work += expansion_.emplace(parts.general, members, index.density.variable_count(), index.context)
-                  .work();
+      work +=
+          expansion_.emplace(parts.general, members, index.density.variable_count(), index.context)
+              .work();
     }
     lay_out();
     if (matrix_.rows.size() == size) {
@@ -197,7 +201,8 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
       }
     }
     if (!expansion_) return;
-    for (Index j = 0; j < matrix_.size(); ++j) noise_[j] = std::exchange(point[variables[j]], centre_[j]);
+    for (Index j = 0; j < matrix_.size(); ++j)
+      noise_[j] = std::exchange(point[variables[j]], centre_[j]);
     expansion_->expand(point);
     for (Index j = 0; j < matrix_.size(); ++j) {
       point[variables[j]] = noise_[j];
@@ -220,7 +225,8 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
     factored_.clear();
     if (++failures_ < kMostFailures || failures_ < moves_ / 2) return false;
     const Buffer<double> direction = cholesky_->failed_direction();
-    const double largest = std::abs(std::ranges::max(direction, {}, [](double d) { return std::abs(d); }));
+    const double largest =
+        std::abs(std::ranges::max(direction, {}, [](double d) { return std::abs(d); }));
     std::vector<VarId> loose;
     for (std::size_t j = 0; j < direction.size(); ++j) {
       if (std::abs(direction[j]) > 1e-3 * largest) loose.push_back(variables[j]);

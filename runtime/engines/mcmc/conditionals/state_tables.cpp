@@ -30,7 +30,8 @@ StateTables::StateTables(TermIndex& index, std::span<const VarId> variables)
   std::size_t end = 0;
   for (const std::span<const VarId> own : by_array(index.density, variables)) {
     const auto states = static_cast<std::size_t>(index.density.array_of(own[0]).size);
-    unaries.push_back({static_cast<Index>(own.data() - variables.data()), {end, states, own.size()}});
+    unaries.push_back(
+        {static_cast<Index>(own.data() - variables.data()), {end, states, own.size()}});
     end = unaries.back().tables.end();
   }
   for (const Piece& piece : *pieces_) add_source(index, piece, end);
@@ -59,19 +60,21 @@ void StateTables::add_source(const TermIndex& index, const Piece& piece, std::si
     sources_.push_back({std::move(tape), tables, plate.count, IndexColumn::affine(0, 1)});
   } else {
     IndexColumn places = piece.units[0];
-    const Unary& unary = *(std::ranges::upper_bound(unaries, places[0], {}, &Unary::first_unit) - 1);
+    const Unary& unary =
+        *(std::ranges::upper_bound(unaries, places[0], {}, &Unary::first_unit) - 1);
     places.first -= unary.first_unit;
     if (std::optional<ChangePoint> sums = ChangePoint::of(piece, index)) {
       work_ += sums->work();
-      changes_.push_back({*std::move(sums), unary.tables.first + places.first, unary.tables.stride()});
+      changes_.push_back(
+          {*std::move(sums), unary.tables.first + places.first, unary.tables.stride()});
       return;
     }
     sources_.push_back({StateTape(piece, energy, axes, index.context), unary.tables, piece.count,
                         std::move(places)});
   }
   const Source& source = sources_.back();
-  work_ += source.tape.work() +
-           static_cast<double>(source.tape.entries()) * (2 + 0.3 * static_cast<double>(source.rows));
+  work_ += source.tape.work() + static_cast<double>(source.tape.entries()) *
+                                    (2 + 0.3 * static_cast<double>(source.rows));
 }
 
 template <bool kMends>

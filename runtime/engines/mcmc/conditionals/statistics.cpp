@@ -88,7 +88,9 @@ class FormFinder {
   // form * by, form / by, or scale(by, form).
   MaybeForm scaled(Op op, MaybeForm form, Scalar by) {
     if (!form || (form->has_wall() && (!by.constant() || by.value <= 0))) return std::nullopt;
-    const auto times = [&](Scalar x) { return op == Op::scale ? make(op, by, x) : make(op, x, by); };
+    const auto times = [&](Scalar x) {
+      return op == Op::scale ? make(op, by, x) : make(op, x, by);
+    };
     form->constant = times(form->constant);
     for (Weighted& term : form->terms) {
       if (!term.statistic.is_wall()) term.weight = times(term.weight);
@@ -235,9 +237,10 @@ class FormFinder {
     }
     const auto some = std::ranges::find_if(options, &Form::is_monomial);
     const Statistic common = some == options.end() ? Statistic() : some->terms[0].statistic;
-    const bool powers = some != options.end() && std::ranges::all_of(options, [&](const Form& f) {
-      return f.terms.empty() || (f.is_monomial() && f.terms[0].statistic == common);
-    });
+    const bool powers =
+        some != options.end() && std::ranges::all_of(options, [&](const Form& f) {
+          return f.terms.empty() || (f.is_monomial() && f.terms[0].statistic == common);
+        });
     std::vector<Scalar> constants;
     for (Form& option : options) {
       if (powers && option.terms.empty() && !option.constant.is(0.0) && never_negative())

@@ -54,7 +54,8 @@ Tally::Source Tally::source_of(const Combination& combination, std::span<const W
   std::vector<Scalar> outputs;
   std::vector<Flow> flows;
   for (const Weighted& term : terms) {
-    Flow& flow = flows.emplace_back(Flow{row_of(term.statistic), static_cast<Index>(outputs.size())});
+    Flow& flow =
+        flows.emplace_back(Flow{row_of(term.statistic), static_cast<Index>(outputs.size())});
     outputs.push_back(term.weight);
     if (term.unit.constant() && !term.statistic.is_wall()) {
       flow.units = IndexColumn::single(static_cast<VarId>(term.unit.value));
@@ -83,7 +84,8 @@ bool Tally::summarize(const TermIndex& index, const Piece& piece, const Weighted
   if (2 * sum.work() > Tape(piece, {&term.weight, 1}, index.context).work()) return false;
   work_ += sum.work();
   summaries_.push_back(
-      {row_of(term.statistic) * stride_ + static_cast<std::size_t>(term.unit.value), std::move(sum)});
+      {row_of(term.statistic) * stride_ + static_cast<std::size_t>(term.unit.value),
+       std::move(sum)});
   return true;
 }
 

@@ -124,7 +124,8 @@ bool may_forbid(const Piece& piece, const Density& density) {
     const Array& array = density.array_of(piece.scope[node.slot][0]);
     if (array.support == Support::finite) return {0, array.size - 1.0};
     if (array.support == Support::positive) return {kNear, 1 / kNear};
-    return array.support > Support::positive ? formula::Bounds{kNear, 1 - kNear} : formula::Bounds();
+    return array.support > Support::positive ? formula::Bounds{kNear, 1 - kNear}
+                                             : formula::Bounds();
   });
   return std::ranges::any_of(reads.order().nodes, [&](const Node* node) {
     if (is_leaf(*node) || !reads(Scalar(node))) return false;
