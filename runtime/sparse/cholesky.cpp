@@ -9,7 +9,7 @@ namespace sepset::sparse {
 namespace {
 
 constexpr double kRoundingOfPivot = 0x1p-49;  // as a share of its diagonal entry
-constexpr double kImpliedConstraint = -1e-12;
+constexpr double kImpliedConstraint = -1e-9;
 
 // Each constraint comes right after its anchor, or else after all of its variables. Every leading
 // block is then regular, and so no pivoting is needed.
@@ -32,19 +32,27 @@ Buffer<Index> positions_of(std::span<const Index> order, const SymmetricMatrix& 
 }
 
 std::unique_ptr<Layout> cheapest_layout(const SymmetricMatrix& pattern,
-                                        std::span<const Index> anchors, const Context& context) {
+                                        std::span<const Index> anchors, bool banded,
+                                        const Context& context) {
   const auto variables = static_cast<Index>(pattern.size() - anchors.size());
   const auto given = static_cast<double>(pattern.rows.size());
   Buffer<Index> natural(variables);
   std::iota(natural.begin(), natural.end(), 0);
   std::unique_ptr<Layout> best = skyline_layout(pattern, positions_of(natural, pattern, anchors));
-  if (best->entries <= 1.5 * given) return best;
   const auto consider = [&](std::unique_ptr<Layout> other) {
-    if (other->work < best->work) best = std::move(other);
+    if (other->work + other->scratch < best->work) best = std::move(other);
     context.throw_if_stopped();
   };
+  // Finding another order would take longer.
+  const auto is_cheap = [&](double each) { return best->work <= each * given; };
+  if (is_cheap(6)) return best;
   const Lists graph = graph_of(pattern, variables);
   consider(skyline_layout(pattern, positions_of(banded_order(graph), pattern, anchors)));
+  if (banded || is_cheap(12)) return best;
+  Buffer<Index> positions = positions_of(minimum_degree_order(graph), pattern, anchors);
+  consider(anchors.empty() ? supernodal_layout(pattern, graph, std::move(positions))
+                           : supernodal_layout(pattern, graph_of(pattern, pattern.size()),
+                                               std::move(positions)));
   return best;
 }
 
@@ -71,21 +79,35 @@ struct Cholesky::Plan {
 };
 
 Cholesky::Cholesky(const SymmetricMatrix& pattern, const Context& context,
-                   std::span<const Index> anchors) {
+                   std::span<const Index> anchors)
+    : Cholesky(cheapest_layout(pattern, anchors, false, context), pattern, context, anchors) {}
+
+std::optional<Cholesky> Cholesky::for_doubled(const SymmetricMatrix& pattern,
+                                              const Context& context,
+                                              std::span<const Index> anchors, double most_work) {
+  constexpr double kSlowdown = 20;
+  std::unique_ptr<Layout> layout = cheapest_layout(pattern, anchors, true, context);
+  const double bytes = layout->entries * (sizeof(Doubled) + sizeof(double));
+  if (kSlowdown * layout->work > most_work || 2 * bytes > static_cast<double>(context.memory_bytes))
+    return std::nullopt;
+  return Cholesky(std::move(layout), pattern, context, anchors);
+}
+
+Cholesky::Cholesky(std::unique_ptr<Layout> layout, const SymmetricMatrix& pattern,
+                   const Context& context, std::span<const Index> anchors) {
   const auto plan = std::make_shared<Plan>();
   plan->context = context;
-  plan->layout = cheapest_layout(pattern, anchors, context);
-  Layout& layout = *plan->layout;
-  require_entries(layout.entries + layout.scratch, sizeof(double), context);
-  plan->places = layout.prepare(pattern);
+  plan->layout = std::move(layout);
+  require_entries(plan->layout->entries + plan->layout->scratch, sizeof(double), context);
+  plan->places = plan->layout->prepare(pattern);
   plan->diagonal.resize(pattern.size());
   for (Index j = 0; j < pattern.size(); ++j)
-    plan->diagonal[layout.positions[j]] = plan->places[pattern.starts[j]];
+    plan->diagonal[plan->layout->positions[j]] = plan->places[pattern.starts[j]];
   for (const Index anchor : anchors) {
     plan->pivot_bounds.push_back(anchor == kNone ? kImpliedConstraint
                                                  : -std::numeric_limits<double>::min());
   }
-  plan->in_natural_order = std::ranges::is_sorted(layout.positions);
+  plan->in_natural_order = std::ranges::is_sorted(plan->layout->positions);
   plan_ = plan;
 }
 
@@ -95,22 +117,41 @@ double Cholesky::solve_work() const {
 }
 std::string_view Cholesky::method() const { return plan_->layout->name(); }
 
-bool Cholesky::factor(std::span<const double> values, std::span<const double> shift) {
+void Cholesky::bound_pivots(double rounding) {
   const Plan& plan = *plan_;
-  const Buffer<Index>& positions = plan.layout->positions;
-  const std::size_t size = positions.size();
-  factor_.assign(static_cast<std::size_t>(plan.layout->entries), 0.0);
-  for (std::size_t e = 0; e < plan.places.size(); ++e) factor_[plan.places[e]] = values[e];
-  for (std::size_t i = 0; i < shift.size(); ++i) factor_[plan.diagonal[positions[i]]] += shift[i];
+  const std::size_t size = plan.diagonal.size();
   reciprocals_.resize(size);
   for (std::size_t k = 0; k < size; ++k) {
-    const double bound = kRoundingOfPivot * factor_[plan.diagonal[k]];
+    const double bound = rounding * factor_[plan.diagonal[k]];
     reciprocals_[k] = bound > 0 ? bound : 0;
   }
-  for (std::size_t r = 0; r < plan.pivot_bounds.size(); ++r)
-    reciprocals_[positions[size - plan.pivot_bounds.size() + r]] = plan.pivot_bounds[r];
+  for (std::size_t row = size - plan.pivot_bounds.size(); const double bound : plan.pivot_bounds)
+    reciprocals_[plan.layout->positions[row++]] = bound;
+}
+
+bool Cholesky::factor(std::span<const double> values, std::span<const double> shift) {
+  const Plan& plan = *plan_;
+  factor_.assign(static_cast<std::size_t>(plan.layout->entries), 0.0);
+  for (std::size_t e = 0; e < plan.places.size(); ++e) factor_[plan.places[e]] = values[e];
+  for (std::size_t i = 0; i < shift.size(); ++i)
+    factor_[plan.diagonal[plan.layout->positions[i]]] += shift[i];
+  bound_pivots(kRoundingOfPivot);
   Pivots pivots{reciprocals_.data()};
   plan.layout->eliminate(factor_.data(), pivots, plan.context);
+  failed_ = pivots.failed;
+  return failed_ == kNone;
+}
+
+bool Cholesky::factor_doubled(std::span<const Doubled> values) {
+  const Plan& plan = *plan_;
+  Buffer<Doubled> matrix(static_cast<std::size_t>(plan.layout->entries), 0.0);
+  for (std::size_t e = 0; e < plan.places.size(); ++e) matrix[plan.places[e]] = values[e];
+  factor_.resize(matrix.size());
+  std::ranges::transform(matrix, factor_.begin(), &Doubled::high);
+  bound_pivots(kRoundingOfPivot * kRoundingOfPivot);
+  Pivots pivots{reciprocals_.data()};
+  plan.layout->eliminate_doubled(matrix.data(), pivots, plan.context);
+  std::ranges::transform(matrix, factor_.begin(), &Doubled::high);
   failed_ = pivots.failed;
   return failed_ == kNone;
 }

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
+#include "runtime/sparse/doubled.hpp"
 #include "runtime/sparse/matrix.hpp"
 #include "runtime/support/context.hpp"
 
 namespace sepset::sparse {
+
+class Layout;
 
 // P A P' = L D L', planned once for all the matrices of one pattern. A copy shares the plan, and
 // may run on another thread.
@@ -19,12 +23,17 @@ class Cholesky {
   // these columns, which no other row has. A row with kNone is dropped if others imply it.
   Cholesky(const SymmetricMatrix& pattern, const Context& context,
            std::span<const Index> anchors = {});
+  // One that can `factor_doubled`, unless that would pass the memory limit or `most_work`.
+  static std::optional<Cholesky> for_doubled(const SymmetricMatrix& pattern, const Context& context,
+                                             std::span<const Index> anchors, double most_work);
 
   // Of a factorization, in about nanoseconds.
   [[nodiscard]] double work() const;
   // False unless the matrix, with `shift` added to its diagonal, is positive definite by more than
   // rounding. `shift` is empty or has a number per row.
   [[nodiscard]] bool factor(std::span<const double> values, std::span<const double> shift = {});
+  // With twice the digits, for a matrix that is singular to a double. Only L and D are rounded.
+  [[nodiscard]] bool factor_doubled(std::span<const Doubled> values);
 
   // b becomes A^-1 b.
   void solve(std::span<double> b);
@@ -39,11 +48,15 @@ class Cholesky {
   [[nodiscard]] Index failed_row() const;
   // D, by the rows of A. A row that failed or was dropped has an infinite one.
   [[nodiscard]] Buffer<double> pivots() const;
-  [[nodiscard]] std::string_view method() const;
+  [[nodiscard]] std::string_view method() const;  // "banded" or "supernodal"
   [[nodiscard]] double solve_work() const;
 
  private:
   struct Plan;
+
+  Cholesky(std::unique_ptr<Layout> layout, const SymmetricMatrix& pattern, const Context& context,
+           std::span<const Index> anchors);
+  void bound_pivots(double rounding);
 
   std::shared_ptr<const Plan> plan_;
   Buffer<double> factor_;

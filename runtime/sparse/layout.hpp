@@ -1,13 +1,31 @@
 #pragma once
 
+#include <array>
 #include <limits>
 #include <memory>
 #include <span>
 #include <string_view>
 
+#include "runtime/sparse/doubled.hpp"
 #include "runtime/sparse/matrix.hpp"
 
 namespace sepset::sparse {
+
+template <class Real>
+Real dot(const Real* a, const Real* b, Index size) {
+  Real sum = 0;
+  Index k = 0;
+  if (size >= 8) {
+    std::array<Real, 8> parts{};
+    for (; k + 8 <= size; k += 8) {
+      for (Index j = 0; j < 8; ++j) parts[j] += a[k + j] * b[k + j];
+    }
+    sum = ((parts[0] + parts[4]) + (parts[2] + parts[6])) +
+          ((parts[1] + parts[5]) + (parts[3] + parts[7]));
+  }
+  for (const Index end = k + size % 8; k < end; ++k) sum += a[k] * b[k];
+  return sum;
+}
 
 // D of L D L', as it is found.
 struct Pivots {
@@ -45,6 +63,11 @@ class Layout {
 
   // The matrix becomes L, whose diagonal of ones is implied.
   virtual void eliminate(double* matrix, Pivots& pivots, const Context& context) const = 0;
+  // Only a skyline can.
+  virtual void eliminate_doubled(Doubled* /*matrix*/, Pivots& pivots,
+                                 const Context& /*context*/) const {
+    pivots.failed = 0;
+  }
   virtual void forward(const double* factor, double* x) const = 0;   // x becomes L^-1 x
   virtual void backward(const double* factor, double* x) const = 0;  // x becomes L'^-1 x
   // L becomes the same entries of Z = A^-1, by Z = D^-1 L^-1 + (I - L') Z (Takahashi, Fagan and
@@ -54,5 +77,8 @@ class Layout {
 
 // Each row from its first entry to the diagonal: for chains, arrows and small blocks.
 std::unique_ptr<Layout> skyline_layout(const SymmetricMatrix& pattern, Buffer<Index> positions);
+// Dense panels along the elimination tree: for all else. `graph` is that of the whole pattern.
+std::unique_ptr<Layout> supernodal_layout(const SymmetricMatrix& pattern, const Lists& graph,
+                                          Buffer<Index> positions);
 
 }  // namespace sepset::sparse

@@ -1,7 +1,7 @@
 #include "runtime/sparse/ordering.hpp"
 
+#include <Eigen/OrderingMethods>
 #include <algorithm>
-#include <cmath>
 
 namespace sepset::sparse {
 namespace {
@@ -56,6 +56,22 @@ Buffer<Index> banded_order(const Lists& graph) {
   }
   std::ranges::reverse(order);
   return order;
+}
+
+Buffer<Index> minimum_degree_order(const Lists& graph) {
+  const auto size = static_cast<int>(graph.size());
+  // Eigen wants the diagonal, and never reads the values.
+  Eigen::SparseMatrix<char> matrix(size, size);
+  matrix.resizeNonZeros(static_cast<Eigen::Index>(graph.total()) + size);
+  int* next = matrix.innerIndexPtr();
+  for (int v = 0; v < size; ++v) {
+    *next++ = v;
+    next = std::ranges::copy(graph[v], next).out;
+    matrix.outerIndexPtr()[v + 1] = static_cast<int>(next - matrix.innerIndexPtr());
+  }
+  Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, int> order;
+  Eigen::internal::minimum_degree_ordering(matrix, order);
+  return {order.indices().begin(), order.indices().end()};
 }
 
 }  // namespace sepset::sparse

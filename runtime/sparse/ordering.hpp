@@ -11,4 +11,7 @@ Lists graph_of(const SymmetricMatrix& pattern, Index size);
 // Reverse Cuthill-McKee, with the hubs last: it keeps the rows of a chain short.
 Buffer<Index> banded_order(const Lists& graph);
 
+// Approximate minimum degree (Amestoy, Davis and Duff 1996).
+Buffer<Index> minimum_degree_order(const Lists& graph);
+
 }  // namespace sepset::sparse

@@ -1,4 +1,3 @@
-#include <array>
 #include <vector>
 
 #include "runtime/sparse/layout.hpp"
@@ -7,21 +6,6 @@ namespace sepset::sparse {
 namespace {
 
 constexpr Index kRowsBetweenStops = 4096;
-
-double skyline_dot(const double* a, const double* b, Index size) {
-  double sum = 0;
-  Index k = 0;
-  if (size >= 8) {
-    std::array<double, 8> parts{};
-    for (; k + 8 <= size; k += 8) {
-      for (Index j = 0; j < 8; ++j) parts[j] += a[k + j] * b[k + j];
-    }
-    sum = ((parts[0] + parts[4]) + (parts[2] + parts[6])) +
-          ((parts[1] + parts[5]) + (parts[3] + parts[7]));
-  }
-  for (const Index end = k + size % 8; k < end; ++k) sum += a[k] * b[k];
-  return sum;
-}
 
 class Skyline final : public Layout {
  public:
@@ -54,28 +38,19 @@ class Skyline final : public Layout {
   }
 
   void eliminate(double* matrix, Pivots& pivots, const Context& context) const override {
-    for (Index i = 0; i < size_; ++i) {
-      if ((i + 1) % kRowsBetweenStops == 0) context.throw_if_stopped();
-      double* const row = matrix + bases_[i];
-      const Index first = firsts_[i];
-      for (Index j = first + 1; j < i; ++j) {
-        const Index from = std::max(first, firsts_[j]);
-        row[j] -= skyline_dot(row + from, matrix + bases_[j] + from, j - from);
-      }
-      double pivot = row[i];
-      for (Index j = first; j < i; ++j) {
-        const double scaled = row[j] * pivots.reciprocals[j];
-        pivot -= scaled * row[j];
-        row[j] = scaled;
-      }
-      pivots.take(i, pivot);
-    }
+    eliminate_rows(matrix, pivots, context, [&](Index j) { return pivots.reciprocals[j]; });
+  }
+
+  void eliminate_doubled(Doubled* matrix, Pivots& pivots, const Context& context) const override {
+    eliminate_rows(matrix, pivots, context, [&](Index j) {
+      return pivots.reciprocals[j] == 0 ? 0 : 1 / matrix[bases_[j] + j];
+    });
   }
 
   void forward(const double* factor, double* x) const override {
     for (Index i = 0; i < size_; ++i) {
       const Index first = firsts_[i];
-      x[i] -= skyline_dot(factor + bases_[i] + first, x + first, i - first);
+      x[i] -= dot(factor + bases_[i] + first, x + first, i - first);
     }
   }
 
@@ -122,6 +97,28 @@ class Skyline final : public Layout {
   }
 
  private:
+  template <class Real, class Reciprocal>
+  void eliminate_rows(Real* matrix, Pivots& pivots, const Context& context,
+                      Reciprocal reciprocal) const {
+    for (Index i = 0; i < size_; ++i) {
+      Real* const row = matrix + bases_[i];
+      const Index first = firsts_[i];
+      if ((i + 1) % kRowsBetweenStops == 0 || i - first > kRowsBetweenStops / 8)
+        context.throw_if_stopped();
+      for (Index j = first + 1; j < i; ++j) {
+        const Index from = std::max(first, firsts_[j]);
+        row[j] -= dot(row + from, matrix + bases_[j] + from, j - from);
+      }
+      Real pivot = row[i];
+      for (Index j = first; j < i; ++j) {
+        const Real scaled = row[j] * reciprocal(j);
+        pivot -= scaled * row[j];
+        row[j] = scaled;
+      }
+      pivots.take(i, static_cast<double>(row[i] = pivot));
+    }
+  }
+
   template <class Visit>
   void for_each_entry(const SymmetricMatrix& pattern, Visit visit) const {
     for (Index column = 0; column < size_; ++column) {

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "runtime/density/expansion.hpp"
+#include "runtime/density/request.hpp"
+#include "runtime/engines/gaussian/constraints.hpp"
+#include "runtime/sparse/cholesky.hpp"
+#include "runtime/support/random.hpp"
+
+namespace sepset::continuous::gaussian {
+
+// The density's terms as a Gaussian in some of its variables, under linear constraints C x = d. It
+// factors K = [A + C' C, C'; C, 0], whose inverse starts with the covariance. Adding C' C changes
+// nothing where the constraints hold, and makes the first block positive definite.
+class System {
+ public:
+  // Borrows the density. The unknowns are ascending. `point` has a start for them, and the values
+  // of the others. Throws Failure if the posterior is improper.
+  System(const Density& density, Buffer<VarId> unknowns, const LinearRows& rows,
+         std::span<const Index> chosen, std::span<const double> point, const Context& context);
+
+  // Moves the same point to the mean, and returns the energy there.
+  double minimize(std::span<double> point);
+  // After that: throws Failure if constraints contradict each other.
+  void require_consistent() const;
+  // ln Z + the least energy.
+  [[nodiscard]] double log_volume() const;
+
+  // These take and give a number per unknown. `weights` become their product with the covariance;
+  // the result is the variance of the weighted sum.
+  double covariances_with(Buffer<double>& weights);
+  [[nodiscard]] Buffer<double> variances();
+  void draw_deviations(Buffer<double>& deviations, Random& random);
+
+  [[nodiscard]] std::span<const VarId> unknowns() const { return unknowns_; }
+  [[nodiscard]] const sparse::Cholesky& cholesky() const { return *cholesky_; }
+  // False if variances and log Z may have fewer than six digits.
+  [[nodiscard]] bool is_accurate() const { return accurate_; }
+
+ private:
+  // The direction d in which the factor is the closest to singular.
+  struct Weakness {
+    Buffer<double> direction;
+    double curvature = 0;  // d' K d, where d' diag(K) d = 1
+  };
+
+  [[nodiscard]] const sparse::SymmetricMatrix& matrix() const;
+  [[nodiscard]] double diagonal(Index j) const { return diagonal_[j]; }
+  void require_finite(std::span<const double> point) const;
+  void factor(std::span<const double> point);
+  [[nodiscard]] std::optional<bool> factor_doubled(std::span<const double> point);
+  [[nodiscard]] Weakness weakness(bool factored);
+  [[nodiscard]] double true_curvature(std::span<const double> direction,
+                                      std::span<const double> point) const;
+  [[noreturn]] void refuse_improper(std::span<const double> direction, bool falls) const;
+  [[nodiscard]] double without_rounding(double variance, double least) const;
+
+  const Density& density_;
+  const Context& context_;
+  Buffer<VarId> unknowns_;
+  Expansion expansion_;
+  double energy_;  // where the expansion was last run
+  Constraints constraints_;
+  std::optional<sparse::SymmetricMatrix> matrix_;  // unless it is the expansion's
+  Buffer<sparse::Doubled> doubled_;                // its values, if they need more digits
+  Buffer<double> diagonal_;                        // of its first block; 1 in place of 0
+  std::optional<sparse::Cholesky> cholesky_;
+  std::optional<sparse::Cholesky> unconstrained_;  // of the first block
+  Buffer<double> solution_;                        // with the helpers and the multipliers
+  Buffer<double> scratch_;
+  bool accurate_ = true;
+};
+
+// For a direction in which the energy stays the same, or falls.
+Failure improper(std::vector<VarId> loose, bool falls);
+
+}  // namespace sepset::continuous::gaussian
