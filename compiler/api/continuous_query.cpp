@@ -9,6 +9,7 @@
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/lowering/density_errors.hpp"
+#include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/continuous.hpp"
 #include "runtime/engines/gaussian/gaussian.hpp"
 
@@ -36,6 +37,7 @@ Request::Kind request_kind(const Query& query) {
     case Query::Kind::mean:
       return Request::Kind::mean;
     case Query::Kind::summary:
+    case Query::Kind::filtered:
       return Request::Kind::summary;
     case Query::Kind::covariance:
       return Request::Kind::covariance;
@@ -81,13 +83,20 @@ Posed pose(const Question& question) {
   Request& request = posed.request;
   if (query.quantities.empty()) posed.targets = query.targets;
   if (query.kind == Query::Kind::joint) posed.targets = single_variables(model, query.targets);
+  const bool filters = query.kind == Query::Kind::filtered;
+  if (filters && model.variables[query.targets.front().variable].domain.finite()) {
+    throw NoAnswer(NoAnswer::Reason::unsupported,
+                   "with hidden numbers, filtered gives only summaries of numbers; ask for the "
+                   "marginals, with the evidence up to one step");
+  }
   DensityTargets wanted{.variables = posed.targets,
                         .as_numbers = request.kind <= Request::Kind::covariance,
-                        .infer_all = request.kind == Request::Kind::map,
+                        .infer_all = request.kind == Request::Kind::map || filters,
                         .start = &asked.start};
   for (const auto& quantity : query.quantities) wanted.quantities.push_back(quantity.get());
   posed.lowered = lower_density(model, evidence, wanted, context);
   request.targets = posed.lowered.targets;
+  if (filters) request.timeline = timeline_of(model, evidence, query, posed.lowered, context);
   return posed;
 }
 

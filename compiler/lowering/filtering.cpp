@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "compiler/diagnostics/error.hpp"
+#include "compiler/lowering/density.hpp"
 #include "compiler/queries/time_axis.hpp"
 #include "runtime/graph/columns.hpp"
 #include "runtime/graph/timeline.hpp"
@@ -229,30 +230,35 @@ Buffer<Index> find_arrivals(const Model& model, const Evidence& evidence, const 
   return arrivals;
 }
 
-Lowered lower_filtered(const Model& model, const Evidence& evidence, const Query& query,
-                       const Context& context) {
-  const MemoryAccount account;
+TimeAxis time_axis_of(const Model& model, const Query& query, const Context& context) {
   constexpr double kBytesPerVariable = 32;
   context.require_memory(kBytesPerVariable * model.variable_count(), "ordering the steps");
   std::optional<TimeAxis> time;
   semantics::ErrorList().run([&] { time.emplace(model, query); });
-  const Needs needs(model, evidence, query, *time);
+  return time.value();
+}
+
+Lowered lower_filtered(const Model& model, const Evidence& evidence, const Query& query,
+                       const Context& context) {
+  const MemoryAccount account;
+  const TimeAxis time = time_axis_of(model, query, context);
+  const Needs needs(model, evidence, query, time);
   const std::vector<LateEvidence> late = find_late_evidence(model, evidence, query, needs);
   const Evidence rest = without_late(model, evidence, late);
   Lowered lowered = lower(model, rest, {.note_children = true}, context);
 
-  Timeline timeline{time->steps(), find_arrivals(model, rest, lowered, needs),
+  Timeline timeline{time.steps(), find_arrivals(model, rest, lowered, needs),
                     Buffer<Index>(lowered.graph.variable_count(), 0)};
   lowered.children = {};
   for (const LateEvidence& one : late) {
     add_late(model, evidence, one, lowered, context);
     for (const VarId v : one.elements) timeline.arrivals.push_back(needs.observed_at(v));
   }
-  std::ranges::replace(timeline.arrivals, time->steps(), kNone);
+  std::ranges::replace(timeline.arrivals, time.steps(), kNone);
   for (const Target& target : query.targets) {
     const std::optional<VarId> first = lowered.first[target.variable];
     if (!first) continue;
-    time->for_each_row(target, [&](VarRange row, Index step) {
+    time.for_each_row(target, [&](VarRange row, Index step) {
       const VarId offset = row.first - model.variables[target.variable].range.first;
       std::fill_n(&timeline.asked_at[*first + offset], row.count, step);
     });
@@ -267,6 +273,36 @@ Lowered lower_query(const Model& model, const Evidence& evidence, const Query& q
                     const Context& context) {
   if (query.kind == Query::Kind::filtered) return lower_filtered(model, evidence, query, context);
   return lower(model, evidence, {.event = query.event.get()}, context);
+}
+
+std::shared_ptr<const Timeline> timeline_of(const Model& model, const Evidence& evidence,
+                                            const Query& query, const LoweredDensity& lowered,
+                                            const Context& context) {
+  const TimeAxis time = time_axis_of(model, query, context);
+  const Needs needs(model, evidence, query, time);
+  if (const auto late = find_late_evidence(model, evidence, query, needs); !late.empty()) {
+    throw NoAnswer(NoAnswer::Reason::unsupported,
+                   fmt::format("with hidden numbers, filtered cannot sum out '{}' before its step; "
+                               "leave it out of 'on'",
+                               model.name_of(late.front().elements.front())));
+  }
+  const continuous::Density& density = lowered.density;
+  Timeline timeline{time.steps(), {}, Buffer<Index>(density.variable_count(), 0)};
+  for (const auto* groups : {&density.terms, &density.definitions, &density.outputs}) {
+    for (const continuous::Terms& terms : *groups) {
+      const Term& term = lowered.origins[terms.origin];
+      for (std::size_t i = 0; i < terms.count; ++i) {
+        const Index step = term.has_child() ? needs.needed_at(term.scope.back()[i]) : 0;
+        timeline.arrivals.push_back(step == time.steps() ? kNone : step);
+      }
+    }
+  }
+  for (const Target& target : query.targets) {
+    time.for_each_row(target, [&](VarRange row, Index step) {
+      std::fill_n(&timeline.asked_at[row.first], row.count, step);
+    });
+  }
+  return std::make_shared<const Timeline>(std::move(timeline));
 }
 
 }  // namespace sepset

@@ -10,4 +10,11 @@ namespace sepset {
 Lowered lower_query(const Model& model, const Evidence& evidence, const Query& query,
                     const Context& context);
 
+struct LoweredDensity;
+
+// The same for a `filtered` query with hidden numbers, whose density has no predictions.
+std::shared_ptr<const Timeline> timeline_of(const Model& model, const Evidence& evidence,
+                                            const Query& query, const LoweredDensity& lowered,
+                                            const Context& context);
+
 }  // namespace sepset

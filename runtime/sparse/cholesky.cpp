@@ -9,10 +9,11 @@ namespace sepset::sparse {
 namespace {
 
 constexpr double kRoundingOfPivot = 0x1p-49;  // as a share of its diagonal entry
+constexpr Index kMostWaiting = 16;
 constexpr double kImpliedConstraint = -1e-9;
 
-// Each constraint comes right after its anchor, or else after all of its variables. Every leading
-// block is then regular, and so no pivoting is needed.
+// Each constraint comes right after its variables. Every leading block is then regular, and so no
+// pivoting is needed. One with an anchor need not wait for a hub, where all would pile up.
 Buffer<Index> positions_of(std::span<const Index> order, const SymmetricMatrix& pattern,
                            std::span<const Index> anchors) {
   const auto variables = static_cast<Index>(order.size());
@@ -20,10 +21,14 @@ Buffer<Index> positions_of(std::span<const Index> order, const SymmetricMatrix& 
   for (Index k = 0; k < variables; ++k) positions[order[k]] = k;
   if (anchors.empty()) return positions;
   for (Index j = 0; j < variables; ++j) {
-    for (Index e = pattern.starts[j + 1] - 1; pattern.rows[e] >= variables; --e) {
+    const Index last = pattern.starts[j + 1] - 1;
+    const bool is_hub =
+        last > pattern.starts[j] + kMostWaiting && pattern.rows[last - kMostWaiting] >= variables;
+    for (Index e = last; pattern.rows[e] >= variables; --e) {
       const Index row = pattern.rows[e];
       const Index anchor = anchors[row - variables];
-      if (anchor == j || anchor == kNone) positions[row] = std::max(positions[row], positions[j]);
+      if (!is_hub || anchor == j || anchor == kNone)
+        positions[row] = std::max(positions[row], positions[j]);
     }
   }
   const Lists merged = Lists::by_key(positions, std::max<Index>(variables, 1));

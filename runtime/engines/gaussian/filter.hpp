@@ -11,7 +11,8 @@ struct Moments {
 };
 
 // Of each target, under the factors that have arrived by its step: an information filter, with
-// messages from the future for the factors that are there from the start. There are no predictions,
+// messages from the future for the factors that are there from the start. The timeline lists the
+// definitions and the outputs after the terms. There are no predictions,
 // and all outputs are linear.
 Moments filter(const Density& density, const Posterior& posterior, const Request& request,
                const Context& context);

@@ -75,9 +75,6 @@ class Answerer {
         break;
     }
     outcome_.summary.exact = !outcome_.summary.sampled && posterior_.is_accurate();
-    if (!std::ranges::all_of(outcome_.numbers, [](double x) { return std::isfinite(x); }))
-      throw NoAnswer(NoAnswer::Reason::unsupported,
-                     "a mean or a variance is too large for a number");
     return std::move(outcome_);
   }
 
