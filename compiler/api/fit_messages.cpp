@@ -45,6 +45,15 @@ Diagnostic doubt_warning(const Fit& fit, Doubt::Kind kind, const DoubtGroup& gro
                       subject + " rests on a handful of points, which may lie close by chance",
                       "try fewer components, one spread for all, or a prior that keeps it from 0");
   }
+  if (kind == Doubt::Kind::boundary) {
+    const bool is_matrix =
+        group.parameter->block.space == learning::ParameterBlock::Space::covariance;
+    return warning_at(
+        span,
+        fmt::format("the best value for {} is {}, and the fit has only come close to that", subject,
+                    is_matrix ? "a singular matrix" : "0"),
+        "the data show no such variation: leave it out, or give it a prior that is 0 there");
+  }
   if (kind == Doubt::Kind::unidentified) {
     return warning_at(
         span, "the data do not determine " + subject + ": other values fit as well",
@@ -118,6 +127,81 @@ void find_invalid(const FitFailure& failure, const Model& model, const Term* ter
   throw InputError(unplaced);
 }
 
+// Why the fit cannot sum or integrate over a variable.
+[[noreturn]] void explain_hidden(const FitFailure& failure, const FailedFit& about,
+                                 const Term* term, const std::string& blamed) {
+  using enum FitFailure::Cause;
+  const Variable& variable =
+      about.model.variable_of(std::min(failure.variable, about.model.variable_count() - 1));
+  const std::string name = failure.variable < about.model.variable_count()
+                               ? "'" + about.model.name_of(failure.variable) + "'"
+                               : "a sum";
+  const bool in_case = failure.line && about.cases != nullptr;
+  const Span place = term != nullptr ? term->span : variable.span;
+  const auto placed = [&](const std::string& message, std::string hint) {
+    Diagnostic error = error_at(place, message, std::move(hint));
+    if (in_case) error.notes.push_back("in " + case_name(about, *failure.line));
+    return InputError(error);
+  };
+  const std::string to_sample =
+      "for a posterior instead, make each 'param' a 'var' with a prior, and ask for its summary";
+  const learning::Problem& problem = about.lowered.problem;
+  if (failure.cause == not_gaussian) {
+    throw placed(
+        fmt::format("a fit integrates only Gaussian numbers, and this term is not Gaussian "
+                    "in the hidden {}",
+                    name),
+        to_sample);
+  }
+  if (failure.cause == mixed) {
+    throw placed(fmt::format("a fit sums over at most {} joint states beside hidden numbers, and "
+                             "with {} there are more",
+                             learning::kMostBranches, name),
+                 to_sample);
+  }
+  if (failure.cause == defined) {
+    const Term& definition = *term;
+    bool observed = false;
+    for (std::size_t i = 0; i < definition.count; ++i) {
+      const VarId v = definition.scope.back()[i];
+      observed = observed || !std::isnan(problem.evidence[v]) ||
+                 (about.cases != nullptr && std::ranges::count(about.cases->variables(), v) > 0);
+    }
+    throw InputError(error_at(place,
+                              fmt::format("a fit cannot go through the ':=' of '{}', which is {}",
+                                          variable.name, observed ? "observed" : "recursive"),
+                              observed ? "leave it unobserved, or give it a '~' with some noise"
+                                       : "give each step a '~' with some noise, or " + to_sample));
+  }
+  if (failure.cause == improper || failure.cause == no_normalizer) {
+    throw placed(
+        fmt::format("the {} is improper: nothing holds {} and the numbers that are tied to it",
+                    failure.cause == improper ? "posterior" : "model's normalizer", name),
+        failure.cause == improper
+            ? "give one of them a proper distribution"
+            : "a fit divides by the integral without the evidence, which must be finite: add a "
+              "term that holds their level, such as 'energy (x / 100)^2'");
+  }
+  if (failure.cause == integral) {
+    throw InputError(error_at(
+        place, fmt::format("to be normalized, the model would need an integral over {}", name),
+        fmt::format("condition on it with {}, or keep it out of undirected terms and of the "
+                    "parents of what is given",
+                    vocabulary().given)));
+  }
+  const bool is_predictor = variable.domain.finite() || problem.given[failure.variable];
+  throw InputError(error_at(
+      in_case ? Location{about.cases->name(), *failure.line} : locate(variable.span),
+      fmt::format("{} has no value{}, but {} depends on it", name, in_case ? " here" : "", blamed),
+      is_predictor
+          ? fmt::format("leave it out of {}, so that it gets a distribution, or drop the row",
+                        vocabulary().given)
+      : problem.is_real(failure.variable)
+          ? "only a fit with an exact likelihood integrates numbers: give the value, or take the "
+            "method 'auto'"
+          : "a fit integrates only Gaussian numbers, which are 'real'; " + to_sample));
+}
+
 }  // namespace
 
 void explain_failure(const FitFailure& failure, const FailedFit& about, const Context& context) {
@@ -135,27 +219,10 @@ void explain_failure(const FitFailure& failure, const FailedFit& about, const Co
                          "; if other values allow it, give them as starts");
     case FitFailure::Cause::invalid:
       explain_invalid_start(failure, about, term, context);
-    case FitFailure::Cause::unobserved: {
-      const Span declared = about.model.variable_of(failure.variable).span;
-      throw InputError(error_at(
-          in_case ? Location{about.cases->name(), *failure.line} : locate(declared),
-          fmt::format("'{}' has no value{}, but {} depends on it",
-                      about.model.name_of(failure.variable), in_case ? " here" : "", blamed),
-          about.model.variable_of(failure.variable).domain.finite()
-              ? fmt::format("leave it out of {}, so that it gets a distribution, or drop the row",
-                            vocabulary().given)
-              : "a fit sums over hidden states, not numbers: give the value, or a finite domain"));
-    }
-    case FitFailure::Cause::integral:
-      throw InputError(error_at(
-          term != nullptr ? term->span : about.model.variable_of(failure.variable).span,
-          fmt::format("to be normalized, the model would need an integral over '{}'",
-                      about.model.name_of(failure.variable)),
-          fmt::format("condition on it with {}, or keep it out of undirected terms and of the "
-                      "parents of what is given",
-                      vocabulary().given)));
     case FitFailure::Cause::collapsed:
       break;
+    default:
+      explain_hidden(failure, about, term, blamed);
   }
   const Parameter& parameter = about.fit.parameter_at(failure.index);
   const std::string name = about.fit.name_at(failure.index);

@@ -15,6 +15,7 @@
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/grounding/compile.hpp"
 #include "compiler/grounding/imports.hpp"
+#include "compiler/lowering/fitting_terms.hpp"
 #include "compiler/model/lookup.hpp"
 #include "compiler/syntax/parse.hpp"
 #include "runtime/support/memory.hpp"
@@ -118,8 +119,12 @@ class FitData {
       return block.space == ParameterSpace::simplex && block.order == 1;  // it has one value
     });
     for (std::size_t c = 0; c < columns().size(); ++c) hidden_[columns()[c]] = cases_->is_empty(c);
-    fit.hidden = hidden_names(model);
     fit.sample_size = cases_ ? fit.estimate.cases : count_observations(model, lowered.problem);
+    for (const Term& term : model.terms) {
+      for (std::size_t i = 0; semantics::defines_number(term) && i < term.count; ++i)
+        hidden_[term.scope.back()[i]] = false;
+    }
+    fit.hidden = hidden_names(model);
   }
 
  private:

@@ -22,8 +22,8 @@ class Spool;
 // In the order of FitMethod, and of Doubt::Kind.
 inline constexpr std::array<std::string_view, 5> kFitMethodNames{"auto", "em", "lbfgs",
                                                                  "pseudolikelihood", "stochastic"};
-inline constexpr std::array<std::string_view, 4> kDoubtNames{"uninformed", "unidentified",
-                                                             "unbounded", "narrow"};
+inline constexpr std::array<std::string_view, 5> kDoubtNames{"uninformed", "unidentified",
+                                                             "unbounded", "narrow", "boundary"};
 
 struct FitOptions {
   // Independent cases, a row each. Without them, the program's evidence is the one case.

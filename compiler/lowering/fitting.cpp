@@ -10,6 +10,7 @@
 #include "compiler/lowering/censoring.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/fitting_helpers.hpp"
+#include "compiler/lowering/fitting_terms.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/smoothness.hpp"
 #include "runtime/formula/symbol.hpp"
@@ -21,6 +22,11 @@ namespace semantics {
 namespace {
 
 using learning::Factors;
+
+bool is_whole_line(const Domain& domain) {
+  return !domain.finite() && domain.kind() != Domain::Kind::integer &&
+         domain.simplex_parts() == nullptr && domain.low() < 0;
+}
 
 class ProblemBuilder {
  public:
@@ -47,20 +53,24 @@ class ProblemBuilder {
       const auto cols = static_cast<VarId>(variable.axes.size() == 2 ? variable.axes[1].size : 0);
       problem_.arrays.push_back({variable.range, variable.domain.size(), cols});
       problem_.cardinality.resize(variable.range.end(), variable.domain.size());
+      problem_.real.resize(variable.range.end(), is_whole_line(variable.domain));
       std::ranges::copy(evidence.values(variable),
                         problem_.evidence.begin() + variable.range.first);
     }
     observed_.resize(count);
     for (VarId v = 0; v < count; ++v) observed_[v] = !std::isnan(problem_.evidence[v]);
     for (const VarId v : case_columns) observed_[v] = true;
+    inlined_.emplace(model_, [&](VarId v) { return is_observed(v); });
 
     problem_.given.resize(count);
     for (VarId v = 0; v < count; ++v)
       problem_.given[v] = observed_[v] && problem_.cardinality[v] == 0;
     for (const Term& term : model_.terms) {
       undirected_ = undirected_ || term.kind == Term::Kind::undirected;
-      if (term.kind != Term::Kind::conditional || problem_.cardinality[term.scope.back()[0]] > 0)
+      if ((term.kind != Term::Kind::conditional && !defines_number(term)) ||
+          problem_.cardinality[term.scope.back()[0]] > 0) {
         continue;
+      }
       for_each_scope(std::span(term.scope).last(term.children()), term.count,
                      [&](std::size_t, std::span<const VarId> children) {
                        for (const VarId v : children) problem_.given[v] = false;
@@ -82,14 +92,17 @@ class ProblemBuilder {
     const std::vector<std::shared_ptr<const Term>> terms =
         terms_of_conditions(model_, conditions, [&](VarId v) { return is_observed(v); });
     for (std::size_t c = 0; c < terms.size(); ++c) {
-      if (terms[c]) errors.attempt([&] { add_condition(conditions[c], *terms[c]); });
+      if (!terms[c]) continue;
+      for (const Term& term : (*inlined_)(*terms[c]))
+        errors.attempt([&] { add_condition(conditions[c], term); });
     }
   }
 
   // A condition is to be explained, and so must not count in the normalizing constant as a
   // `require` would. It becomes `witness := condition`, with the witness observed.
   void add_condition(const Condition& condition, const Term& lowered) {
-    if (on_parameter(condition.term->expression->formula)) {
+    const bool censored = lowered.expression->meaning == TermExpression::Meaning::energy;
+    if (on_parameter((censored ? *condition.term : lowered).expression->formula)) {
       fail(condition.term->span, "a fit cannot rest on a condition that depends on a parameter",
            "after a query's bar, it counts only once the fit is done");
     }
@@ -97,7 +110,6 @@ class ProblemBuilder {
     TermExpression expression = *lowered.expression;
     const formula::Symbol own(*arena, expression.formula, origin_of(expression.span));
     const formula::Symbol witness = own.with(arena->leaf(Op::child, 0));
-    const bool censored = expression.meaning == TermExpression::Meaning::energy;
     expression.formula = (censored ? of(Op::select, witness, own, -ln(-of(Op::expm1, -own)))
                                    : of(Op::equal, own, witness))
                              .value;
@@ -111,9 +123,18 @@ class ProblemBuilder {
     add_term(*term);
   }
 
+  void add_statement(const Term& statement) {
+    if (!statement.expression) return add_term(statement);
+    const auto terms = std::make_shared<const std::vector<Term>>((*inlined_)(statement));
+    problem_.owners.push_back(terms);
+    for (const Term& term : *terms) add_term(term);
+  }
+
   void add_term(const Term& term) {
     context_.throw_if_stopped();
-    if (term.tables) {
+    if (defines_number(term)) {
+      add({.count = term.count, .scope = term.scope, .children = 1, .is_definition = true}, &term);
+    } else if (term.tables) {
       add({term.count, term.scope, term.children(), term.tables}, &term);
     } else if (term.expression) {
       Arena& arena = arena_for(term);
@@ -304,7 +325,8 @@ class ProblemBuilder {
   FittingProblem made_;
   learning::Problem& problem_;
   std::vector<bool> observed_;  // by the evidence, or by some case
-  bool undirected_ = false;     // some term is
+  std::optional<FittingTerms> inlined_;
+  bool undirected_ = false;  // some term is
 };
 
 }  // namespace
@@ -319,7 +341,7 @@ FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
   builder.add_variables(evidence, case_columns, given);
   semantics::ErrorList errors;
   errors.run([&] {
-    for (const Term& term : model.terms) errors.attempt([&] { builder.add_term(term); });
+    for (const Term& term : model.terms) errors.attempt([&] { builder.add_statement(term); });
     builder.add_conditions(evidence.conditions(), errors);
     for (const Term& prior : model.priors) errors.attempt([&] { builder.add_prior(prior); });
   });

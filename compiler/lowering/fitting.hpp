@@ -12,8 +12,8 @@ namespace sepset {
 // Its variables are the model's, followed by any helpers.
 struct FittingProblem {
   learning::Problem problem;
-  // The term that each of problem.factors came from, which the model owns; null for a likelihood
-  // in the evidence. Those of problem.priors are Model::priors, in order.
+  // The term that each of problem.factors came from, with definitions written in; null for a
+  // likelihood in the evidence. Those of problem.priors are Model::priors, in order.
   std::vector<const Term*> origins;
 };
 

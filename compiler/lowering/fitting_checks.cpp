@@ -3,6 +3,7 @@
 
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/lowering/fitting.hpp"
+#include "compiler/lowering/fitting_terms.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 
 namespace sepset {
@@ -11,7 +12,7 @@ namespace {
 
 // Builds the term's tables for their checks, unless it depends on a number that is not observed.
 void try_lowering(const Term& term, GraphBuilder& builder) {
-  bool known = term.expression != nullptr;
+  bool known = term.expression != nullptr && !defines_number(term);
   for (std::size_t c = 0; c < term.first_child() && known; ++c) {
     if (builder.domain_of(term.scope[c][0]).finite()) continue;
     for (std::size_t i = 0; i < term.count && known; ++i)
@@ -64,18 +65,26 @@ std::shared_ptr<const TermExpression> only_faults(const TermExpression& whole, A
   return std::make_shared<const TermExpression>(std::move(faults));
 }
 
+FittingTerms fitting_terms(const Model& model, const Evidence& evidence) {
+  return {model, [&](VarId v) { return !std::isnan(evidence.value(model.variable_of(v), v)); }};
+}
+
 }  // namespace
 }  // namespace semantics
 
 void check_unfitted(const Model& model, const Evidence& evidence, const Context& context) {
   semantics::GraphBuilder builder(model, evidence, context);
-  for (const std::vector<Term>* terms : {&model.terms, &model.priors}) {
-    for (Term term : *terms) {
-      semantics::Arena arena;
-      if (term.expression && semantics::on_parameter(term.expression->formula)) {
-        term.expression = semantics::only_faults(*term.expression, arena);
+  const semantics::FittingTerms inlined = semantics::fitting_terms(model, evidence);
+  for (const std::vector<Term>* statements : {&model.terms, &model.priors}) {
+    for (const Term& statement : *statements) {
+      if (!statement.expression) continue;
+      for (const Term& whole : inlined(statement)) {
+        semantics::Arena arena;
+        Term term = whole;
+        if (semantics::on_parameter(whole.expression->formula))
+          term.expression = semantics::only_faults(*whole.expression, arena);
+        semantics::try_lowering(term, builder);
       }
-      semantics::try_lowering(term, builder);
     }
   }
 }
@@ -84,7 +93,9 @@ void explain_invalid(const Model& model, const Term& term, const Evidence& evide
                      std::span<const double> values, const Context& context) {
   semantics::GraphBuilder builder(model, evidence, context);
   builder.set_parameters(values);
-  semantics::try_lowering(term, builder);
+  if (!term.expression || semantics::defines_number(term)) return;
+  for (const Term& part : semantics::fitting_terms(model, evidence)(term))
+    semantics::try_lowering(part, builder);
 }
 
 void check_count_ranges(const Model& model, const Evidence& evidence, const Context& context) {
@@ -92,7 +103,8 @@ void check_count_ranges(const Model& model, const Evidence& evidence, const Cont
   for (const Term& term : model.terms) {
     if (!term.expression || !term.expression->counts) continue;
     if (!builder) builder.emplace(model, evidence, context);
-    semantics::try_lowering(term, *builder);
+    for (const Term& part : semantics::fitting_terms(model, evidence)(term))
+      semantics::try_lowering(part, *builder);
   }
 }
 

@@ -26,6 +26,7 @@ struct Doubt {
     unidentified,  // others can make up for a change in it
     unbounded,     // the likelihood goes on rising with its size, as under separation
     narrow,        // a spread rests on a handful of points that may lie together by chance
+    boundary,      // the best spread of some numbers is 0, which arithmetic cannot quite reach
   };
 
   Kind kind;

@@ -39,18 +39,22 @@ struct Factors {
   std::vector<formula::Space::Input> inputs;
   bool normalize = false;  // the weights of the one child's states are scaled to sum to 1
   std::optional<MultiNormalParts> multi_normal;
+  bool is_definition = false;  // of a number, without an energy: it stops a fit that depends on it
 };
 
 struct Problem {
+  [[nodiscard]] bool is_real(VarId v) const { return v < real.size() && real[v]; }
+
   std::vector<ParameterBlock> blocks;  // in order, without gaps
   std::vector<double> start;  // empty, or per number of the blocks: NaN where none is given
   std::vector<Factors> factors;
   std::vector<Factors> priors;  // without scopes; they count once, however many cases there are
 
   // Per variable.
-  std::vector<State> cardinality;  // 0 for a number, which cannot be summed over
+  std::vector<State> cardinality;  // 0 for a number
   Buffer<double> evidence;         // in every case: a state's position, a number, or NaN
   std::vector<bool> given;         // where observed, it is conditioned on and not explained
+  std::vector<bool> real;          // a number on the whole line; it may end early
   // The declarations, in order and without gaps. The variables of one share their kinds of state.
   std::vector<VariableBlock> arrays;
 

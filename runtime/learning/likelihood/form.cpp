@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "runtime/distributions/vectors.hpp"
-#include "runtime/formula/evaluator.hpp"
 #include "runtime/formula/logarithm.hpp"
 #include "runtime/learning/likelihood/tree_kernel.hpp"
 #include "runtime/learning/parameter_bounds.hpp"
@@ -67,7 +66,7 @@ Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axe
   MultiNormalParts parts = factors.multi_normal.value_or(MultiNormalParts());
   const std::array lists{&parts.y, &parts.mean, &parts.covariance};
   for (const auto* list : lists) formulas.insert(formulas.end(), list->begin(), list->end());
-  formulas = cut_features(bind(formulas, builder), builder);
+  formulas = features_.cut(bind(formulas, builder), builder);
   auto next = formulas.begin();
   energy_ = *next++;
   for (auto* list : lists) {
@@ -107,27 +106,6 @@ std::vector<Scalar> Form::bind(std::span<const Scalar> formulas, Builder& builde
   });
 }
 
-std::vector<Scalar> Form::cut_features(std::span<const Scalar> formulas, Builder& builder) {
-  std::unordered_map<const Node*, std::size_t> slots;
-  const auto cut = [&](Scalar old, Scalar made) {
-    if (old.depends() != formula::kInstance) return made;
-    const auto [at, fresh] = slots.try_emplace(old.node, features_.size());
-    if (fresh) features_.push_back(old);
-    return builder.leaf(Op::input, at->second);
-  };
-  std::vector<Scalar> operands;
-  std::vector<Scalar> results =
-      builder.rewrite_all(formulas, [&](const Node& node, std::span<const Scalar> in) {
-        if (node.depends == formula::kInstance) return Scalar(&node);
-        operands.clear();
-        for (std::size_t k = 0; k < in.size(); ++k)
-          operands.push_back(cut(node.operands[k], in[k]));
-        return builder.remake(node, operands);
-      });
-  for (std::size_t k = 0; k < results.size(); ++k) results[k] = cut(formulas[k], results[k]);
-  return results;
-}
-
 std::size_t Form::shared_tables() const {
   const std::optional<Tables>& tables = factors_->tables;
   return tables && tables->layout != Tables::Layout::shared ? factors_->count : 1;
@@ -135,45 +113,14 @@ std::size_t Form::shared_tables() const {
 
 Buffer<Index> Form::find_rows(const Items& items, DistinctLists<double>& rows,
                               const Context& context) {
-  constexpr std::size_t kNumbersAtOnce = 1U << 16;
-  const std::size_t total = items.instances.size();
-  const std::size_t observed = is_axis_.size() - axes_.size();
-  const std::size_t step = std::max<std::size_t>(512, kNumbersAtOnce / (width() + 1));
-  std::vector<formula::Evaluator> evaluators;
-  evaluators.reserve(features_.size());
-  for (const Scalar feature : features_) {
-    evaluators.emplace_back(feature, formula::Space(), formula::Need::exact);
-  }
-  Buffer<Index> found(total);
-  Buffer<double> table;
+  Buffer<Index> found(items.instances.size());
   std::vector<double> key;
-  for (std::size_t begin = 0; begin < total; begin += step) {
-    formula::Space space{.count = std::min(step, total - begin), .inputs = factors_->inputs};
-    for (formula::Space::Input& input : space.inputs) {
-      Buffer<VarId> places(space.count);
-      for (std::size_t i = 0; i < space.count; ++i)
-        places[i] = input.column[items.instances[begin + i]];
-      input.column = IndexColumn::listed(0, std::move(places));
-    }
-    for (std::size_t k = 0; k < observed; ++k) {
-      space.inputs.push_back({IndexColumn::affine(0, static_cast<std::int32_t>(observed)),
-                              &items.values[begin * observed + k]});
-    }
-    table.resize(space.count * width());
-    for (std::size_t k = 0; k < features_.size(); ++k) {
-      evaluators[k].run(space, context, [&, pitch = width()](const formula::Run& run) {
-        for (std::size_t i = 0; i < run.values.size(); ++i)
-          table[(run.point + i) * pitch + k] = run.values[i];
-      });
-    }
-    for (std::size_t i = 0; i < space.count; ++i) {
-      const std::span<double> row(table.data() + i * width(), width());
-      key.clear();
-      for (const std::uint32_t k : keyed_) key.push_back(row[k]);
-      if (!key.empty()) row.back() = keys_.add(key);
-      found[begin + i] = rows.add(row);
-    }
-  }
+  features_.tabulate(*factors_, items, width(), context, [&](std::size_t i, std::span<double> row) {
+    key.clear();
+    for (const std::uint32_t k : keyed_) key.push_back(row[k]);
+    if (!key.empty()) row.back() = keys_.add(key);
+    found[i] = rows.add(row);
+  });
   return found;
 }
 

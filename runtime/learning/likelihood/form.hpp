@@ -5,16 +5,11 @@
 
 #include "runtime/formula/quick.hpp"
 #include "runtime/learning/likelihood/atoms.hpp"
+#include "runtime/learning/likelihood/features.hpp"
 #include "runtime/learning/likelihood/scopes.hpp"
 #include "runtime/support/distinct.hpp"
 
 namespace sepset::learning {
-
-// Factors that are to get tables: their places in the group, and what they observe.
-struct Items {
-  Buffer<Index> instances;
-  Buffer<double> values;  // for each, those of the columns that are not axes
-};
 
 // What tells some tables apart: `count` numbers for the first feature, then for the second...
 struct Rows {
@@ -36,7 +31,7 @@ class Form {
   [[nodiscard]] std::span<const Index> strides() const { return strides_; }  // 0 unless an axis
   [[nodiscard]] std::size_t entries() const { return entries_; }
   // Without features, the same tables serve all cases.
-  [[nodiscard]] bool is_shared() const { return features_.empty(); }
+  [[nodiscard]] bool is_shared() const { return features_.size() == 0; }
   [[nodiscard]] std::size_t shared_tables() const;
   [[nodiscard]] std::size_t width() const { return features_.size() + (keyed_.empty() ? 0 : 1); }
   [[nodiscard]] double work() const { return work_; }    // of a table, roughly in nanoseconds
@@ -62,15 +57,14 @@ class Form {
 
  private:
   std::vector<Scalar> bind(std::span<const Scalar> formulas, formula::Builder& builder);
-  std::vector<Scalar> cut_features(std::span<const Scalar> formulas, formula::Builder& builder);
 
   const Factors* factors_;
   std::vector<bool> is_axis_;
   std::vector<Index> strides_;
   std::vector<formula::Space::Axis> axes_;
   std::size_t entries_ = 1;
-  std::vector<Scalar> features_;  // of the group's inputs, and then of the items' values
-  Scalar energy_;                 // of the features
+  Features features_;
+  Scalar energy_;  // of the features
   std::optional<formula::Filler> filler_;
   double work_ = 0;
   double setup_ = 0;

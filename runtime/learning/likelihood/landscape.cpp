@@ -34,11 +34,12 @@ bool has_kinks(const Plan& plan) {
 }
 
 bool has_one_peak(const Plan& plan) {
-  return !plan.hidden && std::ranges::all_of(plan.forms, [](const Form& form) {
-    return form.atoms().others.empty() ||
-           std::ranges::all_of(formula::Order(form.energy(), formula::kParameter).nodes,
-                               keeps_one_peak);
-  });
+  return !plan.hidden && plan.integrals.empty() &&
+         std::ranges::all_of(plan.forms, [](const Form& form) {
+           return form.atoms().others.empty() ||
+                  std::ranges::all_of(formula::Order(form.energy(), formula::kParameter).nodes,
+                                      keeps_one_peak);
+         });
 }
 
 std::vector<bool> have_priors(const Plan& plan, std::size_t blocks) {

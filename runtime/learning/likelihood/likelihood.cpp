@@ -31,6 +31,10 @@ std::vector<bool> find_closed(const Plan& plan, std::size_t blocks) {
       }
     }
   }
+  const std::vector<bool> integrated = plan.integrals.reads(blocks);
+  for (std::uint32_t b = 0; b < blocks; ++b) {
+    if (integrated[b]) coupled.unite(b, blocks);
+  }
   std::vector<bool> closed(blocks);
   for (std::uint32_t b = 0; b < blocks; ++b) closed[b] = coupled.find(b) != coupled.find(blocks);
   return closed;
@@ -310,6 +314,7 @@ Pass Likelihood::evaluate(std::span<const double> values, Want want, const Conte
   context.throw_if_stopped();
   Pass pass = Sweep(*this, values, want, context).run();
   const Summation& sums = summation(want, context);
+  if (!pass.failure) plan_.integrals.add_to(pass, problem_.blocks, values, want, context);
   if (!pass.failure) {
     pass.score.log_likelihood += plan_.constant;
     if (surrogate_) {

@@ -5,26 +5,12 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/learning/fit.hpp"
+#include "runtime/learning/likelihood/pass.hpp"
 #include "runtime/learning/likelihood/planner.hpp"
 #include "runtime/learning/likelihood/summation.hpp"
 #include "runtime/learning/likelihood/surrogate.hpp"
 
 namespace sepset::learning {
-
-struct Score {
-  double log_likelihood = -kInfinity;
-  double log_prior = 0;
-
-  [[nodiscard]] double objective() const { return log_likelihood + log_prior; }
-};
-
-// What one pass over the data gives. After a failure the score is -inf, and the sums mean nothing.
-struct Pass {
-  Score score;
-  Buffer<double> sums;
-  std::optional<FitFailure> failure;
-};
 
 // The likelihood of a problem's cases, planned once. A pass fills the tables from their formulas,
 // finds each entry's expected count, and sums what is wanted over the entries:

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/learning/likelihood/form.hpp"
+#include "runtime/learning/likelihood/integrals.hpp"
 #include "runtime/learning/likelihood/shape.hpp"
 #include "runtime/support/spool.hpp"
 
@@ -61,11 +62,12 @@ struct Plan {
   std::vector<Use> uses;  // per form
   std::deque<Shape> shapes;
   std::vector<Piece> pieces;
+  Integrals integrals;
   std::size_t shared_entries = 0;
   double constant = 0;
   double cases = 0;     // the sum of their weights
   double work = 0;      // of a pass, roughly in nanoseconds
-  bool hidden = false;  // a case leaves something to be summed over
+  bool hidden = false;  // a case leaves states to be summed over
 
  private:
   double bytes_ = 0;

@@ -4,6 +4,7 @@
 
 #include "runtime/learning/fit.hpp"
 #include "runtime/learning/likelihood/components.hpp"
+#include "runtime/learning/likelihood/integral_packer.hpp"
 #include "runtime/learning/likelihood/relevance.hpp"
 #include "runtime/support/memory.hpp"
 
@@ -58,23 +59,36 @@ class CasePlanner {
   }
 
   void finish() {
-    if (varies_ || settings_.normalizer != Normalizer::exact || plan_.cases == 0) return;
-    add_components(given_.factors(), givens_, -plan_.cases, 0);
+    if (!varies_ && settings_.normalizer == Normalizer::exact && plan_.cases > 0)
+      add_components(given_.factors(), givens_, -plan_.cases, 0);
+    if (integrals_) integrals_->finish();
   }
 
  private:
-  // A number cannot be summed over, and neither can a predictor whose states no factor weighs.
+  // A predictor that no factor weighs cannot be summed over, and only a real number is integrated.
   [[nodiscard]] std::vector<bool> find_needed() const {
     std::vector<bool> needed(values_.size());
-    for (const VarId v : unrolled_.orphans) needed[v] = problem_.given[v];
+    for (VarId v = 0; v < needed.size(); ++v)
+      needed[v] =
+          problem_.given[v] && unrolled_.conditional[v] == kNone && problem_.cardinality[v] != 1;
     for (const Index f : unrolled_.undirected) {
       // One over given variables alone is their distribution.
       const std::span<const VarId> scope = unrolled_.scopes[f];
       if (!std::ranges::all_of(scope, [&](VarId v) { return problem_.given[v]; })) continue;
       for (const VarId v : scope) needed[v] = false;
     }
-    for (VarId v = 0; v < needed.size(); ++v) needed[v] = needed[v] || problem_.cardinality[v] == 0;
+    const bool integrates = settings_.normalizer == Normalizer::exact && !settings_.samples_hidden;
+    for (VarId v = 0; v < needed.size(); ++v)
+      needed[v] =
+          needed[v] || (problem_.cardinality[v] == 0 && !(integrates && problem_.is_real(v)));
     return needed;
+  }
+
+  // A MultiNormal integrates the blanks in its own row.
+  [[nodiscard]] std::span<const VarId> without_row(Index f) const {
+    const Factors& group = problem_.factors[unrolled_.group[f]];
+    return unrolled_.scopes[f].first(group.scope.size() -
+                                     (group.multi_normal ? group.children : 0));
   }
 
   void find_relevant(Relevance& relevance, std::span<const double> values, Index line) const {
@@ -82,11 +96,11 @@ class CasePlanner {
     if (!has_needs_) return;
     for (const Index f : relevance.factors()) {
       const Factors& group = problem_.factors[unrolled_.group[f]];
-      const std::size_t whole = group.scope.size() - (group.multi_normal ? group.children : 0);
-      for (const VarId v : unrolled_.scopes[f].first(whole)) {
-        if (!std::isnan(values[v]) || !needed_[v]) continue;
+      for (const VarId v : group.is_definition ? unrolled_.scopes[f].last(1) : without_row(f)) {
+        if (!group.is_definition && (!std::isnan(values[v]) || !needed_[v])) continue;
+        using enum FitFailure::Cause;
         const bool is_case = &relevance == &observed_ || problem_.given[v];
-        FitFailure failure(is_case ? FitFailure::Cause::unobserved : FitFailure::Cause::integral);
+        FitFailure failure(group.is_definition ? defined : is_case ? unobserved : integral);
         if (line > 0) failure.line = line;
         failure.factors = unrolled_.group[f];
         failure.variable = v;
@@ -105,7 +119,22 @@ class CasePlanner {
     return v;
   }
 
-  void add_components(std::span<const Index> factors, std::span<const double> values, double weight,
+  void add_component(std::span<double> values, double weight, Index line) {
+    const auto is_hidden_number = [&](VarId v) {
+      return problem_.cardinality[v] == 0 && std::isnan(values[v]);
+    };
+    if (std::ranges::none_of(component_, [&](Index f) {
+          return std::ranges::any_of(without_row(f), is_hidden_number);
+        })) {
+      for (const Index f : component_) add_factor(f, values);
+      packer_.end_component(weight, line);
+    } else if (!settings_.omits_integrals) {
+      if (!integrals_) integrals_.emplace(problem_, unrolled_, plan_, context_);
+      integrals_->add(component_, values, weight, line);
+    }
+  }
+
+  void add_components(std::span<const Index> factors, std::span<double> values, double weight,
                       Index line) {
     open_.clear();
     for (const Index f : factors) {
@@ -130,9 +159,10 @@ class CasePlanner {
     for (auto& [hidden, f] : open_) hidden = leader_of(hidden);
     if (!std::ranges::is_sorted(open_)) std::ranges::stable_sort(open_);
     for (std::size_t k = 0; k < open_.size(); ++k) {
-      add_factor(open_[k].second, values);
+      component_.push_back(open_[k].second);
       if (k + 1 < open_.size() && open_[k + 1].first == open_[k].first) continue;
-      packer_.end_component(weight, line);
+      add_component(values, weight, line);
+      component_.clear();
     }
   }
 
@@ -182,7 +212,10 @@ class CasePlanner {
   Relevance given_;
   bool varies_;
   std::vector<bool> needed_ = find_needed();
-  bool has_needs_ = std::ranges::count(needed_, true) > 0;
+  bool has_needs_ = std::ranges::count(needed_, true) > 0 ||
+                    std::ranges::any_of(problem_.factors, &Factors::is_definition);
+  std::optional<IntegralPacker> integrals_;
+  std::vector<Index> component_;
   Lists factors_of_;
   Buffer<VarId> leader_;                       // union-find, valid for the hidden variables in hand
   std::vector<std::pair<VarId, Index>> open_;  // the factors that have one

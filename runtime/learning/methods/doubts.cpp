@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "runtime/learning/likelihood/landscape.hpp"
 #include "runtime/learning/methods/coordinates.hpp"
@@ -72,6 +73,51 @@ std::vector<Doubt> find_extremes(const Likelihood& likelihood, const Surrogate& 
     for (std::size_t i = blocks[b].first; i < blocks[b].end(); ++i) {
       if (surrogate.is_extreme(i, pass.sums[i])) doubts.push_back({Doubt::Kind::unbounded, i});
     }
+  }
+  return doubts;
+}
+
+std::vector<Doubt> find_boundaries(const Likelihood& likelihood, Ascent& ascent,
+                                   std::span<const double> sizes, Goal goal,
+                                   const Context& context) {
+  constexpr double kFarBelow = 3;  // as a logarithm
+  constexpr double kLevel = 1e-3;
+  int resumptions = 8;
+  const Coordinates coordinates(likelihood.blocks(),
+                                likelihood.plan().integrals.shaped_by(likelihood.blocks().size()));
+  std::vector<Doubt> doubts;
+  for (std::size_t k = 0; k < coordinates.size();) {
+    const std::size_t own = k++;
+    if (!coordinates.is_logarithm(own)) continue;
+    const ParameterBlock& block = coordinates.block_of(own);
+    const double power = block.space == ParameterBlock::Space::covariance ? 0.5 : 1;
+    const double natural = power * std::log(sizes[coordinates.place(own)]);
+    std::vector<double> x = coordinates.of(ascent.values);
+    if (x[own] > natural - kFarBelow) continue;
+    const Pass top = likelihood.evaluate(ascent.values, Want::statistics, context);
+    Ascent higher{ascent.values, top.score};
+    std::vector<double> point = ascent.values;
+    std::optional<bool> level;
+    x[own] += std::numbers::ln2;
+    for (double fall = 0; fall < kLevel && x[own] < natural; x[own] += 1) {
+      coordinates.set(x, point);
+      const Score score = likelihood.evaluate(point, Want::statistics, context).score;
+      higher.offer(point, score);
+      fall = top.score.objective() - 5 * top.allowance - score.objective();
+      if (!level) level = fall < kLevel;
+    }
+    if (higher.score.objective() > top.score.objective() + 1e-6 + top.allowance &&
+        resumptions-- > 0) {
+      ascent.offer(higher.values, higher.score);
+      ascend(likelihood, FitMethod::automatic, ascent, goal, context);
+      if (ascent.failure) return {};
+      doubts.clear();
+      k = 0;
+      continue;
+    }
+    const std::size_t index = parameter_at(block, coordinates.place(own));
+    if (level == true && (doubts.empty() || doubts.back().index != index))
+      doubts.push_back({Doubt::Kind::boundary, index});
   }
   return doubts;
 }

@@ -9,6 +9,7 @@
 #include "runtime/learning/methods/doubts.hpp"
 #include "runtime/learning/methods/information.hpp"
 #include "runtime/learning/methods/multistart.hpp"
+#include "runtime/learning/methods/sizes.hpp"
 #include "runtime/learning/methods/stochastic.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/parallel.hpp"
@@ -53,6 +54,7 @@ class Fitter {
 
   Estimate run() {
     plan();
+    if (!likelihood_->plan().integrals.empty()) sizes_ = natural_sizes(problem_, sample_, context_);
     try {
       likelihood_->surrogate() != nullptr ? climb_stochastically() : climb();
       settle_uninformed();
@@ -144,7 +146,7 @@ class Fitter {
     }
     // A large file's starts compete on a sample of it.
     std::unique_ptr<Likelihood> sampled;
-    const Starts starts(problem_, sample_, context_);
+    const Starts starts(problem_, sample_, sizes_, context_);
     if (sample_.drawn_from > 4 * sample_.size() && starts.has_latent() && settings_.starts != 1) {
       sampled = std::make_unique<Likelihood>(problem_, sample_.cases(), plan_, plain_, context_);
       if (4 * sampled->plan().work > likelihood_->plan().work) sampled.reset();
@@ -154,7 +156,7 @@ class Fitter {
     context_.require_memory(16 * static_cast<double>(estimate_.starts * plain_.size()),
                             "the starts");
     ascents_.resize(estimate_.starts);
-    best().values = starts.make(0, track.plan(), context_);
+    best().values = starts.make(0, track, context_);
     leave_origin(best().values);
     on_sample_ = sampled != nullptr;
     race(track, starts, settings_.method, ascents_, goal(), context_);
@@ -186,7 +188,7 @@ class Fitter {
 
   // From the pseudolikelihood's estimate, where all is observed and it has one.
   void climb_stochastically() {
-    Ascent start{Starts(problem_, sample_, context_).make(0, likelihood_->plan(), context_)};
+    Ascent start{Starts(problem_, sample_, {}, context_).make(0, *likelihood_, context_)};
     if (!plan_.samples_hidden && !likelihood_->plan().hidden) {
       const Likelihood pseudo(problem_, sample_.cases(), {Normalizer::pseudo}, plain_, context_);
       Ascent found = start;
@@ -232,6 +234,8 @@ class Fitter {
     };
     const Surrogate* const surrogate = likelihood_->surrogate();
     if (surrogate != nullptr && !best().converged) return;
+    if (!sizes_.empty()) add(find_boundaries(*likelihood_, best(), sizes_, goal(), context_));
+    if (best().failure) throw FitFailure(*best().failure);
     const std::vector<Doubt> unbounded =
         surrogate != nullptr ? find_extremes(*likelihood_, *surrogate, context_)
                              : find_unbounded(*likelihood_, best(), probe_, reach_, context_);
@@ -314,6 +318,7 @@ class Fitter {
   Cases cases_;
   std::vector<double> plain_;
   std::vector<double> probe_;  // values without a symmetry
+  std::vector<double> sizes_;  // natural ones, if numbers are hidden
   PlanSettings plan_;
   std::unique_ptr<Likelihood> likelihood_;
   Buffer<double> reach_;

@@ -43,7 +43,7 @@ class Hessian {
     const Column first_gradient = gradient_;
     if (!differentiate(false, context)) return false;
     // An ascent with hidden variables ends near its ridge, and not on it.
-    const double least = likelihood_.plan().hidden ? 1e-5 : 1e-7;
+    const double least = likelihood_.plan().hidden || integrates() ? 1e-5 : 1e-7;
     const bool weak = eigen_.eigenvalues()[0] <= least && !is_saddle();
     if (weak) {
       units_ = first_units;
@@ -110,6 +110,8 @@ class Hessian {
   static constexpr double kClearly = 1e-2;
   static constexpr double kEdge = 1e-10;
 
+  [[nodiscard]] bool integrates() const { return !likelihood_.plan().integrals.empty(); }
+
   // By forward differences, or by the dearer and finer central ones.
   bool differentiate(bool central, const Context& context) {
     const Eigen::Index n = units_.size();
@@ -119,7 +121,8 @@ class Hessian {
     for (Eigen::Index j = 0; j < n; ++j) {
       context.report("standard errors", static_cast<double>(j) / static_cast<double>(n));
       const std::size_t k = free_[j];
-      const double step = std::max((central ? 1e-3 : 1e-5) * units_[j], 1e-10 * std::abs(x_[k]));
+      const double share = central ? 1e-3 : integrates() ? 1e-4 : 1e-5;  // they round more
+      const double step = std::max(share * units_[j], 1e-10 * std::abs(x_[k]));
       std::vector<double> x = x_;
       const double low = x[k] -= central ? step : 0;
       if (central && !slopes_at(x, below, context)) return false;

@@ -38,6 +38,9 @@ std::size_t usual_starts(const Likelihood& likelihood, const Starts& starts) {
   if (starts.all_given()) return starts.given_rise() != 0 ? 2 : 1;
   if (!starts.has_latent()) {
     if (has_one_peak(likelihood.plan())) return 1;
+    // Hidden numbers make few peaks, and their starts take passes of their own.
+    if (!likelihood.plan().integrals.empty())
+      return static_cast<std::size_t>(std::clamp(kFirstRound / (1000 * work), 1.0, 6.0));
     const double most = std::ranges::count(likelihood.closed(), false) == 0 ? 6 : 120;
     return static_cast<std::size_t>(std::clamp(kFirstRound / (100 * work), 1.0, most));
   }
@@ -70,7 +73,7 @@ void race(const Likelihood& likelihood, const Starts& starts, FitMethod method,
                        goal.least_gain};
       parallel_for(context, live, 1, [&](std::size_t k, std::size_t /*end*/) {
         Ascent& ascent = ascents[order[k]];
-        if (ascent.values.empty()) ascent.values = starts.make(order[k], likelihood.plan(), quiet);
+        if (ascent.values.empty()) ascent.values = starts.make(order[k], likelihood, quiet);
         if (!ascent.converged && !ascent.failure) ascend(likelihood, method, ascent, round, quiet);
       });
       live = std::min(rank(ascents, order, live), (live + 2) / 3);

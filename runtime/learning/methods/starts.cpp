@@ -108,6 +108,24 @@ std::vector<double> near_data(const Problem& problem, const Plan& plan, Random r
   return values;
 }
 
+// A real number that multiplies hidden ones must not be 0, where they would be cut off.
+std::vector<double> of_sizes(const Problem& problem, std::span<const double> sizes,
+                             const std::vector<bool>& shaping, bool is_first, Random random) {
+  std::vector<double> values = scatter(problem, is_first ? 0.1 : 1, random.keyed(0));
+  for (std::size_t b = 0; b < problem.blocks.size(); ++b) {
+    const ParameterBlock& block = problem.blocks[b];
+    for (std::size_t i = block.first; i < block.end() && !block.holds_chances(); ++i) {
+      const double noise = draw_normal(random);
+      if (block.space == ParameterBlock::Space::real) {
+        values[i] = !shaping[b] ? 0 : sizes[i] * (is_first ? 0.4 + 0.15 * noise : 0.5 * noise);
+      } else if (values[i] != 0) {
+        values[i] = sizes[i] * (is_first ? 0.6 : 0.4 * std::exp(noise));
+      }
+    }
+  }
+  return values;
+}
+
 Problem conditionals_of(const Problem& problem, Random random) {
   constexpr double kInstances = 3000;
   Problem part = problem;
@@ -138,8 +156,12 @@ std::vector<double> scattered_start(const Problem& problem, double spread, Rando
   return with_given(problem, scatter(problem, spread, random, true));
 }
 
-Starts::Starts(const Problem& problem, const CaseSample& sample, const Context& context)
-    : problem_(problem), latent_(problem, sample, context) {
+Starts::Starts(const Problem& problem, const CaseSample& sample, std::vector<double> sizes,
+               const Context& context)
+    : problem_(problem),
+      sample_(sample),
+      sizes_(std::move(sizes)),
+      latent_(problem, sample, context) {
   if (has_latent()) conditionals_ = conditionals_of(problem, Random(context.seed));
 }
 
@@ -158,12 +180,12 @@ double Starts::given_rise() const {
 }
 
 std::vector<double> Starts::from_clusters(std::size_t number, Random random,
+                                          std::vector<double> near_centre,
                                           const Context& context) const {
   using Order = LatentArrays::Order;
   const bool careful = number < 2 || number % 3 == 0;
   const Order order = number == 0 ? Order::rising : number == 1 ? Order::falling : Order::shuffled;
   const CaseSample completed = latent_.completed(careful, order, random.keyed(0));
-  std::vector<double> near_centre = scatter(problem_, 0.1, random.keyed(1));
   Ascent ascent{near_centre};
   try {
     const Likelihood likelihood(conditionals_, completed.cases(), {}, near_centre, context);
@@ -176,18 +198,55 @@ std::vector<double> Starts::from_clusters(std::size_t number, Random random,
   return std::move(ascent.values);
 }
 
-std::vector<double> Starts::make(std::size_t number, const Plan& plan,
-                                 const Context& context) const {
-  if (number == 0 && (all_given() || !has_latent())) return plain_start(problem_);
+std::vector<double> Starts::from_sizes(std::size_t number, const Likelihood& likelihood,
+                                       const Context& context) const {
   const Random random = Random(context.seed).keyed(number);
+  const std::vector<bool> shaping = likelihood.plan().integrals.shaped_by(problem_.blocks.size());
+  Ascent start{of_sizes(problem_, sizes_, shaping, number == 0, random.keyed(1))};
+  if (has_latent())
+    return with_given(problem_, from_clusters(number, random, std::move(start.values), context));
+  start.values = with_given(problem_, std::move(start.values));
+
+  // Where numbers are only blank now and then, what is whole is nearly the answer.
+  if (number == 0 && !sample_.columns.empty()) {
+    const Likelihood whole(problem_, sample_.cases(), {.omits_integrals = true}, start.values,
+                           context);
+    Ascent found = start;
+    if (whole.plan().work > 0) ascend(whole, FitMethod::automatic, found, {30, 1e-4}, context);
+    if (!found.failure && found.values != start.values) {
+      for (const std::vector<double>& point : {start.values, with_given(problem_, found.values)})
+        start.offer(point, likelihood.evaluate(point, Want::statistics, context).score);
+    }
+  }
+  // Intercepts and slopes come first, or a spread would grow to cover for them.
+  std::vector<bool> places(shaping.size());
+  for (std::size_t b = 0; b < places.size(); ++b) {
+    const ParameterBlock& block = problem_.blocks[b];
+    places[b] = block.space == ParameterBlock::Space::real && !shaping[b] &&
+                (problem_.start.empty() || std::isnan(problem_.start[block.first]));
+  }
+  if (std::ranges::count(places, true) > 0)
+    ascend_by_lbfgs(likelihood, places, start, {20, 1e-4}, context);
+  return std::move(start.values);
+}
+
+std::vector<double> Starts::make(std::size_t number, const Likelihood& likelihood,
+                                 const Context& context) const {
+  if (!sizes_.empty() && !all_given()) return from_sizes(number, likelihood, context);
+  if (number == 0 && (all_given() || !has_latent())) return plain_start(problem_);
+  const Plan& plan = likelihood.plan();
+  const Random random = Random(context.seed).keyed(number);
+  const auto clustered = [&](std::size_t kind) {
+    return from_clusters(kind, random, scatter(problem_, 0.1, random.keyed(1)), context);
+  };
   // Given centres may lie far from the data, and only say which state is the lower.
   if (const double rise = given_rise(); number == 1 && rise != 0) {
-    return with_given(problem_, from_clusters(rise > 0 ? 0 : 1, random, context), true);
+    return with_given(problem_, clustered(rise > 0 ? 0 : 1), true);
   }
   std::vector<double> values = !has_latent() ? (number % 4 == 1 ? scatter(problem_, 1, random, true)
                                                                 : near_data(problem_, plan, random))
                                : number == 2 ? scatter(problem_, 0.2, random)
-                                             : from_clusters(number, random, context);
+                                             : clustered(number);
   return all_given() ? values : with_given(problem_, std::move(values));
 }
 

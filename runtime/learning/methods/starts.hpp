@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/learning/likelihood/plan.hpp"
+#include "runtime/learning/likelihood/likelihood.hpp"
 #include "runtime/learning/methods/latent.hpp"
 
 namespace sepset::learning {
@@ -11,25 +11,31 @@ std::vector<double> plain_start(const Problem& problem);
 std::vector<double> scattered_start(const Problem& problem, double spread, Random random);
 
 // A sequence of starts, each of which depends only on its number and the seed. Hidden states get
-// theirs by fitting to clusters of the data, and curves from the sizes of its numbers.
+// theirs by fitting to clusters of the data, and curves and hidden numbers from its sizes.
 class Starts {
  public:
-  // Borrows the problem.
-  Starts(const Problem& problem, const CaseSample& sample, const Context& context);
+  // Borrows the problem and the sample. `sizes` are the natural ones, if numbers are hidden.
+  Starts(const Problem& problem, const CaseSample& sample, std::vector<double> sizes,
+         const Context& context);
 
   [[nodiscard]] bool has_latent() const { return !latent_.empty(); }
   [[nodiscard]] bool all_given() const;
   // From the first to the last of the first given centres that differ; 0 without any or hidden
   // states.
   [[nodiscard]] double given_rise() const;
-  [[nodiscard]] std::vector<double> make(std::size_t number, const Plan& plan,
+  [[nodiscard]] std::vector<double> make(std::size_t number, const Likelihood& likelihood,
                                          const Context& context) const;
 
  private:
   [[nodiscard]] std::vector<double> from_clusters(std::size_t number, Random random,
+                                                  std::vector<double> near_centre,
                                                   const Context& context) const;
+  [[nodiscard]] std::vector<double> from_sizes(std::size_t number, const Likelihood& likelihood,
+                                               const Context& context) const;
 
   const Problem& problem_;
+  const CaseSample& sample_;
+  std::vector<double> sizes_;
   LatentArrays latent_;
   Problem conditionals_;  // some thousands of each kind that has parameters, and no others
 };

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <deque>
+
+#include "runtime/learning/likelihood/gaussian_stack.hpp"
+
+namespace sepset::learning {
+
+// The components of a plan that have hidden numbers.
+struct Integrals {
+  [[nodiscard]] bool empty() const { return stacks.empty(); }
+  // Per block: whether they depend on it, and whether their Hessians do.
+  [[nodiscard]] std::vector<bool> reads(std::size_t blocks) const;
+  [[nodiscard]] std::vector<bool> shaped_by(std::size_t blocks) const;
+  // Adds their part of a pass. No block that they read has statistics.
+  void add_to(Pass& pass, std::span<const ParameterBlock> blocks, std::span<const double> values,
+              Want want, const Context& context) const;
+
+  formula::Builder builder;
+  std::deque<GaussianForm> forms;
+  std::vector<GaussianStack> stacks;
+};
+
+}  // namespace sepset::learning
