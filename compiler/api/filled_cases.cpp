@@ -1,5 +1,6 @@
 #include "compiler/api/filled_cases.hpp"
 
+#include "runtime/learning/fit.hpp"
 #include "runtime/learning/structure/imputation.hpp"
 
 namespace sepset {
@@ -25,9 +26,13 @@ structure::Sample draw_blanks(const CasesWithGaps& cases, const Context& context
 }  // namespace
 
 std::optional<Index> CasesWithGaps::find_gap() const {
-  for (Index child = 0; child < dag.size(); ++child) {
-    for (const Index parent : sample.measured_in(dag[child])) {
-      for (std::size_t row = 0; row < sample.rows(); ++row) {
+  for (std::size_t row = 0; row < sample.rows(); ++row) {
+    double states = 1;
+    for (Index v = 0; v < sample.width(); ++v) {
+      if (sample.columns[v].blank(row)) states *= std::max(domains[v].size(), 1);
+    }
+    for (Index child = 0; child < dag.size() && states > learning::kMostBranches; ++child) {
+      for (const Index parent : sample.measured_in(dag[child])) {
         if (sample.columns[parent].blank(row) && !sample.columns[child].blank(row)) return parent;
       }
     }

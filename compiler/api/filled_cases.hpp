@@ -7,8 +7,8 @@
 
 namespace sepset {
 
-// The cases of a learned network, kept because a fit cannot sum over a blank measurement that an
-// observed one depends on.
+// The cases of a learned network, kept because a fit cannot integrate a blank measurement that an
+// observed one depends on, in a row whose other blanks have too many states.
 struct CasesWithGaps {
   structure::Sample sample;
   std::vector<std::string> names;  // per column

@@ -242,17 +242,17 @@ class NetworkLearner {
       structure::Set& parents = cases.dag[edge.arc.second];
       parents = structure::with(parents, edge.arc.first);
     }
-    const std::optional<Index> gap = cases.find_gap();
-    if (!gap) return;
     for (const auto& [name, domain] : nodes_) {
       cases.names.push_back(name);
       cases.domains.push_back(domain);
     }
+    const std::optional<Index> gap = cases.find_gap();
+    if (!gap) return;
     network_.gaps = std::make_shared<const CasesWithGaps>(std::move(cases));
     Diagnostic& warning = network_.fit_warnings.emplace_back(
         warning_at(Location{reader_.name()}, std::string(kFilledIn)));
     warning.notes.push_back(fmt::format(
-        "an exact fit would need the numbers that column '{}' lacks", nodes_[*gap].name));
+        "a row that lacks '{}' has too many other blanks for an exact fit", nodes_[*gap].name));
   }
 
   RecordReader reader_;
