@@ -159,19 +159,23 @@ void find_invalid(const FitFailure& failure, const Model& model, const Term* ter
                              learning::kMostBranches, name),
                  to_sample);
   }
+  if (failure.cause == defined && term == nullptr) {
+    throw placed(
+        fmt::format("the observed ':=' that depend on {} imply each other, and so have no density",
+                    name),
+        "give them a '~' with some noise");
+  }
   if (failure.cause == defined) {
-    const Term& definition = *term;
-    bool observed = false;
-    for (std::size_t i = 0; i < definition.count; ++i) {
-      const VarId v = definition.scope.back()[i];
-      observed = observed || !std::isnan(problem.evidence[v]) ||
-                 (about.cases != nullptr && std::ranges::count(about.cases->variables(), v) > 0);
-    }
-    throw InputError(error_at(place,
-                              fmt::format("a fit cannot go through the ':=' of '{}', which is {}",
-                                          variable.name, observed ? "observed" : "recursive"),
-                              observed ? "leave it unobserved, or give it a '~' with some noise"
-                                       : "give each step a '~' with some noise, or " + to_sample));
+    const bool observed = !std::isnan(problem.evidence[failure.variable]) ||
+                          (about.cases != nullptr &&
+                           std::ranges::count(about.cases->variables(), failure.variable) > 0);
+    throw InputError(
+        error_at(place,
+                 fmt::format("a fit goes through the {} ':=' of '{}' only if it is {}",
+                             observed ? "observed" : "recursive", variable.name,
+                             observed ? "linear in hidden Gaussian numbers"
+                                      : "'real' and linear, and what depends on it is Gaussian"),
+                 observed ? "leave it unobserved, or give it a '~' with some noise" : to_sample));
   }
   if (failure.cause == improper || failure.cause == no_normalizer) {
     throw placed(

@@ -15,7 +15,7 @@
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/grounding/compile.hpp"
 #include "compiler/grounding/imports.hpp"
-#include "compiler/lowering/fitting_terms.hpp"
+#include "compiler/lowering/finite_part.hpp"
 #include "compiler/model/lookup.hpp"
 #include "compiler/syntax/parse.hpp"
 #include "runtime/support/memory.hpp"

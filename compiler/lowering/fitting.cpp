@@ -133,7 +133,7 @@ class ProblemBuilder {
   void add_term(const Term& term) {
     context_.throw_if_stopped();
     if (defines_number(term)) {
-      add({.count = term.count, .scope = term.scope, .children = 1, .is_definition = true}, &term);
+      add_definition(term);
     } else if (term.tables) {
       add({term.count, term.scope, term.children(), term.tables}, &term);
     } else if (term.expression) {
@@ -152,6 +152,17 @@ class ProblemBuilder {
   void add(Factors factors, const Term* origin) {
     problem_.factors.push_back(std::move(factors));
     made_.origins.push_back(origin);
+  }
+
+  void add_definition(const Term& term) {
+    Term residual = term;
+    residual.kind = Term::Kind::conditional;  // which may be smooth
+    Arena& arena = arena_for(residual);
+    Factors factors = factors_of(term, term.expression->formula, arena);
+    factors.energy =
+        arena.make(Op::subtract, {arena.leaf(Op::axis, term.scope.size() - 1), factors.energy});
+    factors.is_definition = true;
+    add(std::move(factors), &term);
   }
 
   // What is known of given variables is given too.
@@ -232,7 +243,7 @@ class ProblemBuilder {
         for (Scalar& part : *list) part = over_axes(term, part, places, arena);
       }
     }
-    if (expression.meaning < TermExpression::Meaning::energy) {
+    if (expression.meaning < TermExpression::Meaning::value) {
       factors.energy =
           arena.make(Op::negate, {arena.make(Op::log, {factors.energy}, expression.span)});
     }

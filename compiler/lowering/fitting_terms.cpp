@@ -17,10 +17,6 @@ std::vector<const Term*> definitions_of_numbers(const Model& model) {
 
 }  // namespace
 
-bool defines_number(const Term& term) {
-  return term.expression && term.expression->meaning == TermExpression::Meaning::value;
-}
-
 FittingTerms::FittingTerms(const Model& model, FunctionRef<bool(VarId)> is_observed)
     : definitions_(definitions_of_numbers(model)),
       inlining_(definitions_, model.variable_count(), is_observed) {
@@ -35,7 +31,7 @@ FittingTerms::FittingTerms(const Model& model, FunctionRef<bool(VarId)> is_obser
 std::vector<Term> FittingTerms::operator()(const Term& term) const {
   if (defines_number(term)) {
     const auto at = std::ranges::lower_bound(definitions_, &term);
-    return stays_[at - definitions_.begin()] ? std::vector{term} : std::vector<Term>();
+    if (!stays_[at - definitions_.begin()]) return {};
   }
   std::vector<Term> terms;
   for (Inlining::Piece& piece : inlining_.apply(term)) terms.push_back(std::move(piece.term));

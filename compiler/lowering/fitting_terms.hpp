@@ -2,12 +2,10 @@
 
 #include <vector>
 
+#include "compiler/lowering/finite_part.hpp"
 #include "compiler/lowering/inlining.hpp"
 
 namespace sepset::semantics {
-
-// Whether it is the `:=` of a real or an int.
-bool defines_number(const Term& term);
 
 // A model's terms as a fit sees them: with the definitions of numbers written into their readers.
 // Borrows the model.

@@ -13,15 +13,15 @@ inline constexpr std::size_t kMostBranches = 1024;
 // There is no estimate, for a cause that only the caller can put a name to.
 struct FitFailure : NoAnswer {
   enum class Cause : std::uint8_t {
-    impossible,     // a case has probability 0 from every start
-    invalid,        // a factor has no value at any start; `values` are the first start's
-    unobserved,     // a factor depends on `variable`, which a case leaves out: a predictor, or a
-                    // number that is not real or that the method cannot integrate
-    integral,       // the normalizer would be an integral over such a number
-    not_gaussian,   // a factor is not quadratic in the hidden `variable`
-    mixed,          // hidden numbers hang together with too many states, among them `variable`'s
-    defined,        // the likelihood depends on the definition of `variable`
-    improper,       // at every start, the integral over `variable` and its neighbours is infinite
+    impossible,    // a case has probability 0 from every start
+    invalid,       // a factor has no value at any start; `values` are the first start's
+    unobserved,    // a factor depends on `variable`, which a case leaves out: a predictor, or a
+                   // number that is not real or that the method cannot integrate
+    integral,      // the normalizer would be an integral over such a number
+    not_gaussian,  // a factor is far from quadratic in the hidden `variable`
+    mixed,         // hidden numbers hang together with too many states, among them `variable`'s
+    defined,   // a definition that the likelihood depends on is not linear in hidden real numbers
+    improper,  // at every start, the integral over `variable` and its neighbours is infinite
     no_normalizer,  // the same, when only what is given is observed
     collapsed,      // from every start, the spread at `index` shrinks onto single points
   };

@@ -39,7 +39,7 @@ struct Factors {
   std::vector<formula::Space::Input> inputs;
   bool normalize = false;  // the weights of the one child's states are scaled to sum to 1
   std::optional<MultiNormalParts> multi_normal;
-  bool is_definition = false;  // of a number, without an energy: it stops a fit that depends on it
+  bool is_definition = false;  // of a number: `energy` is no energy, but the child less its value
 };
 
 struct Problem {

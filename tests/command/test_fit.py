@@ -203,10 +203,11 @@ class Cases(FitTest):
 class Troubles(FitTest):
     def test_failures_are_named(self):
         forbidden = "var a, b : 0..1\nparam p : probability\na ~ Bernoulli(p)\nb := a\n"
+        counted = LINE.replace("var x, y", "var x : int\nvar y")
         root = "param m : real\nvar x, y : real\ny ~ Normal(m + sqrt(x), 1)\n"
         for model, cases, status, message in [
             (forbidden, "a,b\n0,0\n0,1\n", 3, "line 3 of c.csv has probability 0"),
-            (LINE, "x,y\n1,2\n,3\n2,2\n4,1\n", 2, "c.csv:3: error: 'x' has no value"),
+            (counted, "x,y\n1,2\n,3\n2,2\n4,1\n", 2, "c.csv:3: error: 'x' has no value"),
             (LINE, "x,y\n1,2\n2,4\n3,6\n", 3, "'s' collapses"),
             ("var x : real\n", "x\n2\n2\n", 3, "'sd(x)' collapses"),
             (root, "x,y\n1,2\n-1,3\n", 2, "line 3 of c.csv"),

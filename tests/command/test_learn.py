@@ -133,10 +133,8 @@ class Learn(CommandTest):
         cases = self.write("gaps.csv", as_csv(["group", "dose", "level", "day", "late"], rows))
         arrows = ("--require", "group->dose", "--require", "dose->level", "--max-parents", 1)
         self.assertEqual(self.sepset("learn", cases, *arrows).stderr, "")
-        warning = self.sepset("learn", cases, *arrows, "-o", "net.sep").stderr
-        self.assertRegex(warning, "(?s)not exact.*column 'dose'")
+        self.assertEqual(self.sepset("learn", cases, *arrows, "-o", "net.sep").stderr, "")
         text = self.read("net.sep")
-        self.assertIn("not exact", text)
         # The two groups' doses, the level's line and spread, and the tables of day and late.
         wanted = [0, 1, 3, 1, 0, 2, 1, 1 / 3, 1 / 3, 1 / 3, 0.4, 0.6]
         numbers = re.findall(r"-?\d[\d.e-]*", text[text.index("dose ~") :])
@@ -144,6 +142,15 @@ class Learn(CommandTest):
             self.assertAlmostEqual(float(got), value, delta=0.08)
         got = self.ask("net.sep", "probability(group == b)", "--observe", "dose=1.5")
         self.assertAlmostEqual(got["value"], 0.5, delta=0.05)
+
+    def test_too_many_blanks_for_an_exact_fit(self):
+        draws = random.Random(1)
+        rows = [[dose, level, *draws.choices("abcdef", k=4)] for _, dose, level in doses()]
+        rows[0] = ["", rows[0][1], "", "", "", ""]
+        cases = self.write("gaps.csv", as_csv(["dose", "level", *"pqrs"], rows))
+        warning = self.sepset("learn", cases, "--require", "dose->level", "-o", "net.sep").stderr
+        self.assertRegex(warning, "(?s)not exact.*lacks 'dose'")
+        self.assertIn("not exact", self.read("net.sep"))
 
     def test_a_row_of_empty_cells_needs_no_weight(self):
         rows = [[*row, 2] for row in garden(300)]

@@ -4,14 +4,17 @@
 #include <vector>
 
 #include "runtime/formula/quick.hpp"
+#include "runtime/learning/likelihood/atoms.hpp"
 #include "runtime/learning/likelihood/features.hpp"
-#include "runtime/learning/likelihood/summation.hpp"
 
 namespace sepset::learning {
 
 // A group's energy E, for one choice of the columns that are hidden numbers x, with its slopes g
 // and second derivatives H in those. Where x has the mean m and the covariance S, a quadratic has
 // the expectation E(m) + tr(H S) / 2.
+//
+// A definition c(x) = 0 has a last unknown u, its Lagrange multiplier, and with any scale r the
+// energy u r c + (r c)^2 / 2 + ln(2 pi / r). The same equations then hold, for |det H|.
 class GaussianForm {
  public:
   // A second derivative that is not 0 everywhere, by two of the hidden columns.
@@ -31,6 +34,20 @@ class GaussianForm {
     std::span<const double> parameters;
     const double* means;        // per unknown
     const double* covariances;  // per entry
+    const double* extras;       // per unknown: a multiplier's r, or else v of Job::shift
+  };
+
+  // Each adds something of every row to the row's unknowns, entries or parameters.
+  enum class Job : std::uint8_t {
+    slopes,      // g
+    curvatures,  // H
+    gradient,    // of the expectation, by the parameters
+    sizes,       // for Want::curvature
+    reach,
+    // For Laplace's approximation, where H depends on x:
+    skew,       // the slopes in x of tr(H S) / 2
+    shift,      // of -v' g, by the parameters
+    concavity,  // more than 0 where H is not positive semidefinite
   };
 
   // `hidden` has a flag per column.
@@ -39,8 +56,12 @@ class GaussianForm {
 
   [[nodiscard]] const Factors& factors() const { return *factors_; }
   [[nodiscard]] const std::vector<bool>& hidden() const { return hidden_; }
-  // A column in which the energy is not quadratic. If there is one, the rest is not to be used.
+  // A column in which the energy is not quadratic, or a definition is not linear.
   [[nodiscard]] std::optional<std::size_t> curved_column() const { return curved_column_; }
+  [[nodiscard]] bool is_curved() const { return curved_column_.has_value(); }
+  // A curved one is only if it is the smooth likelihood of something observed. The rest needs this.
+  [[nodiscard]] bool is_usable() const { return energy_.has_value(); }
+  // Without a multiplier.
   [[nodiscard]] std::size_t unknowns() const { return unknowns_; }
   [[nodiscard]] std::span<const Pair> pairs() const { return pairs_; }
   [[nodiscard]] const Features& features() const { return features_; }
@@ -55,27 +76,18 @@ class GaussianForm {
   [[nodiscard]] formula::Space space_of(const Rows& rows, const Point& point) const;
   // At the means. False if one is NaN or -inf.
   bool fill(const formula::Space& space, double* energies, const Context& context) const {
-    return code_.value().energy.run(space, energies, context);
+    return energy_.value().run(space, energies, context);
   }
-  // These add each row's g to its unknowns, its H to its entries, and what is wanted of its
-  // expectation to the parameters' numbers.
-  [[nodiscard]] const formula::Accumulator& slopes() const { return code_.value().slopes; }
-  [[nodiscard]] const formula::Accumulator& curvatures() const { return code_.value().curvatures; }
-  [[nodiscard]] const formula::Accumulator& sums(Want want) const;
+  [[nodiscard]] const formula::Accumulator& operator[](Job job) const {
+    return jobs_[static_cast<std::size_t>(job)];
+  }
 
  private:
-  struct Code {
-    formula::Filler energy;
-    formula::Accumulator slopes;
-    formula::Accumulator curvatures;
-    formula::Accumulator gradient;
-    formula::Accumulator sizes;
-    formula::Accumulator reach;
-  };
+  class Compiler;
 
   Scalar bind(const Problem& problem, formula::Builder& builder);
   void find_degrees(Scalar energy);
-  void compile(Scalar energy, formula::Builder& builder);
+  [[nodiscard]] bool is_smooth_likelihood(Scalar energy) const;
 
   const Factors* factors_;
   std::vector<bool> hidden_;
@@ -87,7 +99,8 @@ class GaussianForm {
   std::vector<Pair> pairs_;
   std::vector<std::uint32_t> blocks_;
   std::vector<std::uint32_t> shaping_blocks_;
-  std::optional<Code> code_;
+  std::optional<formula::Filler> energy_;
+  std::vector<formula::Accumulator> jobs_;
   double work_ = 0;
   double setup_ = 0;
 };

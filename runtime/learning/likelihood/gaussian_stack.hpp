@@ -5,6 +5,7 @@
 
 #include "runtime/learning/likelihood/gaussian_form.hpp"
 #include "runtime/learning/likelihood/pass.hpp"
+#include "runtime/learning/likelihood/summation.hpp"
 #include "runtime/sparse/cholesky.hpp"
 
 namespace sepset::learning {
@@ -12,6 +13,7 @@ namespace sepset::learning {
 // Some Gaussian components as the blocks of one system of equations. With the means m = argmin E,
 //   ln Z = -E(m) + (n ln 2 pi - ln det H) / 2,   d ln Z = -(the expectation of dE).
 // A component with hidden states has a block, or branch, for each, and Z is the sum of theirs.
+// Where E is not quadratic, the same is Laplace's approximation.
 class GaussianStack {
  public:
   struct Component {
@@ -20,6 +22,7 @@ class GaussianStack {
     VarId variable = 0;  // one of its hidden numbers, for errors
     Index unknowns = 0;  // in each branch
     Index branches = 1;
+    bool is_curved = false;  // alike in all of a stack
   };
 
   // Borrows both.
@@ -30,13 +33,13 @@ class GaussianStack {
   // factor the number of its form, its unknowns' numbers within the branch, and its features.
   void add_component(const Component& component) { components_.push_back(component); }
   void add_branch(std::span<const double> record);
-  [[nodiscard]] bool is_empty() const { return components_.empty(); }
   [[nodiscard]] bool is_full() const;
   // After the last branch.
   void plan(const Context& context);
 
   [[nodiscard]] double work() const { return work_; }  // of a pass, in about nanoseconds
-  // Adds the weighted sum of ln Z and what is wanted, or a failure. Threads may share the stack.
+  // Adds the weighted sum of ln Z and what is wanted, or a failure; throws one that no
+  // other values would cure. Threads may share the stack.
   void add_to(Pass& pass, std::span<const double> values, Want want, const Context& context) const;
 
  private:
@@ -48,6 +51,7 @@ class GaussianStack {
   };
   class Solver;
 
+  void find_columns(Slice& slice) const;
   void find_pattern();
 
   const Problem* problem_;
@@ -55,6 +59,9 @@ class GaussianStack {
   std::vector<Component> components_;
   Buffer<double> constants_;                    // per branch
   Buffer<Index> starts_ = Buffer<Index>(1, 0);  // of each branch's unknowns
+  // The multipliers of definitions follow all the other unknowns.
+  Buffer<Index> multiplier_starts_ = Buffer<Index>(1, 0);
+  Buffer<Index> anchors_;  // per multiplier: the unknown that is defined, or kNone
   std::vector<Slice> slices_;
   std::vector<Index> slice_of_;  // per form, until plan()
   std::size_t rows_ = 0;

@@ -41,6 +41,16 @@ void IntegralPacker::refuse(FitFailure::Cause cause, Index factor, VarId variabl
   throw FitFailure(failure);
 }
 
+void IntegralPacker::refuse_curve(Index factor, const GaussianForm& form, Index line) const {
+  const VarId v = unrolled_.scopes[factor][form.curved_column().value_or(0)];
+  const Index own = unrolled_.conditional[v];
+  const bool is_defined = own != kNone && problem_.factors[unrolled_.group[own]].is_definition;
+  if (!is_defined && !form.factors().is_definition)
+    refuse(FitFailure::Cause::not_gaussian, factor, v, line);
+  const Index blamed = form.factors().is_definition ? factor : own;
+  refuse(FitFailure::Cause::defined, blamed, unrolled_.scopes[blamed].back(), line);
+}
+
 Index IntegralPacker::form_for(Index factor, std::span<const double> values, Index line) {
   const Index group = unrolled_.group[factor];
   const std::span<const VarId> scope = unrolled_.scopes[factor];
@@ -56,8 +66,7 @@ Index IntegralPacker::form_for(Index factor, std::span<const double> values, Ind
   if (factors.normalize) refuse(FitFailure::Cause::not_gaussian, factor, numbers_[0], line);
   const GaussianForm& form =
       forms_.emplace_back(problem_, factors, std::move(hidden), plan_.integrals.builder);
-  if (const std::optional<std::size_t> column = form.curved_column())
-    refuse(FitFailure::Cause::not_gaussian, factor, scope[*column], line);
+  if (!form.is_usable()) refuse_curve(factor, form, line);
   waiting_.emplace_back();
   return last = at->second;
 }
@@ -78,6 +87,8 @@ void IntegralPacker::add_branch(std::span<const Index> factors, std::span<const 
       continue;
     }
     const Index f = form_for(factor, values, line);
+    if (forms_[f].is_curved()) curved_ = factor;
+    if (forms_[f].factors().is_definition) definition_ = factor;
     Waiting& waiting = waiting_[f];
     records_.push_back(f);
     waiting.items.instances.push_back(instance);
@@ -95,6 +106,7 @@ void IntegralPacker::add(std::span<const Index> factors, std::span<double> value
                          Index line) {
   numbers_.clear();
   states_.clear();
+  curved_ = definition_ = kNone;
   std::size_t branches = 1;
   std::optional<std::pair<Index, VarId>> excess;
   for (const Index factor : factors) {
@@ -124,6 +136,11 @@ void IntegralPacker::add(std::span<const Index> factors, std::span<double> value
     }
     add_branch(factors, values, line);
   }
+  components_.back().is_curved = curved_ != kNone;
+  if (curved_ != kNone && definition_ != kNone)
+    refuse(FitFailure::Cause::defined, definition_, unrolled_.scopes[definition_].back(), line);
+  if (curved_ != kNone && weight < 0)
+    refuse(FitFailure::Cause::integral, curved_, numbers_[0], line);
   plan_.hidden = plan_.hidden || (branches > 1 && weight > 0);
   for (const VarId v : states_) values[v] = formula::kNaN;
   for (const std::vector<VarId>* list : {&numbers_, &states_}) {
@@ -149,11 +166,12 @@ void IntegralPacker::pack() {
   };
   for (const Component& component : components_) {
     constexpr Index kMostMergedUnknowns = 512;
-    if (component.branches == 1 && component.unknowns <= kMostMergedUnknowns) {
+    if (component.branches == 1 && !component.is_curved &&
+        component.unknowns <= kMostMergedUnknowns) {
       merge(component, next_record());
       continue;
     }
-    GaussianStack& stack = open_stack();
+    GaussianStack& stack = open_stack(component.is_curved);
     stack.add_component(component);
     for (Index b = 0; b < component.branches; ++b) stack.add_branch(next_record());
   }
@@ -192,7 +210,7 @@ void IntegralPacker::stack_kinds() {
     for (std::size_t at = 0; at < rows.size();) {
       component.weight = std::copysign(rows[at++], component.weight);
       for_each_response(forms_, record, [&, &rows = rows](double& x) { x = rows[at++]; });
-      GaussianStack& stack = open_stack();
+      GaussianStack& stack = open_stack(false);
       stack.add_component(component);
       stack.add_branch(record);
     }
@@ -202,25 +220,28 @@ void IntegralPacker::stack_kinds() {
   held_ = 0;
 }
 
-GaussianStack& IntegralPacker::open_stack() {
-  if (stack_ && stack_->is_full()) close_stack();
-  return stack_ ? *stack_ : stack_.emplace(problem_, forms_);
+GaussianStack& IntegralPacker::open_stack(bool curved) {
+  std::optional<GaussianStack>& stack = stacks_[curved ? 1 : 0];
+  if (stack && stack->is_full()) close_stack(curved);
+  return stack ? *stack : stack.emplace(problem_, forms_);
 }
 
-void IntegralPacker::close_stack() {
-  if (!stack_) return;
+void IntegralPacker::close_stack(bool curved) {
+  std::optional<GaussianStack>& stack = stacks_[curved ? 1 : 0];
+  if (!stack) return;
   context_.throw_if_stopped();
-  stack_->plan(context_);
-  plan_.work += stack_->work();
-  plan_.integrals.stacks.push_back(std::move(*stack_));
-  stack_.reset();
+  stack->plan(context_);
+  plan_.work += stack->work();
+  plan_.integrals.stacks.push_back(std::move(*stack));
+  stack.reset();
 }
 
 void IntegralPacker::finish() {
   pack();
   records_ = {};
   stack_kinds();
-  close_stack();
+  close_stack(false);
+  close_stack(true);
 }
 
 }  // namespace sepset::learning

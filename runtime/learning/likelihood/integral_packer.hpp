@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "runtime/learning/likelihood/plan.hpp"
@@ -34,13 +35,14 @@ class IntegralPacker {
   };
 
   [[noreturn]] void refuse(FitFailure::Cause cause, Index factor, VarId variable, Index line) const;
+  [[noreturn]] void refuse_curve(Index factor, const GaussianForm& form, Index line) const;
   Index form_for(Index factor, std::span<const double> values, Index line);
   void add_branch(std::span<const Index> factors, std::span<const double> values, Index line);
   void pack();
   void merge(const Component& component, std::span<double> record);
   void stack_kinds();
-  GaussianStack& open_stack();
-  void close_stack();
+  GaussianStack& open_stack(bool curved);
+  void close_stack(bool curved);
 
   const Problem& problem_;
   const Unrolled& unrolled_;
@@ -53,7 +55,9 @@ class IntegralPacker {
   // The component in hand.
   std::vector<VarId> numbers_;
   std::vector<VarId> states_;
-  Buffer<Index> places_;  // per variable: in one of those, or kNone
+  Index curved_ = kNone;      // a factor that is
+  Index definition_ = kNone;  // likewise
+  Buffer<Index> places_;      // per variable: in one of those, or kNone
 
   // These wait for their features.
   std::vector<Component> components_;
@@ -64,8 +68,8 @@ class IntegralPacker {
   DistinctLists<double> signatures_;
   std::vector<Kind> kinds_;
   std::vector<double> row_;
-  std::size_t held_ = 0;  // numbers, in those
-  std::optional<GaussianStack> stack_;
+  std::size_t held_ = 0;                                // numbers, in those
+  std::array<std::optional<GaussianStack>, 2> stacks_;  // the second for curved components
 };
 
 }  // namespace sepset::learning

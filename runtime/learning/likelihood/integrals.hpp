@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 
 #include "runtime/learning/likelihood/gaussian_stack.hpp"
@@ -9,6 +10,9 @@ namespace sepset::learning {
 // The components of a plan that have hidden numbers.
 struct Integrals {
   [[nodiscard]] bool empty() const { return stacks.empty(); }
+  [[nodiscard]] bool are_exact() const {
+    return std::ranges::none_of(forms, &GaussianForm::is_curved);
+  }
   // Per block: whether they depend on it, and whether their Hessians do.
   [[nodiscard]] std::vector<bool> reads(std::size_t blocks) const;
   [[nodiscard]] std::vector<bool> shaped_by(std::size_t blocks) const;

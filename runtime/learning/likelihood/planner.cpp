@@ -91,21 +91,32 @@ class CasePlanner {
                                      (group.multi_normal ? group.children : 0));
   }
 
+  [[nodiscard]] bool has_hidden_number(Index f, std::span<const double> values) const {
+    return std::ranges::any_of(without_row(f), [&](VarId v) {
+      return problem_.cardinality[v] == 0 && std::isnan(values[v]);
+    });
+  }
+
   void find_relevant(Relevance& relevance, std::span<const double> values, Index line) const {
     relevance.find(values);
     if (!has_needs_) return;
     for (const Index f : relevance.factors()) {
       const Factors& group = problem_.factors[unrolled_.group[f]];
-      for (const VarId v : group.is_definition ? unrolled_.scopes[f].last(1) : without_row(f)) {
-        if (!group.is_definition && (!std::isnan(values[v]) || !needed_[v])) continue;
-        using enum FitFailure::Cause;
-        const bool is_case = &relevance == &observed_ || problem_.given[v];
-        FitFailure failure(group.is_definition ? defined : is_case ? unobserved : integral);
-        if (line > 0) failure.line = line;
-        failure.factors = unrolled_.group[f];
-        failure.variable = v;
-        throw FitFailure(failure);
-      }
+      const std::span<const VarId> scope = without_row(f);
+      const auto is_missing = [&](VarId v) { return std::isnan(values[v]) && needed_[v]; };
+      const auto missing = std::ranges::find_if(scope, is_missing);
+      // A definition has a density only if it holds hidden numbers together.
+      const bool is_bare =
+          group.is_definition && (is_missing(scope.back()) || !has_hidden_number(f, values));
+      if (missing == scope.end() && !is_bare) continue;
+      using enum FitFailure::Cause;
+      const VarId v = is_bare ? scope.back() : *missing;
+      const bool is_case = &relevance == &observed_ || problem_.given[v];
+      FitFailure failure(is_bare ? defined : is_case ? unobserved : integral);
+      if (line > 0) failure.line = line;
+      failure.factors = unrolled_.group[f];
+      failure.variable = v;
+      throw FitFailure(failure);
     }
   }
 
@@ -120,12 +131,7 @@ class CasePlanner {
   }
 
   void add_component(std::span<double> values, double weight, Index line) {
-    const auto is_hidden_number = [&](VarId v) {
-      return problem_.cardinality[v] == 0 && std::isnan(values[v]);
-    };
-    if (std::ranges::none_of(component_, [&](Index f) {
-          return std::ranges::any_of(without_row(f), is_hidden_number);
-        })) {
+    if (std::ranges::none_of(component_, [&](Index f) { return has_hidden_number(f, values); })) {
       for (const Index f : component_) add_factor(f, values);
       packer_.end_component(weight, line);
     } else if (!settings_.omits_integrals) {

@@ -304,6 +304,7 @@ class Fitter {
     estimate.converged = best().converged && !estimate.stopped;
     estimate.iterations = best().passes;
     if (estimate.exact) estimate.log_likelihood = best().score.log_likelihood;
+    estimate.exact = estimate.exact && likelihood_->plan().integrals.are_exact();
     estimate.log_prior = best().score.log_prior;
     estimate.cases = likelihood_->plan().cases;
     estimate.values = std::move(best().values);

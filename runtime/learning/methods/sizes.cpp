@@ -42,7 +42,7 @@ class SizeFinder {
         blocks_(problem.blocks.size(), kNaN) {
     measure_variables(sample);
     for (const Factors& factors : problem.factors) {
-      if (!factors.tables && !factors.is_definition) add_group(factors);
+      if (!factors.tables) add_group(factors);
     }
   }
 
@@ -207,6 +207,9 @@ class SizeFinder {
 
   void pass_down(const Group& group, const Node& node, double size) {
     for (const Scalar peer : peers_of(node)) want(group, peer, size);
+    constexpr std::array kOfPureNumbers{Op::exp, Op::sigmoid, Op::softplus, Op::tanh,
+                                        Op::log_normal_cdf};
+    if (std::ranges::count(kOfPureNumbers, node.op) > 0) want(group, node.operands[0], 1);
     const auto [p, q] = powers_of(node);
     if (p == 0) return;
     const std::span<const Scalar> in = node.operands;
@@ -225,7 +228,7 @@ class SizeFinder {
       sizes_[k] = slot != nullptr ? *slot : from_operands(group, *nodes[k]);
     }
     const std::size_t order = group.factors->multi_normal ? group.roots.size() / 3 : 0;
-    if (order == 0 && from_energy) want(group, group.roots[0], 1);
+    if (order == 0 && from_energy && !group.factors->is_definition) want(group, group.roots[0], 1);
     for (std::size_t d = 0; d < order; ++d) {
       const auto part = [&](std::size_t k) { return group.roots[k * order + d]; };
       if (!part(1).constant()) want(group, part(0), size_of(group, part(1)));
