@@ -263,7 +263,7 @@ observe y = t.y
 
 class Fields(HiddenTest):
     def test_the_normalizer_counts(self):
-        draws, n = random.Random(7), 24
+        draws, n = random.Random(8), 32
         ys = [6 * math.sin(2 * math.pi * i / n) + draws.gauss(0, 1.5) for i in range(n)]
 
         def height(tie, noise):
