@@ -236,6 +236,13 @@ std::optional<double> FieldExpansion::expand(const double* point) {
   return energy;
 }
 
+double FieldExpansion::energy(const double* point) {
+  double sum = 0;
+  for (Group& group : groups_)
+    group.tape.run(point, [&] { sum += group.tape.sum(group.outputs.size()); });
+  return sum;
+}
+
 void FieldExpansion::release_hessian() {
   for (Buffer<double>& array : hessian_.arrays) array = Buffer<double>();
 }

@@ -25,6 +25,7 @@ class FieldExpansion {
   // Returns the energy, which may be infinite or NaN; or no value if two unknowns meet that are not
   // neighbours.
   std::optional<double> expand(const double* point);
+  double energy(const double* point);
   [[nodiscard]] std::span<double> gradient() { return gradient_; }
   [[nodiscard]] const sparse::Stencil& hessian() const { return hessian_; }
   void release_hessian();

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kKrylovBlock = 1U << 15;
 // Past this, rounding alone would cost an answer its digits.
-constexpr double kGreatestAmplification = 1e11;
+constexpr double kGreatestAmplification = 1e10;
 
 template <class T>
 double blockwise_product(const T* a, const T* b, std::size_t count, const Context& context) {

@@ -26,6 +26,10 @@ class ConjugateGradients {
   // The same until the residual, in the preconditioner's norm, has shrunk by `tolerance`.
   [[nodiscard]] bool solve_roughly(std::span<double> b, double tolerance);
 
+  // After `certify`: about the greatest error, per greatest residual over the diagonal.
+  [[nodiscard]] double amplification() const { return amplification_; }
+  // About the greatest entry.
+  [[nodiscard]] double scale_of_diagonal() const { return 1 / scale_; }
   // Whether the last failure was only for want of iterations.
   [[nodiscard]] bool ran_out() const { return ran_out_; }
   // Of all solves so far.
@@ -57,7 +61,7 @@ class ConjugateGradients {
   Buffer<double> residual_;
   Buffer<double> direction_;
   Buffer<double> image_;
-  double amplification_ = 0;  // the greatest error, per greatest residual over the diagonal
+  double amplification_ = 0;
   std::size_t iterations_ = 0;
   bool ran_out_ = false;
 };

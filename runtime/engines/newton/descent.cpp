@@ -31,14 +31,14 @@ bool Descent::expand(Point& point, double caution) {
   objective_.setting(point, Objective::caution) = caution;
   system_->expand(point);
   metric_.resize(system_->gradient.size());
-  bool finite = true;
+  finite_ = true;
   for (std::size_t i = 0; i < metric_.size(); ++i) {
     const double scale = objective_.scale(point, i);
     metric_[i] = std::abs(system_->diagonal[i]) + std::abs(system_->gradient[i]) / scale;
     if (metric_[i] < 1e-200) metric_[i] = 1 / (scale * scale);
-    finite = finite && std::isfinite(metric_[i]);
+    finite_ = finite_ && std::isfinite(metric_[i]);
   }
-  return finite;
+  return finite_;
 }
 
 bool Descent::begin(Point& point) {
@@ -109,6 +109,7 @@ double Descent::search(Point& point, double& value, double promise) {
   };
   double t = std::min(1.0, kLongestStep / reach);
   double found = value_at(t);
+  blocked_ = found == kInfinity && objective_.has_limits();
   for (int tries = 0; !(found < value - 1e-4 * t * promise); ++tries) {
     t *= tries < 3 ? 0.5 : 0.2;
     if (tries == 30) return 0;
@@ -138,7 +139,7 @@ void Descent::learn(double t) {
     }
   } else if (t < 0.5 && caution_ < 1) {
     caution_ = std::min(1.0, std::max(caution_ * 4, t < 0.01 ? 0.25 : 0.01));
-  } else if (t < 0.1) {
+  } else if (t < 0.1 && !blocked_) {
     damping_ = std::max(damping_ * 10, 1e-8);
   }
 }
@@ -161,18 +162,19 @@ void Descent::step(Point& point, bool reals_only) {
   if (!promise) damping_ = 0;
 }
 
-Descent::Ending Descent::run(Point& point, double tolerance, bool polish) {
+Descent::Ending Descent::run(Point& point, double tolerance, bool polish, std::size_t most) {
   constexpr double kShort = 1e-7;
   constexpr int kMostIdle = 4;
   const Context& context = objective_.context();
   double value = objective_.value(point);
+  const std::size_t last_step = std::min(last_step_, steps_ + most);
   double last_length = kInfinity;
   damping_ = std::min(damping_, 1.0);
   for (int idle = 0; idle < kMostIdle; ++steps_) {
     if (has_run_away(point) || value < -1e200) return Ending::runaway;
-    if (steps_ >= last_step_ || context.should_stop()) return Ending::spent;
+    if (steps_ >= last_step || context.should_stop()) return Ending::spent;
     const std::optional<double> promise = find_step(point, false);
-    if (!promise) return Ending::stalled;
+    if (!promise) return finite_ ? Ending::stalled : Ending::runaway;
     const double gain = *promise * (1 + damping_);
     const double rounding = 1e-13 * (unit_ + std::abs(value));
     if (gain > std::max(tolerance, rounding)) {

@@ -32,8 +32,9 @@ class Descent {
   void restart(std::size_t steps);
   // Whether the objective and its derivatives are finite at the point. If so, finds the unit.
   [[nodiscard]] bool begin(Point& point);
-  // Until a step promises no more than `tolerance`. If `polish`, also until it is short.
-  Ending run(Point& point, double tolerance, bool polish);
+  // Until a step promises no more than `tolerance`. If `polish`, also until it is short. It is
+  // also `spent` after `most` steps.
+  Ending run(Point& point, double tolerance, bool polish, std::size_t most = kNone);
   // One step, in which only the unknowns that are `real` move, if `reals_only`.
   void step(Point& point, bool reals_only);
   std::optional<Weakest> weakest(Point& point);
@@ -44,6 +45,7 @@ class Descent {
   [[nodiscard]] double length(const Point& point, std::span<const double> step) const;
   // 1, unless the whole energy is on a smaller scale.
   [[nodiscard]] double unit() const { return unit_; }
+  [[nodiscard]] bool is_blocked() const { return blocked_; }
   [[nodiscard]] std::size_t steps() const { return steps_; }
 
  private:
@@ -61,6 +63,8 @@ class Descent {
   Buffer<double> step_;
   Point trial_;
   Point best_;
+  bool finite_ = true;    // the last expansion
+  bool blocked_ = false;  // the last full step, by a hard limit
   double unit_ = 1;
   double caution_ = 1;
   double damping_ = 0;

@@ -25,9 +25,9 @@ std::vector<VarId> foremost(std::span<const VarId> unknowns, double share, Size 
 
 Failure improper(std::vector<VarId> variables) {
   return {NoAnswer::Reason::unsupported,
-          "the posterior is improper, and has no single mode: nothing holds {variables} in a "
-          "direction in which the energy is flat or falls without end; add a prior or an "
-          "observation",
+          "the posterior looks improper: nothing holds {variables} in a direction in which the "
+          "energy is flat or falls without end; add a prior or an observation, or give a 'start' "
+          "if it is flat only here",
           std::move(variables)};
 }
 
@@ -114,6 +114,18 @@ bool Minimizer::enter(Point& point) {
   return false;
 }
 
+// A low barrier lets the point jam against its limits, one after the other. A high one may outweigh
+// the energy. So it is raised only while the descent does not end.
+void Minimizer::find_centre(Point& point) {
+  constexpr std::size_t kPatience = 30;
+  for (int raises = 0; raises < 4; ++raises) {
+    const double height = objective_.setting(point, Objective::barrier);
+    if (descent_.run(point, height, false, kPatience) != Ending::spent || !descent_.is_blocked())
+      return;
+    objective_.setting(point, Objective::barrier) = height * 30;
+  }
+}
+
 // Moves a little way along the direction, to the lower side, and returns how far.
 double Minimizer::kick(Point& point, const Descent::Weakest& weakest) {
   const double reach = descent_.length(point, weakest.direction);
@@ -143,7 +155,11 @@ Descent::Ending Minimizer::settle(Minimum& found, bool refuses_flat) {
   while (ending <= Ending::loose) {
     const std::optional<Descent::Weakest> weakest = descent_.weakest(point);
     if (!weakest) return Ending::stalled;
-    if (refuses_flat ? ending == Ending::settled && weakest->curvature > kClearCurvature
+    // The barrier's push can lend a little curvature to a direction that has none.
+    const double lent =
+        objective_.has_barrier() ? objective_.setting(point, Objective::barrier) : 0;
+    if (refuses_flat ? ending == Ending::settled &&
+                           weakest->curvature > kClearCurvature + lent / descent_.unit()
                      : weakest->curvature > -kClearCurvature) {
       break;
     }
@@ -169,7 +185,7 @@ Descent::Ending Minimizer::settle(Minimum& found, bool refuses_flat) {
         return std::abs(change[i]) / objective_.scale(point, i);
       }));
     }
-    return Ending::settled;
+    return found.failure || weakest->curvature > -1e-4 ? Ending::settled : Ending::stalled;
   }
   return ending;
 }
@@ -190,33 +206,50 @@ void Minimizer::snap(Point& point, const Point& before) {
     point = std::move(snapped);
 }
 
+// What the rounding adds to the energy.
+double Minimizer::excess_at(Point& point) {
+  if (!objective_.has_kinks()) return 0;
+  const double barrier = std::exchange(objective_.setting(point, Objective::barrier), 0);
+  const double excess = std::abs(objective_.value(point) - objective_.true_energy(point));
+  objective_.setting(point, Objective::barrier) = barrier;
+  return excess;
+}
+
 Descent::Ending Minimizer::fade(Minimum& found) {
+  constexpr std::size_t kQuickStage = 2;
+  constexpr std::size_t kSlowStage = 8;
+  constexpr std::size_t kManyUnknowns = 1000;
   Point& point = found.point;
   const double unit = descent_.unit();
   const double last_barrier = objective_.has_barrier() ? 1e-12 * unit : kInfinity;
+  const auto unknowns = static_cast<double>(objective_.unknowns().size());
   Point before = point;
   double factor = 0.1;
+  // Among thousands of sharp kinks, some cut every step short. The last digits are then left.
+  bool laboured = false;
+  double excess = 0;
   while (true) {
-    // What the rounding adds to the energy.
+    excess = excess_at(point);
     double& barrier = objective_.setting(point, Objective::barrier);
     double& width = objective_.setting(point, Objective::width);
-    const double kept = std::exchange(barrier, 0);
-    const double energy = objective_.true_energy(point);
-    const double excess = objective_.has_kinks() ? std::abs(objective_.value(point) - energy) : 0;
-    const bool sharp = excess <= 1e-9 * (unit + std::abs(energy)) || width < 1e-13;
-    barrier = kept;
+    const double negligible = (laboured ? 3e-6 : 1e-9) * unit * unknowns;
+    const bool sharp = excess == 0 || width < 1e-13 || (excess <= negligible && width < 2e-5);
     if (sharp && barrier <= last_barrier) break;
     if (barrier > last_barrier) barrier *= factor;
     if (!sharp) width *= std::max(factor, 0.01);
+    double enough = objective_.has_barrier() ? barrier * 0.1 : kInfinity;
+    if (!sharp) enough = std::min(enough, excess * factor * 0.03);
+    if (laboured) enough = std::max(enough, excess * factor * 0.03);
     before = point;
     const std::size_t steps = descent_.steps();
-    const double enough = objective_.has_barrier() ? barrier * 0.1 : kInfinity;
-    const Ending ending =
-        descent_.run(point, sharp ? enough : std::min(enough, excess * factor * 0.01), false);
+    const Ending ending = descent_.run(point, enough, false);
     if (ending >= Ending::runaway) return ending;
-    factor = descent_.steps() - steps <= 2 ? 1e-3 : 0.1;
+    const std::size_t taken = descent_.steps() - steps;
+    factor = taken <= kQuickStage ? 1e-3 : 0.1;
+    laboured = laboured || (taken > kSlowStage && excess > 0 && unknowns > kManyUnknowns);
   }
-  const Ending ending = settle(found, false);
+  const Ending ending = laboured ? descent_.run(point, std::max(excess * 0.01, tolerance()), false)
+                                 : settle(found, false);
   if (ending <= Ending::loose) snap(point, before);
   return ending;
 }
@@ -244,7 +277,9 @@ std::optional<Failure> Minimizer::why_endless(Point& point, const Point& first, 
                    std::move(collapsed));
   }
   if (ending != Ending::runaway) return std::nullopt;
-  return improper(foremost(unknowns, 1e-6, [&](std::size_t i) { return distance(point, i); }));
+  return improper(foremost(unknowns, 0.01, [&](std::size_t i) {
+    return std::abs(point[unknowns[i]] - first[unknowns[i]]);
+  }));
 }
 
 Minimum Minimizer::minimize(Point point, bool fresh) {
@@ -257,6 +292,17 @@ Minimum Minimizer::minimize(Point point, bool fresh) {
   }
   descent_.restart(options_.iterations.value_or(kUsualSteps));
   if (!enter(found.point)) return found;
+  try {
+    descend(found, fresh);
+  } catch (const NoAnswer& refusal) {
+    // A solver was cut short. The point is still the best so far.
+    if (refusal.reason() != NoAnswer::Reason::stopped) throw;
+  }
+  found.energy = objective_.true_energy(found.point);
+  return found;
+}
+
+void Minimizer::descend(Minimum& found, bool fresh) {
   const Point first = found.point;
   // Effects that all start at 0 would draw their scale down into the neck of its funnel.
   const auto is_real = [&](VarId v) {
@@ -266,6 +312,7 @@ Minimum Minimizer::minimize(Point point, bool fresh) {
       std::ranges::any_of(objective_.unknowns(), is_real)) {
     for (int k = 0; k < 2; ++k) descent_.step(found.point, true);
   }
+  if (objective_.has_limits()) find_centre(found.point);
   Ending ending = settle(found, true);
   if (ending <= Ending::stalled && !found.failure &&
       (objective_.has_barrier() || objective_.has_kinks())) {
@@ -277,8 +324,6 @@ Minimum Minimizer::minimize(Point point, bool fresh) {
       ending == Ending::spent && (options_.iterations || objective_.context().should_stop());
   if (!found.converged && !found.failure && !cut_short)
     found.failure = why_endless(found.point, first, ending);
-  found.energy = objective_.true_energy(found.point);
-  return found;
 }
 
 }  // namespace sepset::continuous::newton

@@ -39,8 +39,11 @@ class Minimizer {
   void leave_edges(Point& point) const;
   [[nodiscard]] bool enter(Point& point);
   [[nodiscard]] bool pass_limits(Point& point);
+  void descend(Minimum& found, bool fresh);
+  void find_centre(Point& point);
   Ending settle(Minimum& found, bool refuses_flat);
   [[nodiscard]] double kick(Point& point, const Descent::Weakest& weakest);
+  [[nodiscard]] double excess_at(Point& point);
   Ending fade(Minimum& found);
   void snap(Point& point, const Point& before);
   [[nodiscard]] std::optional<Failure> why_endless(Point& point, const Point& first, Ending ending);

@@ -84,9 +84,32 @@ class ModeSearch {
     return rank(one) < rank(other);
   }
 
+  static bool displaces(const Minimum& second, const Minimum& first) {
+    return !second.failure && second.energy < first.energy - 1e-9 * (1 + std::abs(first.energy));
+  }
+
+  // A rate or a scale of 1 can lie on a plateau, far from the data's own.
+  Minimum with_other_scales(Minimum failed) {
+    const Objective& objective = minimizer_.objective();
+    for (const double scale : {1e-3, 1e3}) {
+      Point point = minimizer_.start();
+      bool changed = false;
+      for (std::size_t i = 0; i < objective.unknowns().size(); ++i) {
+        if (objective.support(i) != Support::positive) continue;
+        point[objective.unknowns()[i]] = scale;
+        changed = true;
+      }
+      if (!changed) break;
+      Minimum found = minimizer_.minimize(std::move(point), true);
+      if (found.converged && displaces(found, failed)) return found;
+    }
+    return failed;
+  }
+
   Minimum descend() {
     Minimum plain = minimizer_.minimize(minimizer_.start(), true);
-    if (minimizer_.is_guided() || options_.iterations || plain.failure) return plain;
+    if (minimizer_.is_guided() || options_.iterations) return plain;
+    if (plain.failure) return with_other_scales(std::move(plain));
     const std::optional<Density> skeleton = skeleton_of(density_);
     if (!skeleton || context_.should_stop()) return plain;
     // It is only a start, so it need not be exact.
@@ -94,8 +117,7 @@ class ModeSearch {
     Minimizer along_tree(*skeleton, rough, context_);
     Minimum second =
         minimizer_.minimize(along_tree.minimize(along_tree.start(), true).point, false);
-    const double clearly_lower = plain.energy - 1e-9 * (1 + std::abs(plain.energy));
-    return !second.failure && second.energy < clearly_lower ? second : plain;
+    return displaces(second, plain) ? second : plain;
   }
 
   Minimum enumerate() {
