@@ -243,8 +243,10 @@ double FieldExpansion::energy(const double* point) {
   return sum;
 }
 
-void FieldExpansion::release_hessian() {
-  for (Buffer<double>& array : hessian_.arrays) array = Buffer<double>();
+sparse::Stencil FieldExpansion::take_hessian() {
+  sparse::Stencil taken(hessian_.rows, hessian_.cols, hessian_.layers);
+  std::swap(taken, hessian_);
+  return taken;
 }
 
 }  // namespace sepset::continuous

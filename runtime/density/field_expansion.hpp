@@ -28,7 +28,8 @@ class FieldExpansion {
   double energy(const double* point);
   [[nodiscard]] std::span<double> gradient() { return gradient_; }
   [[nodiscard]] const sparse::Stencil& hessian() const { return hessian_; }
-  void release_hessian();
+  // It leaves the shape.
+  sparse::Stencil take_hessian();
 
   // Of a variable in one of the layers.
   [[nodiscard]] std::size_t row_of(VarId v) const;

@@ -35,7 +35,7 @@ double normalizer(double size) { return std::ldexp(1.0, -std::max(std::ilogb(siz
 
 }  // namespace
 
-std::optional<ConjugateGradients> ConjugateGradients::of(const Stencil& matrix,
+std::optional<ConjugateGradients> ConjugateGradients::of(Stencil matrix,
                                                          std::span<const double> shift,
                                                          const Context& context) {
   SplitStencil<double> split(matrix);
@@ -46,24 +46,20 @@ std::optional<ConjugateGradients> ConjugateGradients::of(const Stencil& matrix,
   bytes += layers * (64 + 12 * layers);
   context.require_memory(bytes * static_cast<double>(layout.size()), "the multigrid");
 
-  double greatest = greatest_magnitude(shift);
+  double greatest = 0;
   for (std::size_t a = 0; a < matrix.layers; ++a) {
     if (matrix.at(a, a, 0).empty()) return std::nullopt;
-    greatest += greatest_magnitude(matrix.at(a, a, 0));
+    Buffer<double>& diagonal = matrix.at(a, a, 0);
+    for (std::size_t i = 0; i < diagonal.size() && !shift.empty(); ++i)
+      diagonal[i] += shift[a * diagonal.size() + i];
+    greatest += greatest_magnitude(diagonal);
   }
   if (!std::isnormal(greatest)) return std::nullopt;
   const double scale = normalizer(greatest);
   matrix.for_each_array([&](std::size_t a, std::size_t b, std::size_t k) {
-    const double* entries = matrix.at(a, b, k).data();
-    Buffer<double> shifted;
-    if (k == 0 && a == b && !shift.empty()) {
-      shifted.resize(matrix.sites());
-      std::ranges::transform(matrix.at(a, a, 0), shift.subspan(a * matrix.sites()), shifted.begin(),
-                             std::plus());
-      entries = shifted.data();
-    }
+    const Buffer<double> entries = std::move(matrix.at(a, b, k));
     split.at(a, b, k).assign(layout.size(), 0.0);
-    layout.split(entries, matrix.cols, split.at(a, b, k).data(), scale);
+    layout.split(entries.data(), matrix.cols, split.at(a, b, k).data(), scale);
     layout.fill_ghosts(split.at(a, b, k).data());
   });
   std::optional<Multigrid> multigrid = Multigrid::of(split, context);

@@ -14,7 +14,7 @@ class ConjugateGradients {
  public:
   // An axis that wraps has at least three sites. `shift` is empty, or is added to the diagonal.
   // Borrows the context.
-  static std::optional<ConjugateGradients> of(const Stencil& matrix, std::span<const double> shift,
+  static std::optional<ConjugateGradients> of(Stencil matrix, std::span<const double> shift,
                                               const Context& context);
 
   // Shows that the matrix is positive definite, and finds how far a residual can hide an error.

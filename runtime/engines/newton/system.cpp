@@ -244,7 +244,7 @@ class FieldSystem : public System {
 
   void hand_over() {
     solver_.reset();
-    field_.release_hessian();
+    field_.take_hessian();
     general_ = std::make_unique<SparseSystem>(objective_);
   }
   // In the middle of a step.
