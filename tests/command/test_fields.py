@@ -28,7 +28,7 @@ class Fields(CommandTest):
                    var x[{size}], y[{size}] : real
                    fn at(i, j) = x[{index}]\nfn other(i, j) = y[{index}]
                    fn X(p) = at(p.row, p.col)\nfn Y(p) = other(p.row, p.col)\n"""
-        return self.write("m.sep", head + terms)
+        return self.write("m.sep", head + terms.replace("IJ", index))
 
     def assert_close(self, one: Any, other: Any, delta: float) -> None:
         if isinstance(one, dict):
@@ -52,8 +52,8 @@ class Fields(CommandTest):
     def test_neighbours_by_hand_with_observed_sites(self) -> None:
         terms = f"""plate i in 0..<{ROWS}, j in 1..<{COLS} {{
                       energy (at(i, j) - at(i, j - 1))^2 / (1 + abs(seen[i, j] - seen[i, j - 1])) }}
-                    plate i in 1..<{ROWS}, j in 0..<{COLS} {{ at(i, j) ~ Normal(at(i - 1, j), 2) }}
-                    plate j in 0..<{COLS} {{ observe at(0, j) = seen[0, j] }}"""
+                    plate i in 1..<{ROWS}, j in 0..<{COLS} {{ x[IJ] ~ Normal(at(i - 1, j), 2) }}
+                    plate i in 0..0, j in 0..<{COLS} {{ observe x[IJ] = seen[0, j] }}"""
         self.compare(terms, "covariance(a = at(9, 9), b = at(70, 3), c = at(0, 1))", "covariance")
         self.compare(terms, "map(x)", "energy")
 

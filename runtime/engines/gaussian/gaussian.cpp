@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/engines/gaussian/field.hpp"
 #include "runtime/engines/gaussian/filter.hpp"
+#include "runtime/engines/gaussian/normal_summary.hpp"
 #include "runtime/engines/gaussian/steps.hpp"
 #include "runtime/posterior/draw_log.hpp"
 #include "runtime/posterior/predictor.hpp"
@@ -13,17 +15,6 @@ namespace gaussian {
 namespace {
 
 using Kind = Request::Kind;
-
-// Of the standard normal, at kQuantiles.
-constexpr std::array<double, kQuantiles.size()> kNormalQuantiles{-1.959963984540054, 0,
-                                                                 1.959963984540054};
-
-void summarize_normal(double mean, double variance, double* summary) {
-  summary[0] = mean;
-  summary[1] = std::sqrt(variance);
-  for (std::size_t q = 0; q < kQuantiles.size(); ++q)
-    summary[2 + q] = mean + kNormalQuantiles[q] * summary[1];
-}
 
 void summarize_atoms(std::span<const Atom> atoms, double* summary) {
   double mean = 0;
@@ -296,6 +287,8 @@ std::optional<Failure> why_not_gaussian(const Density& density, const Request& r
 }
 
 Outcome solve_gaussian(const Density& density, const Request& request, const Context& context) {
+  if (std::optional<Outcome> found = gaussian::answer_on_grid(density, request, context))
+    return std::move(*found);
   return gaussian::Answerer(density, request, context).answer();
 }
 
