@@ -40,10 +40,14 @@ bool holds_throughout(const NumericClaim& claim, double low, double high) {
 }
 
 // A value that only rounding keeps from the bound counts as the bound.
-double without_rounding(const NumericClaim& claim, double value) {
+double without_rounding(const NumericClaim& claim, const Answer& answer, double value) {
   constexpr double kRounding = 1e-12;
-  // A mean whose addends cancel is 0 already.
-  const double scale = claim.bound == 0 && claim.query.kind == Query::Kind::log_z ? 1 : claim.bound;
+  constexpr double kTimesInSolver = 1000;
+  // A mean of states whose addends cancel is 0 already.
+  const bool may_cancel =
+      answer.kind == Query::Kind::log_z || (answer.continuous && answer.kind == Query::Kind::mean);
+  const double scale =
+      claim.bound == 0 && may_cancel ? 1 : claim.bound * (answer.continuous ? kTimesInSolver : 1);
   const bool tied =
       std::isfinite(scale) && std::abs(value - claim.bound) <= kRounding * std::abs(scale);
   return tied ? claim.bound : value;
@@ -63,7 +67,7 @@ std::optional<Diagnostic> judge(const Assertion& assertion, const Answer& answer
   const NumericClaim& claim = *assertion.numeric;
   const Summary& summary = answer.summary;
   const double found = answer.kind == Query::Kind::mean ? answer.numbers[0] : answer.value;
-  const double value = summary.exact ? without_rounding(claim, found) : found;
+  const double value = summary.exact ? without_rounding(claim, answer, found) : found;
   const bool plausible = holds_throughout(claim, value, value);
   if (summary.exact) {
     if (plausible) return std::nullopt;

@@ -8,10 +8,12 @@
 #include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/stopwatch.hpp"
+#include "compiler/diagnostics/phrases.hpp"
 #include "compiler/lowering/density_errors.hpp"
 #include "compiler/lowering/filtering.hpp"
 #include "runtime/dispatch/continuous.hpp"
 #include "runtime/engines/gaussian/gaussian.hpp"
+#include "runtime/engines/mcmc/mcmc.hpp"
 
 namespace sepset {
 namespace {
@@ -115,6 +117,19 @@ std::string refusal_of(const Question& question, const Posed& posed, FunctionRef
   return {};
 }
 
+// "NUTS: mu, tau and theta"
+std::string step_text(const Model& model, const continuous::SweepStep& step) {
+  std::vector<std::size_t> arrays;
+  for (const VarId v : step.variables) {
+    if (v < model.variable_count() &&
+        (arrays.empty() || !model.variables[arrays.back()].range.contains(v))) {
+      arrays.push_back(model.declaration_of(v));
+    }
+  }
+  const auto name = [&](std::size_t i) { return model.variables[arrays[i]].name; };
+  return fmt::format("{}: {}", step.method, list_some(arrays.size(), name));
+}
+
 }  // namespace
 
 QueryPlan plan_continuous(const Question& question) {
@@ -134,6 +149,9 @@ QueryPlan plan_continuous(const Question& question) {
   plan.refusal = refusal_of(question, *posed, [&] {
     plan.engine =
         continuous::choose_engine(density, posed->request, {}, about(question.query.kind).name);
+    if (plan.engine != GibbsOptions::kName) return;
+    for (const continuous::SweepStep& step : continuous::describe_mcmc(density, question.context))
+      plan.structure.push_back(step_text(question.model, step));
   });
   if (!plan.refusal.empty()) return plan;
   plan.why = plan.engine == GaussianOptions::kName

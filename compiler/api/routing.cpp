@@ -70,7 +70,8 @@ bool plainly_needs_density(const Model& model, const Evidence& evidence, const Q
   const auto is_hidden = [&](const Target& target) {
     const Variable& variable = model.variables[target.variable];
     return target.element ? semantics::is_hidden_number(model, evidence, *target.element)
-                          : holds_numbers(variable) && !evidence.wholly_observed(variable);
+                          : holds_numbers(variable) && variable.range.count > 0 &&
+                                !evidence.wholly_observed(variable);
   };
   return std::ranges::any_of(query.targets, is_hidden) ||
          std::ranges::any_of(model.terms, [&](const Term& term) {

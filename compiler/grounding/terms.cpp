@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <map>
 #include <unordered_set>
@@ -171,19 +170,22 @@ void check_every_row(Specializer& s, const Term& term) {
                  [&](const Run& run) { check_run(formula, space, {}, run); });
 }
 
-// Whether interval arithmetic shows that every value lies in the domain of a real or an int.
+// Whether every finite value is sure to lie in the domain of a real or an int. Its readers refuse
+// the other values.
 bool stays_within(Specializer& s, Scalar formula, const Domain& domain) {
   if (!formula.on_state() || on_parameter(formula)) return false;
+  const bool counts = domain.kind() == Domain::Kind::integer;
+  if (!counts && domain.low() < 0) return true;
   const Intervals intervals(formula, [&](const Node& node) {
     if (node.op != Op::variable)
       return Interval::of(
           evaluate_all(Scalar(&node), s.frame()->space, s.session.context()).values);
     const Domain& own = s.session.model().variables[node.slot].domain;
-    return own.finite() ? Interval::of_states(own.size()) : Interval();
+    return own.finite() ? Interval::of_states(own.size())
+                        : Interval{.whole = own.kind() == Domain::Kind::integer};
   });
   const Interval reach = intervals(formula);
-  return std::isfinite(reach.high - reach.low) && reach.low >= domain.low() &&
-         reach.high <= domain.high() && (reach.whole || domain.kind() == Domain::Kind::real);
+  return counts ? reach.whole : reach.low >= domain.low() && reach.high <= domain.high();
 }
 
 // The right side of a `:=`, checked to lie in the domain of a real or an int. A check that is not

@@ -34,6 +34,20 @@ Term as_uniform(Term term, State states) {
                   [&](Arena&) { return Scalar(1.0 / states); });
 }
 
+// A short recursion can be written in, once each step is a definition of its own.
+void add_unrolled(const Model& model, const Term& definition, std::vector<Term>& steps) {
+  constexpr std::size_t kLongestRecursion = 31;
+  const VarRange own = model.variable_of(definition.scope.back()[0]).range;
+  const auto recurs = [&](const IndexColumn& column) { return own.contains(column[0]); };
+  if (definition.count > kLongestRecursion ||
+      std::ranges::none_of(std::span(definition.scope).first(definition.first_child()), recurs)) {
+    steps.push_back(definition);
+    return;
+  }
+  for (std::uint32_t i = 0; i < definition.count; ++i)
+    steps.push_back(select_instances(definition, Selection(1, i)));
+}
+
 Buffer<double> all_values(const Model& model, const Evidence& evidence) {
   Buffer<double> values(model.variable_count(), Evidence::kUnobserved);
   for (const Variable& variable : model.variables)
@@ -94,11 +108,14 @@ bool censors(const Model& model, const Term& condition) {
 FinitePart::FinitePart(const Model& model, const Evidence& evidence)
     : model_(model), evidence_(evidence) {
   const Mutilation mutilation(model, evidence.intervened());
-  std::vector<const Term*> definitions;
+  std::vector<Term> steps;
   for (std::size_t t = 0; t < model.terms.size(); ++t) {
     const Term* term = mutilation.remainder(t);
-    if (term != nullptr && defines_number(*term)) definitions.push_back(term);
+    if (term != nullptr && defines_number(*term)) add_unrolled(model, *term, steps);
   }
+  std::vector<const Term*> definitions;
+  definitions.reserve(steps.size());
+  for (const Term& step : steps) definitions.push_back(&step);
   inlining_.emplace(definitions, model.variable_count(),
                     [&](VarId v) { return !is_hidden_number(model, evidence, v); });
   model_.terms.clear();

@@ -64,6 +64,18 @@ void write_posteriors(JsonWriter& json, const Picture& picture) {
   json.end();
 }
 
+void write_estimates(JsonWriter& json, const Picture& picture) {
+  const auto is_estimated = [](const Picture::Node& node) {
+    return node.value.find(" ± ") != std::string::npos && node.observed == Observed::no;
+  };
+  if (std::ranges::none_of(picture.nodes, is_estimated)) return;
+  json.key("estimates").begin_object(kLines);
+  for (const Picture::Node& node : picture.nodes) {
+    if (is_estimated(node)) json.key(node.name).string(node.value);
+  }
+  json.end();
+}
+
 }  // namespace
 
 std::string to_json(const Picture& picture) {
@@ -97,6 +109,7 @@ std::string to_json(const Picture& picture) {
   write_plates(json, picture);
   write_cliques(json, picture);
   write_posteriors(json, picture);
+  write_estimates(json, picture);
   if (!picture.caption.empty()) json.key("caption").strings(picture.caption);
   return json.end().finish();
 }

@@ -62,6 +62,8 @@ class TextTable {
 // A heading and aligned tables. Long results are cut short, and say so.
 std::string answer_text(const Model& model, const Answer& answer);
 std::string summaries_text(const Model& model, const Answer& answer);
+// "2.03 ± 0.51", from the numbers of a summary.
+std::string mean_and_sd_text(std::span<const double> summary);
 std::string covariance_text(const Model& model, const Answer& answer);
 inline constexpr std::size_t kElementsShown = 24;  // of one array
 // Five digits, or all of a long whole part.

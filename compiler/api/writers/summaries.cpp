@@ -83,14 +83,24 @@ std::string summaries_text(const Model& model, const Answer& answer) {
       std::vector<std::string> cells{result.name_of(model, i)};
       for (std::size_t k = 0; k < kSummarySize; ++k)
         cells.push_back(statistic_text(answer, result, i, k));
-      if (!result.errors.empty()) cells.push_back(fmt::format("{:.2g}", result.errors[i]));
-      if (!result.ess.empty()) cells.push_back(figure(result.ess[i], 0));
-      if (!result.r_hat.empty()) cells.push_back(figure(result.r_hat[i], 3));
+      if (!result.errors.empty()) {
+        const double error = result.errors[i];
+        cells.push_back(answer.continuous && error >= 10 ? rounded_text(error, error)
+                                                         : fmt::format("{:.2g}", error));
+      }
+      const bool varies = result.summary(i)[1] > 0;
+      if (!result.ess.empty()) cells.push_back(varies ? figure(result.ess[i], 0) : "-");
+      if (!result.r_hat.empty()) cells.push_back(varies ? figure(result.r_hat[i], 3) : "-");
       table.add(std::move(cells));
     }
     if (shown < result.range.count) table.add({rest_text(result.range.count - shown, "element")});
   }
   return table.str() + images;
+}
+
+std::string mean_and_sd_text(std::span<const double> summary) {
+  const double step = summary[1] / 10;
+  return rounded_text(summary[0], step) + " ± " + rounded_text(summary[1], step);
 }
 
 std::string covariance_text(const Model& model, const Answer& answer) {
