@@ -4,9 +4,17 @@
 #include <ranges>
 
 #include "runtime/density/calculus.hpp"
+#include "runtime/formula/kernels.hpp"
 #include "runtime/support/topological_order.hpp"
 
 namespace sepset::continuous {
+namespace {
+
+bool is_consecutive(const IndexColumn& column) {
+  return column.kind == IndexColumn::Kind::affine && column.step == 1;
+}
+
+}  // namespace
 
 std::vector<Stretch> schedule(std::span<const Terms* const> groups, VarId variables) {
   if (groups.empty()) return {};
@@ -45,7 +53,7 @@ std::vector<Stretch> schedule(std::span<const Terms* const> groups, VarId variab
 
 Definer::Definer(std::span<const Terms* const> groups, VarId variables, const Context& context)
     : schedule_(std::make_shared<const std::vector<Stretch>>(schedule(groups, variables))) {
-  constexpr double kWorkOfStretch = 100;
+  constexpr double kWorkOfStretch = 25;
   work_ = kWorkOfStretch * static_cast<double>(schedule_->size());
   for (const Terms* terms : groups) {
     std::vector<Scalar> slopes;
@@ -69,8 +77,16 @@ void Definer::define(double* point) {
     Tape& tape = groups_[stretch.group].value;
     tape.run(point, stretch.begin, stretch.end, [&] {
       if (terms.adds) return tape.scatter(0, terms.scope.back(), point);
-      const std::span<const VarId> children = tape.variables(terms.scope.back());
-      for (std::size_t i = 0; i < children.size(); ++i) point[children[i]] = tape[0][i];
+      const IndexColumn& child = terms.scope.back();
+      const formula::Lanes values = tape[0];
+      if (tape.size() == 1) {
+        point[child[tape.begin()]] = values[0];
+      } else if (is_consecutive(child) && values.mask != 0) {
+        std::copy_n(values.data, tape.size(), point + child[tape.begin()]);
+      } else {
+        const std::span<const VarId> children = tape.variables(child);
+        for (std::size_t i = 0; i < children.size(); ++i) point[children[i]] = values[i];
+      }
     });
   }
 }
@@ -79,15 +95,29 @@ void Definer::pull_back(const double* point, double* gradient) {
   for (const Stretch stretch : std::views::reverse(*schedule_)) {
     Group& group = groups_[stretch.group];
     Tape& tape = group.slopes;
+    const std::vector<IndexColumn>& scope = group.terms->scope;
     tape.run(point, stretch.begin, stretch.end, [&] {
-      shares_.clear();
-      for (const VarId v : tape.variables(group.terms->scope.back()))
-        shares_.push_back(gradient[v]);
+      const std::size_t size = tape.size();
+      if (size == 1) {
+        const double share = gradient[scope.back()[tape.begin()]];
+        for (std::size_t k = 0; k < group.columns.size() && share != 0; ++k)
+          gradient[scope[group.columns[k]][tape.begin()]] += share * tape[k][0];
+        return;
+      }
+      // The children's shares, and then room for their products.
+      const std::size_t room = size + formula::kWidestVector;
+      if (shares_.size() < 2 * room) shares_.resize(2 * room, 0.0);
+      if (is_consecutive(scope.back())) {
+        std::copy_n(gradient + scope.back()[tape.begin()], size, shares_.data());
+      } else {
+        std::ranges::transform(tape.variables(scope.back()), shares_.data(),
+                               [&](VarId v) { return gradient[v]; });
+      }
       for (std::size_t k = 0; k < group.columns.size(); ++k) {
-        const std::span<const VarId> parents = tape.variables(group.terms->scope[group.columns[k]]);
-        for (std::size_t i = 0; i < parents.size(); ++i) {
-          if (shares_[i] != 0) gradient[parents[i]] += shares_[i] * tape[k][i];
-        }
+        const IndexColumn& parent = scope[group.columns[k]];
+        const formula::Lanes products{&shares_[room], ~std::size_t{0}};
+        formula::weigh_lanes(shares_.data(), tape[k], size, false, &shares_[room]);
+        tape.scatter(products, parent, gradient);
       }
     });
   }

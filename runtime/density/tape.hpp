@@ -16,7 +16,10 @@ namespace sepset::continuous {
 // shares the code and the data, and may run on another thread.
 class Tape {
  public:
-  Tape(const Plate& plate, std::span<const Scalar> outputs, const Context& context);
+  // The first `summed` outputs are read only as sums over the instances, which saves their last
+  // steps.
+  Tape(const Plate& plate, std::span<const Scalar> outputs, const Context& context,
+       std::size_t summed = 0);
   Tape(const Tape& other) : Tape(other.code_) {}
   Tape(Tape&&) noexcept = default;
   Tape& operator=(const Tape& other) { return *this = Tape(other); }
@@ -48,6 +51,8 @@ class Tape {
   [[nodiscard]] std::span<const VarId> variables(const IndexColumn& column);
   // sums[column[i]] += output k of instance i.
   void scatter(std::size_t k, const IndexColumn& column, double* sums);
+  // The same for any values of the block.
+  void scatter(formula::Lanes values, const IndexColumn& column, double* sums);
 
   [[nodiscard]] const Plate& plate() const;
   [[nodiscard]] std::size_t count() const { return plate().count; }

@@ -35,13 +35,17 @@ void Potential::add(const Terms& terms, bool counts, const Context& context) {
   if (std::ranges::none_of(terms.scope, moves)) return;
   std::vector<Scalar> outputs{counts ? terms.formula : 0.0};
   std::vector<std::uint32_t> columns;
-  for (const Slope& slope : slopes_of(*chart_->builder, terms.formula)) {
-    if (!moves(terms.scope[slope.column])) continue;
+  std::vector<Slope> slopes = slopes_of(*chart_->builder, terms.formula);
+  std::erase_if(slopes, [&](const Slope& slope) { return !moves(terms.scope[slope.column]); });
+  const std::size_t spread = std::ranges::stable_partition(slopes, [&](const Slope& slope) {
+                               return is_single(terms.scope[slope.column]);
+                             }).size();
+  for (const Slope& slope : slopes) {
     outputs.push_back(slope.value);
     columns.push_back(slope.column);
     work_ += (is_single(terms.scope[slope.column]) ? 0.1 : 0.6) * static_cast<double>(terms.count);
   }
-  parts_.push_back({Tape(terms, outputs, context), std::move(columns)});
+  parts_.push_back({Tape(terms, outputs, context, outputs.size() - spread), std::move(columns)});
   work_ += parts_.back().tape.work();
 }
 
