@@ -17,6 +17,8 @@ namespace {
 
 using formula::Op, formula::Symbol;
 
+constexpr double kWidestStart = 10;
+
 enum class Link : std::uint8_t { none, positive, unit, above, below, between, stick };
 
 // Keeps a number that has been rounded onto its bound at a finite z.
@@ -27,6 +29,12 @@ struct Spread {
   Symbol variance;
 };
 
+// Close to the digamma and trigamma functions.
+Spread spread_of_log_gamma(Symbol shape) {
+  const Symbol a = of(Op::abs, shape);
+  return {ln(a + 0.5) - 1 / a, 1 / (a + 0.5) + 1 / a * (1 / a)};
+}
+
 // Roughly where a law puts z. Any answer gives the right posterior.
 std::optional<Spread> spread_of(const distributions::Law* law, Link link,
                                 std::span<const Symbol> p) {
@@ -35,12 +43,17 @@ std::optional<Spread> spread_of(const distributions::Law* law, Link link,
       law == &kNormal || law == &kStudentT || law == &kCauchy || law == &kLaplace;
   if ((symmetric && link == Link::none) || (law == &kLogNormal && link == Link::positive))
     return Spread{p[p.size() - 2], p.back() * p.back()};
-  if (law == &kBeta && link == Link::unit)
-    return Spread{ln(of(Op::abs, p[0] / p[1])), of(Op::abs, 1 / p[0] + 1 / p[1])};
+  if (law == &kBeta && link == Link::unit) {
+    const Spread a = spread_of_log_gamma(p[0]);
+    const Spread b = spread_of_log_gamma(p[1]);
+    return Spread{a.centre - b.centre, a.variance + b.variance};
+  }
   if (link != Link::positive) return std::nullopt;
   if (symmetric && p[p.size() - 2].value.is(0.0)) return Spread{ln(of(Op::abs, p.back())), 2};
-  if (law == &kExponential) return Spread{-ln(of(Op::abs, p[0])), 2};
-  if (law == &kGamma) return Spread{ln(of(Op::abs, p[0] / p[1])), of(Op::abs, 1 / p[0])};
+  if (law == &kExponential || law == &kGamma) {
+    const Spread standard = spread_of_log_gamma(law == &kGamma ? p[0] : p[0].with(1.0));
+    return Spread{standard.centre - ln(of(Op::abs, p.back())), standard.variance};
+  }
   return std::nullopt;
 }
 
@@ -90,6 +103,7 @@ class ChartMaker {
         summed_(density.variable_count()) {
     chart.point = density.values;
     chart.live.resize(density.variable_count());
+    chart.logarithms.resize(density.variable_count());
     for (const VarId v : summed) summed_[v] = true;
     for (const Terms& terms : density.definitions) {
       for (std::size_t i = 0; i < terms.count; ++i) chart.live[terms.scope.back()[i]] = true;
@@ -106,7 +120,8 @@ class ChartMaker {
     zero_ = entry(0, false);
   }
 
-  void make(bool recentres) {
+  void make(Chart::Form form) {
+    form_ = form;
     rank_variables();
     for (const Terms& terms : density_.terms) {
       for (const Scalar margin : margins_of(builder_, terms.formula)) add_bounds(terms, margin);
@@ -114,7 +129,7 @@ class ChartMaker {
     add_links();
     add_sticks();
     for (const Terms& terms : density_.terms) {
-      if (!recentres || ranks_.empty() || terms.laws.size() != 1) continue;
+      if (form == Chart::Form::centred || ranks_.empty() || terms.laws.size() != 1) continue;
       for (const Link link : {Link::none, Link::positive, Link::unit}) recentre(terms, link);
     }
     for (const VarId v : moved_) {
@@ -253,6 +268,8 @@ class ChartMaker {
       if (own.link == Link::stick) continue;
       own.link = link_of(own);
       own.z = own.u = own.link == Link::none ? v : entry(0, true);
+      if (own.link == Link::positive || own.link == Link::unit)
+        chart_.logarithms[v] = {own.z, own.link == Link::unit};
     }
     for (const VarId v : moved_) {
       const Number& own = number(v);
@@ -284,9 +301,10 @@ class ChartMaker {
   }
 
   // Each element of a simplex but the last breaks a share off what is left. Under a Dirichlet the
-  // shares are independent.
+  // shares are independent. This goes on in logarithms.
   void add_sticks() {
     std::vector<std::vector<std::array<VarId, 5>>> steps;  // by position in the row
+    EntryTable elements;
     for (std::size_t k = 0; k < moved_.size();) {
       if (numbers_[k].link != Link::stick) {
         ++k;
@@ -294,40 +312,48 @@ class ChartMaker {
       }
       const Array& array = density_.array_of(moved_[k]);
       const VarId first = moved_[k] - (moved_[k] - array.range.first) % array.size;
-      std::vector<VarId> row;
+      std::vector<VarId> logs;
       double whole = 1;
       for (VarId v = first; v < first + array.size; ++v) {
-        if (places_[v] != kNone) row.push_back(v);
         if (density_.roles[v] == Role::observed) whole -= density_.values[v];
+        if (places_[v] == kNone) continue;
+        chart_.logarithms[v].entry = logs.emplace_back(entry(0, true));
+        elements.add({logs.back(), v});
       }
-      k += row.size();
-      steps.resize(std::max(steps.size(), row.size() - 1));
-      VarId left = entry(std::max(whole, 0.0), false);
-      if (row.size() == 1) lone_.add({left, row[0]});
-      for (std::size_t j = 0; j + 1 < row.size(); ++j) {
-        const VarId next = j + 2 == row.size() ? row.back() : entry(0, true);
-        number(row[j]).u = entry(0, true);
-        const VarId shift = entry(std::log(static_cast<double>(row.size() - 1 - j)), false);
-        steps[j].push_back({number(row[j]).u, shift, left, row[j], next});
+      steps.resize(std::max(steps.size(), logs.size() - 1));
+      VarId left = logs.size() == 1 ? logs[0] : entry(0, false);
+      chart_.point[left] = std::log(std::max(whole, 0.0));
+      for (std::size_t j = 0; j + 1 < logs.size(); ++j) {
+        const VarId next = j + 2 == logs.size() ? logs.back() : entry(0, true);
+        const VarId u = numbers_[k + j].u = entry(0, true);
+        const VarId shift = entry(std::log(static_cast<double>(logs.size() - 1 - j)), false);
+        steps[j].push_back({u, shift, left, logs[j], next});
         left = next;
       }
+      k += logs.size();
     }
     EntryTable all;
     EntryTable later;
     for (std::size_t j = 0; j < steps.size(); ++j) {
-      for (const auto& [u, shift, left, x, next] : steps[j]) {
-        all.add({u, shift, left, x, next});
-        if (j > 0) later.add({u, shift, left, x, next});
+      for (const auto& [u, shift, left, share, next] : steps[j]) {
+        all.add({u, shift, left, share, next});
+        if (j > 0) later.add({u, shift, left, share, next});
       }
     }
-    if (!lone_.empty()) chart_.maps.push_back(lone_.terms(leaf(0), 1));
+    if (elements.empty()) return;
+    chart_.maps.push_back(elements.terms(of(Op::exp, leaf(0)), 1));
+    chart_.inverses.push_back(elements.terms(log_gap(leaf(1)), 0));
     if (all.empty()) return;
     const Symbol z = leaf(0) - setting(1);
-    chart_.maps.push_back(all.terms(leaf(2) * of(Op::sigmoid, z), 3));
-    chart_.maps.push_back(all.terms(leaf(2) * of(Op::sigmoid, -z), 4));
-    chart_.volumes.push_back(all.terms(of(Op::softplus, z) * 2 - z - ln(leaf(2))));
-    chart_.inverses.push_back(all.terms(log_gap(leaf(3)) - log_gap(leaf(4)) + setting(1), 0));
-    if (!later.empty()) chart_.inverses.push_back(later.terms(leaf(3) + leaf(4), 2));
+    const Symbol left = leaf(2);
+    const Symbol share = leaf(3);
+    const Symbol next = leaf(4);
+    chart_.maps.push_back(all.terms(left - of(Op::softplus, z), 4));
+    chart_.maps.push_back(all.terms(next + z, 3));
+    chart_.volumes.push_back(all.terms(left - share - next));
+    chart_.inverses.push_back(all.terms(share - next + setting(1), 0));
+    if (!later.empty())
+      chart_.inverses.push_back(later.terms(next + of(Op::softplus, share - next), 2));
   }
 
   void recentre(const Terms& terms, Link link) {
@@ -345,7 +371,8 @@ class ChartMaker {
       const auto any = [&](const std::vector<bool>& marks) {
         return std::ranges::any_of(read, [&](std::uint32_t c) { return marks[scope[c]]; });
       };
-      if (places_[scope.back()] == kNone || !any(chart_.live) || any(summed_)) return;
+      if (places_[scope.back()] == kNone || any(summed_)) return;
+      if (form_ != Chart::Form::ancestral && !any(chart_.live)) return;
       Number& own = number(scope.back());
       if (own.link != link || own.u != own.z) return;
       own.u = entry(0, true);
@@ -369,8 +396,17 @@ class ChartMaker {
       return made;
     };
     const Symbol variance = 1 / (1 / spread->variance + setting(child));
-    const Symbol mean = centre + variance * setting(child) * (setting(child + 1) - centre);
-    const Symbol sd = of(Op::sqrt, variance);
+    Symbol mean = centre + variance * setting(child) * (setting(child + 1) - centre);
+    Symbol sd = of(Op::sqrt, variance);
+    if (form_ == Chart::Form::ancestral) {
+      constexpr double kVague = 100;  // the variance of a logarithm
+      const bool learned = (spread->variance.value.depends() & formula::kParameter) != 0;
+      mean = link == Link::none ? centre
+                                : of(Op::select, of(Op::less, spread->variance, kVague), centre, 0);
+      sd = of(Op::sqrt, spread->variance);
+      if (link != Link::none || !learned)
+        sd = of(Op::minimum, sd, link == Link::none ? kWidestStart : 1);
+    }
     chart_.maps.push_back(over(mean + sd * leaf(child + 2), {u, z}));
     chart_.inverses.push_back(over((leaf(child + 2) - mean) / sd, {z, u}));
     chart_.volumes.push_back(over(ln(variance) * -0.5, {}));
@@ -383,7 +419,7 @@ class ChartMaker {
                      : link == Link::positive ? slope * x - 1
                                               : slope * x * (1 - x) + x * 2 - 1)
                         .value;
-    chart_.recentred.push_back({std::move(prior), z, precisions, precisions + count});
+    chart_.recentred.push_back({std::move(prior), z, u.first, precisions, precisions + count});
   }
 
   Chart& chart_;
@@ -396,21 +432,54 @@ class ChartMaker {
   std::vector<Number> numbers_;
   std::vector<Index> ranks_;                          // none, if there is no such order
   std::vector<std::pair<const End*, VarId>> floors_;  // the entry for a moving bound's fixed part
-  EntryTable lone_;                                   // the only hidden elements of their rows
   VarId zero_ = 0;
+  Chart::Form form_ = Chart::Form::centred;
 };
 
 }  // namespace
 
 Chart::Chart(const Density& density, std::span<const VarId> moved, std::span<const VarId> summed,
-             bool recentres, const Context& context) {
-  ChartMaker(*this, density, moved, summed, context).make(recentres);
+             Form form, const Context& context) {
+  ChartMaker(*this, density, moved, summed, context).make(form);
 }
 
 std::vector<const Terms*> Chart::maps_and(std::span<const Terms> definitions) const {
   std::vector<const Terms*> all = pointers_to(maps);
   for (const Terms& terms : definitions) all.push_back(&terms);
   return all;
+}
+
+Terms Chart::in_logarithms(Terms terms) const {
+  using formula::Node;
+  std::map<std::uint32_t, std::optional<std::pair<Symbol, bool>>> known;  // by column
+  const auto entry_for = [&](Scalar x) -> std::optional<std::pair<Symbol, bool>> {
+    if (!x.is(Op::parameter)) return std::nullopt;
+    const auto [at, fresh] = known.try_emplace(x.node->slot);
+    if (!fresh) return at->second;
+    const IndexColumn& column = terms.scope[x.node->slot];
+    const bool odds = logarithms[column[0]].odds;
+    std::vector<VarId> entries;
+    for (std::size_t i = 0; i < terms.count; ++i) {
+      const Logarithm own = logarithms[column[i]];
+      if (own.entry == kNone || own.odds != odds) return std::nullopt;
+      entries.push_back(own.entry);
+    }
+    terms.scope.push_back(column_of(entries));
+    return at->second = {{*builder, leaf_of(*builder, terms.scope.size() - 1, Support::real)},
+                         odds};
+  };
+  terms.formula =
+      builder->rewrite(terms.formula, [&](const Node& node, std::span<const Scalar> in) {
+        if (node.op == Op::log) {
+          if (const auto z = entry_for(in[0]))
+            return (z->second ? -of(Op::softplus, -z->first) : z->first).value;
+        } else if (node.op == Op::log1p && in[0].is(Op::negate)) {
+          const auto z = entry_for(in[0].node->operands[0]);
+          if (z && z->second) return (-of(Op::softplus, z->first)).value;
+        }
+        return builder->remake(node, in);
+      });
+  return terms;
 }
 
 bool has_marked(const IndexColumn& column, std::size_t count, const std::vector<bool>& marks) {

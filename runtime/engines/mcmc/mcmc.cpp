@@ -96,9 +96,9 @@ class McmcDriver {
   }
 
   Trial begin(const Plan& plan, const Updates& updates, std::span<const Buffer<double>> starts,
-              std::size_t burn_in) {
+              std::size_t burn_in, bool rescues = true) {
     Trial trial{plan, burn_in, std::make_unique<Run>(job_, updates, starts, runs_++)};
-    trial.run->warm_up(updates.empty() ? 0 : burn_in);
+    trial.run->warm_up(updates.empty() ? 0 : burn_in, rescues);
     extend(trial, std::min(fixed_length().value_or(kFirstRound),
                            std::max(kFirstRound, 2 * kFirstRound / options_.chains)));
     if (stopped_) return trial;
@@ -110,7 +110,7 @@ class McmcDriver {
   }
 
   [[nodiscard]] bool diverges(const Trial& trial) const {
-    const auto count = static_cast<double>(trial.outcome.summary.divergences.value_or(0));
+    const auto count = static_cast<double>(trial.run->faults());
     return count > kMostDivergent * chains_ * trial.draws();
   }
   [[nodiscard]] static bool agrees(const Trial& trial, double r_hat) {
@@ -147,7 +147,7 @@ class McmcDriver {
     double time = trial.watched.sweeps_per_draw * (is_split(trial) ? 1 : kWatchedShare);
     if (!is_split(trial))
       time = std::max(time, chains_ * trial.draws() / std::max(trial.ess(), 1.0));
-    // Chains that disagree have found what the others may have missed.
+
     return time * (trial.run->work_per_sweep() + overhead) / chains_ *
            (diverges(trial) ? kDivergentFactor : 1);
   }
@@ -155,7 +155,8 @@ class McmcDriver {
   // Smaller steps, from where the chains are.
   bool calm(Trial& trial) {
     constexpr double kHighest = 0.98;
-    if (!diverges(trial) || trial.plan.nuts.acceptance > kHighest || spent_ > budget_ || stopped_)
+    if (!diverges(trial) || trial.outcome.summary.divergences.value_or(0) == 0 ||
+        trial.plan.nuts.acceptance > kHighest || spent_ > budget_ || stopped_)
       return false;
     Plan plan = trial.plan;
     plan.nuts.acceptance = 1 - (1 - plan.nuts.acceptance) / 4;
@@ -178,7 +179,7 @@ class McmcDriver {
       if (best) {
         const double time = chains_ * best->draws() / std::max(best->ess(), 1.0);
         const bool sound = !diverges(*best) && agrees(*best, 2 * kLooseRHat - 1);
-        if (stopped_ || spent_ > budget_ / 2 || is_split(*best) ||
+        if (stopped_ || spent_ > budget_ / 2 ||
             (sound && time < kWellMixed * static_cast<double>(tried)))
           break;
       }
@@ -191,12 +192,16 @@ class McmcDriver {
               2 * work * static_cast<double>(burn_in + kFirstRound)) {
         break;
       }
-      Trial trial = begin(plan, updates, starts_.points, burn_in);
+      // Chains that start in different modes, and then agree, can pass between them.
+      const bool split = best && is_split(*best);
+      Trial trial =
+          begin(plan, updates, split ? best->run->points() : starts_.points, burn_in, !split);
       while (calm(trial)) {
       }
       if (!best) {
         best = std::move(trial);
-      } else if (is_split(trial) || price(trial) < price(*best)) {
+      } else if (split ? agrees(trial, 2 * kLooseRHat - 1)
+                       : is_split(trial) || price(trial) < price(*best)) {
         replace(*best, std::move(trial));
       }
     }

@@ -24,7 +24,8 @@ MatrixXd matrix_power(const Spectrum& spectrum, double power) {
 }
 
 // An orthonormal basis of the columns' span.
-MatrixXd basis_of(const MatrixXd& columns) {
+MatrixXd basis_of(MatrixXd columns) {
+  for (auto column : columns.colwise()) column.normalize();
   const Spectrum gram(product_of(columns.transpose(), columns));
   const Eigen::VectorXd& values = gram.eigenvalues();
   const Eigen::Index rank = (values.array() > 1e-10 * values.maxCoeff()).count();
@@ -40,11 +41,8 @@ void Metric::guess(std::span<const double> gradient) {
         std::isnormal(gradient[i]) ? 1 / std::sqrt(std::max(std::abs(gradient[i]), 1e-2)) : 1;
 }
 
-double Metric::fit(std::span<double> draws, std::span<double> gradients,
-                   std::size_t most_directions) {
+void Metric::fit_scales(std::span<double> draws, std::span<double> gradients) {
   constexpr double kLargestChange = 1e4;  // where the gradient hardly varies
-  constexpr Eigen::Index kWidestSpace = 96;
-  constexpr double kLeastStretch = 1.8;  // of a variance, to be worth its cost
   const Eigen::Index size = std::ssize(scales_);
   const Eigen::Index count = std::ssize(draws) / size;
   Eigen::Map<MatrixXd> x(draws.data(), size, count);
@@ -62,22 +60,34 @@ double Metric::fit(std::span<double> draws, std::span<double> gradients,
   }
   stretches_.clear();
   directions_.clear();
-  double work = 4.0 * static_cast<double>(size * count);
-  if (most_directions == 0 || size == 1) return work;
+  const Eigen::Map<const Eigen::ArrayXd> scales(scales_.data(), size);
+  x.array().colwise() /= scales;
+  g.array().colwise() *= scales;
+}
 
-  const Eigen::Map<const Eigen::VectorXd> scales(scales_.data(), size);
-  const bool whole = size <= kWidestSpace;
-  const Eigen::Index used = whole ? count : std::min(count, kWidestSpace / 2);
+double Metric::fit_directions(std::span<const double> draws, std::span<const double> gradients,
+                              std::span<const double> space, std::size_t most) {
+  constexpr double kLeastStretch = 1.8;  // of a variance, to be worth its cost
+  const Eigen::Index size = std::ssize(scales_);
+  const Eigen::Index count = std::ssize(draws) / size;
+  const bool whole = space.empty() && scales_.size() <= kWidestSpace;
+  const bool sampled = space.empty() && !whole;
+  const Eigen::Index used = sampled ? std::min<Eigen::Index>(count, kWidestSpace / 2) : count;
   MatrixXd both(size, 2 * used);
   for (Eigen::Index j = 0; j < used; ++j) {
-    both.col(j) = x.col(j * count / used).cwiseQuotient(scales);
-    both.col(used + j) = g.col(j * count / used).cwiseProduct(scales);
+    std::copy_n(&draws[j * count / used * size], size, both.col(j).data());
+    std::copy_n(&gradients[j * count / used * size], size, both.col(used + j).data());
   }
-  if (!both.allFinite() || both.isZero(0)) return work;
-  const MatrixXd basis = whole ? MatrixXd() : basis_of(both);
-  if (!whole) both = product_of(basis.transpose(), both);
+  MatrixXd basis =
+      sampled ? both : MatrixXd(MatrixXd::Map(space.data(), size, std::ssize(space) / size));
+  if (size == 1 || !both.allFinite() || !basis.allFinite() || both.isZero(0)) return 0;
+  if (!whole) {
+    basis = basis_of(std::move(basis));
+    both = product_of(basis.transpose(), both);
+  }
   // With few draws for the dimension, both covariances are shrunk toward the scales alone.
-  const double ridge = static_cast<double>(size) * (used > 2 * size ? 1e-9 : 0.3);
+  const bool plenty = !sampled && 2 * used > 3 * both.rows();
+  const double ridge = plenty ? 1e-9 : 0.3 * static_cast<double>(sampled ? size : both.rows());
   const auto scatter_of = [&](const MatrixXd& part) {
     MatrixXd sum = product_of(part, part.transpose());
     sum.diagonal().array() += ridge;
@@ -90,7 +100,7 @@ double Metric::fit(std::span<double> draws, std::span<double> gradients,
   const Spectrum covariance(
       product_of(product_of(inverse_root, matrix_power(middle, 0.5)), inverse_root));
   const auto width = static_cast<double>(both.rows());
-  work += width * width * (8 * width + 100 + (whole ? 0 : 0.5 * static_cast<double>(size)));
+  const double work = width * (width * (8 * width + 100) + 0.5 * static_cast<double>(size * used));
 
   const Eigen::VectorXd& values = covariance.eigenvalues();
   if (!values.allFinite() || values[0] <= 0) return work;
@@ -99,7 +109,7 @@ double Metric::fit(std::span<double> draws, std::span<double> gradients,
   const auto excess = [&](Eigen::Index k) { return std::max(values[k], 1 / values[k]); };
   std::ranges::stable_sort(order, std::greater(), excess);
   for (const Eigen::Index k : order) {
-    if (excess(k) < kLeastStretch || stretches_.size() == most_directions) break;
+    if (excess(k) < kLeastStretch || stretches_.size() == most) break;
     MatrixXd direction = covariance.eigenvectors().col(k);
     if (!whole) direction = product_of(basis, direction);
     directions_.insert(directions_.end(), direction.data(), direction.data() + size);

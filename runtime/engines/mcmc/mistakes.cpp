@@ -24,15 +24,19 @@ bool is_mistake(const Density& density, const Terms& terms, std::size_t row,
                 std::span<const double> point) {
   const formula::Space space = terms.space();
   bool extreme = false;
-  const formula::Trace trace(terms.formula, [&](const Node& node) {
-    if (!is_leaf(node)) return space.leaf_at(node, row, 0);
-    const VarId v = terms.scope[node.slot][row];
-    extreme = extreme || (density.roles[v] != Role::observed &&
-                          is_extreme(point[v], density.array_of(v).support));
-    return point[v];
-  });
-  if (extreme || !std::isnan(trace(terms.formula).value)) return false;
-  return std::ranges::none_of(trace.culprit(*terms.formula.node).inputs(), [&](Scalar operand) {
+  formula::Builder builder;
+  const Scalar value =
+      builder.rewrite(terms.formula, [&](const Node& node, std::span<const Scalar> in) -> Scalar {
+        if (node.op == Op::input) return space.leaf_at(node, row, 0);
+        if (!is_leaf(node)) return builder.remake(node, in);
+        const VarId v = terms.scope[node.slot][row];
+        extreme = extreme || (density.roles[v] != Role::observed &&
+                              is_extreme(point[v], density.array_of(v).support));
+        return point[v];
+      });
+  if (extreme || !value.failed()) return false;
+  const formula::Trace trace(value, [](const Node&) { return formula::kNaN; });
+  return std::ranges::none_of(trace.culprit(*value.node).inputs(), [&](Scalar operand) {
     return trace(operand).out_of_range() || std::isinf(trace(operand).value);
   });
 }

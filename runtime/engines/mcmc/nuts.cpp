@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <map>
 
 #include "runtime/engines/mcmc/mistakes.hpp"
 #include "runtime/engines/mcmc/trajectory.hpp"
@@ -41,13 +42,14 @@ class NutsUpdate final : public Update {
       : density_(density),
         context_(context),
         acceptance_(settings.acceptance),
-        sums_(!summed.empty()),
+
         potential_(density, numbers, summed, settings.recentres, context),
         metric_(potential_.dimension()),
         trajectory_(potential_.dimension()),
         position_(potential_.dimension()) {
     std::ranges::merge(numbers, summed, std::back_inserter(variables));
-    method = sums_ ? "NUTS, with finite variables summed out" : "NUTS";
+    method = summed.empty() ? "NUTS" : "NUTS, with finite variables summed out";
+    find_hubs();
     work = kUsualSteps * step_work();
     for (VarId v = 0; v < density.variable_count(); ++v) {
       if (density.roles[v] == Role::hidden || potential_.chart().live[v])
@@ -106,8 +108,8 @@ class NutsUpdate final : public Update {
            std::ranges::all_of(position_.gradient, [](double g) { return std::isfinite(g); });
   }
 
-  // Catches up with what other updates have changed. False if rounding has left no way to move.
-  bool take(Chain& chain) {
+  // Copies what other updates have changed. Returns whether the position is out of date.
+  bool catch_up(const Chain& chain) {
     double* const own = potential_.point().data();
     for (const VarRange range : state_) {
       const double* const theirs = &chain.point[range.first];
@@ -115,7 +117,16 @@ class NutsUpdate final : public Update {
       std::copy_n(theirs, range.count, own + range.first);
       current_ = false;
     }
-    if (current_) return true;
+    return !current_;
+  }
+
+  // False if rounding has left no way to move.
+  bool take(Chain& chain) {
+    if (step_ == 0 && !potential_.chart().recentred.empty() && catch_up(chain) && settle(chain)) {
+      chain.work += potential_.note(position_.u.data(), chain.random);
+      potential_.recentre();
+    }
+    if (!catch_up(chain)) return true;
     if (!settle(chain)) return false;
     if (step_ == 0) metric_.guess(position_.gradient);
     metric_.whiten(position_.gradient.data());
@@ -124,7 +135,7 @@ class NutsUpdate final : public Update {
 
   void give(Chain& chain) {
     potential_.move_to(position_.u.data());
-    if (sums_) potential_.draw_summed(chain.random);
+    potential_.complete(chain.random);
     for (const VarRange range : state_)
       std::copy_n(&potential_.point()[range.first], range.count, &chain.point[range.first]);
   }
@@ -176,8 +187,14 @@ class NutsUpdate final : public Update {
   }
 
   void learn_from_window(Chain& chain) {
-    const auto for_each_draw = [&](auto visit) {
-      for (const double* next = window_.data(); next != window_.data() + window_.size();) {
+    constexpr std::size_t kNotedDraws = 32;
+    constexpr std::size_t kProbedDraws = 3;
+    const std::size_t width = count_variables(state_);
+    const std::size_t kept = window_.size() / width;
+    const auto for_draws = [&](std::size_t most, auto visit) {
+      const std::size_t count = std::min(most, kept);
+      for (std::size_t k = 1; k <= count; ++k) {
+        const double* next = &window_[(k * kept / count - 1) * width];
         for (const VarRange range : state_) {
           std::copy_n(next, range.count, &potential_.point()[range.first]);
           next += range.count;
@@ -186,31 +203,76 @@ class NutsUpdate final : public Update {
       }
     };
     if (!potential_.chart().recentred.empty()) {
-      for_each_draw([&] { potential_.note(); });
+      for_draws(kNotedDraws,
+                [&] { chain.work += potential_.note(position_.u.data(), chain.random); });
       potential_.recentre();
     }
     Buffer<double> draws;
     Buffer<double> gradients;
-    for_each_draw([&] {
+    for_draws(kept, [&] {
       draws.insert(draws.end(), position_.u.begin(), position_.u.end());
       gradients.insert(gradients.end(), position_.gradient.begin(), position_.gradient.end());
     });
     const std::size_t size = position_.u.size();
     const std::size_t count = draws.size() / size;
     if (count < 3) return;
+    metric_.fit_scales(draws, gradients);
+    const bool whole = size <= Metric::kWidestSpace && (count > size + size / 2 || hubs_.empty());
+    if (count <
+        std::min<std::size_t>(2 * (whole || hubs_.empty() ? size : 2 * hubs_.size()) + 4, 40))
+      return;
+
+    Buffer<double> space;
+    if (!whole && !hubs_.empty()) {
+      space.assign(2 * hubs_.size() * size, 0.0);
+      for_draws(kProbedDraws, [&] { probe_hubs(chain, space); });
+    }
     // Directions may cost as much as the gradient does.
-    const auto affordable =
-        static_cast<std::size_t>(8 + 3 * potential_.work() / static_cast<double>(size));
-    const bool enough = count >= std::min<std::size_t>(2 * size + 4, 40);
-    chain.work += metric_.fit(draws, gradients, enough ? affordable : 0);
+    const double affordable = 8 + 3 * potential_.work() / static_cast<double>(size);
+    chain.work +=
+        metric_.fit_directions(draws, gradients, space, static_cast<std::size_t>(affordable));
+  }
+
+  // The coordinates of the smallest declarations.
+  void find_hubs() {
+    constexpr std::size_t kMostHubs = 24;
+    const std::vector<VarId>& owners = potential_.chart().owners;
+    std::map<VarId, std::vector<std::size_t>> arrays;
+    for (std::size_t i = 0; i < owners.size(); ++i)
+      arrays[density_.array_of(owners[i]).range.first].push_back(i);
+    for (std::size_t size = 1; size <= kMostHubs; ++size) {
+      for (const auto& [first, own] : arrays) {
+        if (own.size() == size && hubs_.size() + size <= kMostHubs)
+          hubs_.insert(hubs_.end(), own.begin(), own.end());
+      }
+    }
+  }
+
+  // Where the others meet only through the hubs, all correlation lies in the span of the hubs' axes
+  // and their columns of the Hessian.
+  void probe_hubs(Chain& chain, std::span<double> space) {
+    constexpr double kNudge = 0.01;
+    const std::size_t size = position_.u.size();
+    Position near = position_;
+    for (std::size_t k = 0; k < hubs_.size(); ++k) {
+      space[2 * k * size + hubs_[k]] = 1;
+      near.u = position_.u;
+      near.u[hubs_[k]] += kNudge * metric_.scale(hubs_[k]);
+      chain.work += potential_.work();
+      if (!std::isfinite(potential_.evaluate(near.u.data(), near.gradient.data()))) continue;
+      for (std::size_t i = 0; i < size; ++i)
+        space[(2 * k + 1) * size + i] +=
+            (near.gradient[i] - position_.gradient[i]) * metric_.scale(i);
+    }
   }
 
   const Density& density_;
   const Context& context_;
   double acceptance_;
-  bool sums_;
+
   VarRanges state_;  // all that a chain changes
   Potential potential_;
+  std::vector<std::size_t> hubs_;
   Metric metric_;
   Trajectory trajectory_;
   Position position_;

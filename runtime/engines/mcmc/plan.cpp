@@ -15,6 +15,12 @@ std::vector<VarId> all_but(std::span<const VarId> all, std::span<const VarId> so
   return others;
 }
 
+bool is_hierarchical(const Density& density) {
+  return std::ranges::any_of(density.terms, [](const Terms& terms) {
+    return terms.laws.size() == 1 && terms.scope.size() > 1;
+  });
+}
+
 bool has_jumps(const Density& density) {
   const auto jumps = [&](const Terms& terms) {
     return std::ranges::any_of(columns_with_jumps(terms.formula), [&](std::uint32_t c) {
@@ -56,17 +62,19 @@ Planner::Planner(const Density& density, const Unknowns& unknowns, const Context
 std::vector<Plan> Planner::plans() const {
   using enum Plan::Kind;
   constexpr std::size_t kFew = 2;
+  constexpr std::size_t kFewWithJumps = 30;
   if (unknowns_.numbers.empty()) return {{slices}};
   const bool mostly_closed = 2 * rest_.size() < unknowns_.numbers.size();
-  const bool slices_first = rest_.size() <= (conjugate_.empty() ? 1 : kFew);
+  const bool jumps = has_jumps(density_);
+  const bool slices_first = rest_.size() <= (jumps ? kFewWithJumps : conjugate_.empty() ? 1 : kFew);
   std::vector<Plan> plans;
   if (slices_first) plans.push_back({slices});
   if (!slices_first && mostly_closed) plans.push_back({blocks});
   plans.push_back({joint});
-  if (!slices_first && has_jumps(density_)) plans.push_back({slices});
+  if (!slices_first && jumps) plans.push_back({slices});
   if (!conjugate_.empty()) plans.push_back({woven});
-  plans.push_back({joint, {.recentres = false}});
-  if (!slices_first && !has_jumps(density_)) plans.push_back({slices});
+  if (is_hierarchical(density_)) plans.push_back({joint, {.recentres = false}});
+  if (!slices_first && !jumps) plans.push_back({slices});
   return plans;
 }
 

@@ -28,13 +28,15 @@ class Potential {
   void move_to(const double* u);
   // The same, and returns the energy. If that is finite, it fills in the gradient.
   double evaluate(const double* u, double* gradient);
-  // Draws the variables that are summed out, given the rest of the point.
-  void draw_summed(Random& random);
+  // Makes the point fit for others to read: moves numbers that were rounded onto an end of their
+  // domain just inside it, and draws the variables that are summed out.
+  void complete(Random& random);
   [[nodiscard]] double work() const { return work_; }  // of `evaluate`, in about nanoseconds
 
-  // The chart's q and y come from regressing the other terms' slope on z. `note` adds the point
-  // that was evaluated last, and `recentre` uses those since the last time.
-  void note();
+  // The chart's q and y come from the other terms' mean curvature and slope in z. `note` measures
+  // these at the coordinates that were evaluated last, and returns its work. `recentre` uses all
+  // that were noted since the last time.
+  double note(const double* u, Random& random);
   void recentre();
 
  private:
@@ -43,13 +45,19 @@ class Potential {
     std::vector<std::uint32_t> columns;
   };
   struct Regression {
+    double count = 0;
     double z = 0;  // means
     double slope = 0;
-    double squares = 0;  // about those
+    double last_z = 0;
+    double last_slope = 0;
+    double squares = 0;  // of the nudges
     double products = 0;
   };
 
   void add(const Terms& terms, bool counts, const Context& context);
+  double differentiate(double* gradient);
+  template <class Visit>
+  void for_each_pull(std::size_t group, Visit visit);
 
   std::shared_ptr<const Chart> chart_;
   Buffer<double> point_;
@@ -57,11 +65,11 @@ class Potential {
   Definer maps_;
   Definer inverses_;
   std::vector<Part> parts_;
-  std::vector<Tape> priors_;  // per Chart::recentred
-  Buffer<double> slopes_;     // per entry of the point
-  VarRanges sloped_;          // the entries that are written there
-  std::vector<Regression> regressions_;
-  double noted_ = 0;
+  std::vector<Tape> priors_;                          // per Chart::recentred
+  Buffer<double> slopes_;                             // per entry of the point
+  VarRanges sloped_;                                  // the entries that are written there
+  std::vector<std::vector<Regression>> regressions_;  // per recentred group
+  std::vector<VarId> bounded_;
   double work_ = 0;
 };
 

@@ -23,7 +23,15 @@ Run::Run(const Job& job, const Updates& updates, std::span<const Buffer<double>>
       log_(job.density, job.request, starts.size(), job.context),
       monitor_(job.density, job.unknowns, starts.size(), job.context),
       expected_work_(job.predictor.work() + 20) {
-  for (const auto& update : updates) expected_work_ += update->work;
+  for (const auto& update : updates) {
+    expected_work_ += update->work;
+    if (!update->method.starts_with("slice")) continue;
+    for (const VarId v : update->variables) {
+      const Support support = job.density.array_of(v).support;
+      if (support >= Support::positive)
+        sliced_.emplace_back(v, support == Support::probability ? 1 - 1e-14 : kInfinity);
+    }
+  }
   for (const Buffer<double>& start : starts) {
     const Random random = Random(job.context.seed).keyed(key).keyed(walkers_.size());
     walkers_.push_back({{start, random}, copies_of(updates), job.predictor});
@@ -38,6 +46,10 @@ void Run::keep(std::size_t c) {
   monitor_.record(c, point);
   walker.chain.work += walker.predictor.work() + 20;
   ++walker.kept;
+  const auto is_rounded = [point](std::pair<VarId, double> own) {
+    return point[own.first] < 1e-280 || point[own.first] > own.second;
+  };
+  walker.rounded += std::ranges::any_of(sliced_, is_rounded) ? 1 : 0;
 }
 
 // In slices, so that the chains are about equally long whenever they are stopped.
@@ -108,11 +120,11 @@ void Run::rescue_strays() {
   }
 }
 
-void Run::warm_up(std::size_t sweeps) {
+void Run::warm_up(std::size_t sweeps, bool rescues) {
   constexpr std::size_t kLongEnough = 100;  // for a chain to have found its mode
   for (Walker& walker : walkers_) walker.chain.burn_in = sweeps;
   advance(sweeps / 2, false);
-  if (sweeps / 2 >= kLongEnough && walkers_.size() > 1 && !stopped_) rescue_strays();
+  if (rescues && sweeps / 2 >= kLongEnough && walkers_.size() > 1 && !stopped_) rescue_strays();
   advance(sweeps - sweeps / 2, false);
   warm_up_work_ = work();
 }
@@ -139,6 +151,12 @@ std::vector<Buffer<double>> Run::points() const {
   points.reserve(walkers_.size());
   for (const Walker& walker : walkers_) points.push_back(walker.chain.point);
   return points;
+}
+
+std::size_t Run::faults() const {
+  std::size_t total = 0;
+  for (const Walker& walker : walkers_) total += walker.chain.divergences + walker.rounded;
+  return total;
 }
 
 double Run::work() const {

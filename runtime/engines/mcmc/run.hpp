@@ -25,7 +25,7 @@ class Run {
       std::uint64_t key);
 
   // These two end early at the time limit or an interrupt.
-  void warm_up(std::size_t sweeps);
+  void warm_up(std::size_t sweeps, bool rescues);
   void draw(std::size_t sweeps);
 
   // Without `converged`. If there are no draws yet, it takes the chains' points for such.
@@ -36,6 +36,9 @@ class Run {
   [[nodiscard]] std::size_t length() const { return length_; }  // kept sweeps of each chain
   [[nodiscard]] std::size_t capacity() const { return log_.capacity(); }
   [[nodiscard]] bool stopped() const { return stopped_; }
+  // Kept sweeps that may have missed some of the posterior: with a divergence, or with a number so
+  // near an end of its domain that a slice can go no nearer.
+  [[nodiscard]] std::size_t faults() const;
   // In about nanoseconds: of all chains so far, and of a kept sweep of them all.
   [[nodiscard]] double work() const;
   [[nodiscard]] double work_per_sweep() const;
@@ -46,6 +49,7 @@ class Run {
     Updates updates;
     Predictor predictor;
     std::size_t kept = 0;
+    std::size_t rounded = 0;
   };
 
   void advance(std::size_t sweeps, bool keeps);
@@ -54,6 +58,7 @@ class Run {
 
   const Job& job_;
   std::vector<Walker> walkers_;
+  std::vector<std::pair<VarId, double>> sliced_;  // those with ends, and the upper one
   DrawLog log_;
   Monitor monitor_;
   double expected_work_ = 0;  // of one chain's sweep

@@ -10,15 +10,21 @@
 namespace sepset::continuous {
 namespace {
 
+struct Found {
+  Buffer<double> point;
+  double energy = kInfinity;
+};
+
 // Draws variables of the instances without a finite energy anew until there is none (Moser and
 // Tardos 2010), from ever wider ranges.
 class StartSearch {
  public:
-  StartSearch(const Density& density, const Unknowns& unknowns, const Context& context)
+  StartSearch(const Density& density, const Unknowns& unknowns, Chart::Form form,
+              const Context& context)
       : density_(density),
         unknowns_(unknowns),
         context_(context),
-        chart_(density, unknowns.numbers, {}, false, context),
+        chart_(density, unknowns.numbers, {}, form, context),
         maps_(chart_.maps_and(density.definitions), static_cast<VarId>(chart_.point.size()),
               context),
         definitions_(pointers_to(density.definitions), density.variable_count(), context),
@@ -34,29 +40,27 @@ class StartSearch {
       work_ += tapes_.emplace_back(terms, std::span(&terms.formula, 1), context).work();
   }
 
-  // Whether it found one.
-  bool find(std::size_t chain) {
-    constexpr double kMostWork = 3e8;
+  // The point is empty if it found none.
+  Found find(std::size_t chain, double most_work) {
     constexpr std::size_t kPatience = 500;
     Random random = Random(context_.seed).keyed(kStartStream).keyed(chain);
-    const auto rounds = static_cast<std::size_t>(std::clamp(kMostWork / (work_ + 500), 300.0, 1e5));
+    const auto rounds = static_cast<std::size_t>(std::clamp(most_work / (work_ + 500), 30.0, 1e5));
     for (std::size_t round = 0; round < rounds; ++round) {
       context_.throw_if_stopped();
       if (round % kPatience == 0) scatter(chain + 2 * round * kPatience, random);
       maps_.define(point_.data());
       if (mark_faults(random)) {
         take_given_values(random);
-        made.points.emplace_back(point_.begin(), point_.begin() + density_.variable_count());
-        return true;
+        return {{point_.begin(), point_.begin() + density_.variable_count()}, energy_};
       }
       const double reach = std::min(static_cast<double>(round % kPatience) / 8, 10.0);
       for (const VarId v : marked_) redraw(v, reach, random);
     }
-    return false;
+    return {};
   }
 
   [[noreturn]] void refuse() {
-    for (const Buffer<double>& suspect : made.suspects) {
+    for (const Buffer<double>& suspect : suspects) {
       if (undefined_) refuse_if_mistaken(density_, suspect, {}, context_);
     }
     throw Failure(
@@ -66,7 +70,7 @@ class StartSearch {
         {}, fault_->origin);
   }
 
-  Starts made;
+  std::vector<Buffer<double>> suspects;
 
  private:
   static constexpr std::uint64_t kStartStream = ~std::uint64_t{0};
@@ -114,8 +118,9 @@ class StartSearch {
 
   // Returns whether there are none.
   bool mark_faults(Random& random) {
-    constexpr std::size_t kMostSuspects = 8;
+    constexpr std::size_t kMostSuspects = 4;
     marked_.clear();
+    energy_ = 0;
     fault_ = nullptr;
     undefined_ = false;
     for (std::size_t g = 0; g < tapes_.size(); ++g) {
@@ -125,7 +130,9 @@ class StartSearch {
       const std::size_t column =
           random.below(2) == 0 ? terms.scope.size() - 1 : random.bits() % terms.scope.size();
       tape.run(point_.data(), [&] {
-        if (std::isfinite(tape.sum(0))) return;
+        const double sum = tape.sum(0);
+        energy_ += sum;
+        if (std::isfinite(sum)) return;
         fault_ = &terms;
         for (std::size_t i = 0; i < tape.size(); ++i) {
           undefined_ = undefined_ || std::isnan(tape[0][i]);
@@ -133,8 +140,8 @@ class StartSearch {
         }
       });
     }
-    if (undefined_ && made.suspects.size() < kMostSuspects)
-      made.suspects.emplace_back(point_.begin(), point_.begin() + density_.variable_count());
+    if (undefined_ && suspects.size() < kMostSuspects)
+      suspects.emplace_back(point_.begin(), point_.begin() + density_.variable_count());
     return fault_ == nullptr;
   }
 
@@ -161,6 +168,7 @@ class StartSearch {
   double work_ = 0;
   Buffer<double> point_;
   std::vector<VarId> marked_;
+  double energy_ = 0;
   const Terms* fault_ = nullptr;
   bool undefined_ = false;
 };
@@ -169,13 +177,22 @@ class StartSearch {
 
 Starts find_starts(const Density& density, const Unknowns& unknowns, std::size_t chains,
                    const Context& context) {
-  StartSearch search(density, unknowns, context);
-  std::vector<Buffer<double>>& points = search.made.points;
-  if (!search.find(0)) search.refuse();
-  for (std::size_t chain = 1; chain < chains; ++chain) {
-    if (!search.find(chain)) points.push_back(points[0]);
+  constexpr double kMostWork = 1e9;
+  constexpr double kWildFactor = 100;
+  StartSearch plain(density, unknowns, Chart::Form::centred, context);
+  StartSearch ancestral(density, unknowns, Chart::Form::ancestral, context);
+  Starts starts;
+  for (std::size_t chain = 0; chain < chains; ++chain) {
+    // The priors know the scale of the data, and where modes may lie, unless they are vague.
+    Found found = ancestral.find(chain, 0);
+    Found other = plain.find(chain, found.point.empty() ? kMostWork : 0);
+    if (found.energy > kWildFactor * (std::abs(other.energy) + 10)) found = std::move(other);
+    if (found.point.empty() && chain == 0) plain.refuse();
+    starts.points.push_back(found.point.empty() ? starts.points[0] : std::move(found.point));
   }
-  return std::move(search.made);
+  starts.suspects = std::move(plain.suspects);
+  std::ranges::move(ancestral.suspects, std::back_inserter(starts.suspects));
+  return starts;
 }
 
 }  // namespace sepset::continuous
