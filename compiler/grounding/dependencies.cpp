@@ -179,12 +179,22 @@ void report_cycle(Session& session, const std::vector<VarId>& cycle) {
   }
 }
 
+// As z[t - 1] does for z[t]. Such arrows inside one array close no cycle among themselves.
+bool comes_before_child(const Term& term, const IndexColumn& parent) {
+  const IndexColumn& child = term.scope[term.first_child()];
+  return term.row == 1 && term.count > 0 && parent.kind == IndexColumn::Kind::affine &&
+         child.kind == IndexColumn::Kind::affine && parent[0] < child[0] &&
+         parent[term.count - 1] < child[term.count - 1];
+}
+
 void check_cycles(Session& session) {
   const Model& model = session.model();
   const auto between_declarations = [&](EdgeSink edge) {
     for (const Term& term : model.terms) {
       for (std::size_t c = 0; term.has_child() && c < term.first_child(); ++c) {
-        edge(model.declaration_of(term.scope[c][0]), model.declaration_of(term.scope.back()[0]));
+        const std::size_t from = model.declaration_of(term.scope[c][0]);
+        const std::size_t to = model.declaration_of(term.scope.back()[0]);
+        if (from != to || !comes_before_child(term, term.scope[c])) edge(from, to);
       }
     }
   };

@@ -124,8 +124,16 @@ std::vector<Inlining::Piece> split_instances(const Term& term, ScopeKey key_of) 
   for_each_scope(term.scope, term.count, [&](std::size_t i, std::span<const VarId> scope) {
     key.clear();
     key_of(scope, key);
-    if (current == groups.end() || current->first != key) current = groups.try_emplace(key).first;
-    current->second.push_back(static_cast<std::uint32_t>(i));
+    // Not by memcmp, which is slow for so few.
+    if (current == groups.end() || !std::ranges::equal(current->first, key, std::equal_to())) {
+      const auto next = groups.try_emplace(key).first;
+      if (groups.size() == 2 && next->second.empty() && current->second.empty()) {
+        current->second.resize(i);
+        std::iota(current->second.begin(), current->second.end(), 0);
+      }
+      current = next;
+    }
+    if (groups.size() > 1) current->second.push_back(static_cast<std::uint32_t>(i));
   });
   if (groups.size() == 1) return {{term}};
   std::vector<Inlining::Piece> pieces;

@@ -32,7 +32,7 @@ class Relevance {
 
   std::span<const Term> terms_;
   Buffer<Level> levels_;
-  std::vector<Source> sources_;  // per variable; empty if no term has a child
+  Buffer<Source> sources_;  // per variable; empty if no term has a child
   std::vector<VarId> pending_;
 };
 

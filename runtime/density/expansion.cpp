@@ -103,13 +103,26 @@ struct Expansion::Group {
     inner_slopes_.clear();
   }
 
+  [[nodiscard]] std::size_t pair_count(const Cell& at) const {
+    const auto varies = [](const std::optional<IndexColumn>& c) { return c && !is_single(*c); };
+    return varies(unknowns[at.row]) || varies(unknowns[at.column]) ? count : 1;
+  }
+
   // Calls visit(i, lesser, greater) with the two unknowns of each instance i that differs.
   template <class Visit>
   void for_each_pair(const Cell& at, Visit visit) const {
     const IndexColumn a = unknowns[at.row].value_or(IndexColumn());
     const IndexColumn b = unknowns[at.column].value_or(IndexColumn());
-    const std::size_t size = is_single(a) && is_single(b) ? 1 : count;
-    for (std::size_t i = 0; i < size; ++i) visit(i, std::min(a[i], b[i]), std::max(a[i], b[i]));
+    const std::size_t size = pair_count(at);
+    constexpr std::size_t kBatch = 256;
+    std::array<std::array<VarId, kBatch>, 2> ends;
+    for (std::size_t begin = 0; begin < size; begin += kBatch) {
+      const std::size_t some = std::min(kBatch, size - begin);
+      a.read(begin, {ends[0].data(), some});
+      b.read(begin, {ends[1].data(), some});
+      for (std::size_t i = 0; i < some; ++i)
+        visit(begin + i, std::min(ends[0][i], ends[1][i]), std::max(ends[0][i], ends[1][i]));
+    }
   }
 
  private:
@@ -174,9 +187,7 @@ struct Expansion::Plan {
     };
     double entries = size;
     for_each_cell([&](const Group& group, const Group::Cell& cell) {
-      const bool single =
-          is_single(cell.places) && is_single(group.unknowns[cell.column].value_or(IndexColumn()));
-      entries += single ? 1 : static_cast<double>(group.count);
+      entries += static_cast<double>(group.pair_count(cell));
     });
     sparse::require_entries(entries, 20, context);
     sparse::SymmetricMatrix matrix = sparse::pattern_of(size, [&](auto add) {
@@ -188,13 +199,11 @@ struct Expansion::Plan {
     });
     const auto held = static_cast<Index>(matrix.rows.size());
     for_each_cell([&](const Group& group, Group::Cell& cell) {
-      Buffer<VarId> places;
+      Buffer<VarId> places(group.pair_count(cell));
       group.for_each_pair(cell, [&](std::size_t i, Index column, Index row) {
-        if (i == 1) places.reserve(group.count);
-        places.push_back(row == size ? held : matrix.place(row, column));
+        places[i] = row == size ? held : matrix.place(row, column);
       });
-      cell.places = places.size() == 1 ? IndexColumn::single(places[0])
-                                       : compact_column(0, std::move(places));
+      cell.places = compact_column(0, std::move(places));
     });
     return matrix;
   }

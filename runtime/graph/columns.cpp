@@ -1,5 +1,7 @@
 #include "runtime/graph/columns.hpp"
 
+#include <utility>
+
 namespace sepset {
 
 IndexColumn compact_column(VarId first, Buffer<VarId> offsets) {
@@ -24,6 +26,9 @@ IndexColumn select_rows(const IndexColumn& column, std::span<const std::uint32_t
 void IndexColumn::read(std::size_t begin, std::span<VarId> out) const {
   if (on_edges(*this)) {
     grid.edge_ends(kind == Kind::edge_to ? 1 : 0, begin, out.size(), first, out.data());
+  } else if (kind == Kind::affine) {
+    const auto stride = static_cast<VarId>(step);
+    for (VarId next = (*this)[begin]; VarId & v : out) v = std::exchange(next, next + stride);
   } else {
     for (std::size_t i = 0; i < out.size(); ++i) out[i] = (*this)[begin + i];
   }

@@ -41,16 +41,21 @@ std::unique_ptr<Layout> cheapest_layout(const SymmetricMatrix& pattern,
                                         const Context& context) {
   const auto variables = static_cast<Index>(pattern.size() - anchors.size());
   const auto given = static_cast<double>(pattern.rows.size());
-  Buffer<Index> natural(variables);
-  std::iota(natural.begin(), natural.end(), 0);
-  std::unique_ptr<Layout> best = skyline_layout(pattern, positions_of(natural, pattern, anchors));
+  std::unique_ptr<Layout> best;
   const auto consider = [&](std::unique_ptr<Layout> other) {
-    if (other->work + other->scratch < best->work) best = std::move(other);
+    if (!best || other->work + other->scratch < best->work) best = std::move(other);
     context.throw_if_stopped();
   };
   // Finding another order would take longer.
   const auto is_cheap = [&](double each) { return best->work <= each * given; };
-  if (is_cheap(6)) return best;
+  double spans = 0;
+  for (Index j = 0; j < pattern.size(); ++j) spans += pattern.rows[pattern.starts[j + 1] - 1] - j;
+  if (pattern.size() < 1000 || spans <= 4 * given) {
+    Buffer<Index> natural(variables);
+    std::iota(natural.begin(), natural.end(), 0);
+    consider(skyline_layout(pattern, positions_of(natural, pattern, anchors)));
+    if (is_cheap(6)) return best;
+  }
   const Lists graph = graph_of(pattern, variables);
   consider(skyline_layout(pattern, positions_of(banded_order(graph), pattern, anchors)));
   if (banded || is_cheap(12)) return best;
@@ -193,15 +198,28 @@ double Cholesky::log_determinant() const {
   return -(sum + std::log(product));
 }
 
-Buffer<double> Cholesky::selected_inverse() {
+Buffer<double> Cholesky::inverse() const {
   const Plan& plan = *plan_;
   plan.context.require_memory((2 * plan.layout->entries + plan.layout->scratch) * sizeof(double),
                               "the variances of the hidden numbers");
-  Buffer<double> inverse = factor_;
-  plan.layout->invert(inverse.data(), reciprocals_.data(), plan.context);
-  Buffer<double> selected(plan.places.size());
-  for (std::size_t e = 0; e < selected.size(); ++e) selected[e] = inverse[plan.places[e]];
+  Buffer<double> entries = factor_;
+  plan.layout->invert(entries.data(), reciprocals_.data(), plan.context);
+  return entries;
+}
+
+Buffer<double> Cholesky::selected_inverse() {
+  const Buffer<double> entries = inverse();
+  Buffer<double> selected(plan_->places.size());
+  for (std::size_t e = 0; e < selected.size(); ++e) selected[e] = entries[plan_->places[e]];
   return selected;
+}
+
+Buffer<double> Cholesky::inverse_diagonal() {
+  const Buffer<double> entries = inverse();
+  Buffer<double> diagonal(reciprocals_.size());
+  for (std::size_t i = 0; i < diagonal.size(); ++i)
+    diagonal[i] = entries[plan_->diagonal[plan_->layout->positions[i]]];
+  return diagonal;
 }
 
 Buffer<double> Cholesky::failed_direction() const {

@@ -42,6 +42,7 @@ class Cholesky {
   [[nodiscard]] double log_determinant() const;  // of its absolute value
   // The entries of A^-1 where A has entries, in the order of its values.
   [[nodiscard]] Buffer<double> selected_inverse();
+  [[nodiscard]] Buffer<double> inverse_diagonal();
 
   // After `factor` has failed: a direction d in which d' A d is not positive.
   [[nodiscard]] Buffer<double> failed_direction() const;
@@ -56,6 +57,7 @@ class Cholesky {
 
   Cholesky(std::unique_ptr<Layout> layout, const SymmetricMatrix& pattern, const Context& context,
            std::span<const Index> anchors);
+  [[nodiscard]] Buffer<double> inverse() const;  // laid out as the factor is
   void bound_pivots(double rounding);
 
   std::shared_ptr<const Plan> plan_;

@@ -1,11 +1,28 @@
-#include <vector>
-
 #include "runtime/sparse/layout.hpp"
 
 namespace sepset::sparse {
 namespace {
 
 constexpr Index kRowsBetweenStops = 4096;
+
+// Vectors would only stall on the numbers that the last row has just stored.
+constexpr Index kShortRow = 4;
+
+// Calls visit(k) for each k below `size`, which is at most kShortRow.
+template <class Visit>
+[[gnu::always_inline]] inline void for_few(Index size, Visit visit) {
+  if (size > 0) visit(0);
+  if (size > 1) visit(1);
+  if (size > 2) visit(2);
+  if (size > 3) visit(3);
+}
+
+template <class Real>
+[[gnu::always_inline]] inline Real less_dot(Real start, const Real* a, const Real* b, Index size) {
+  if (size > kShortRow) return start - dot(a, b, size);
+  for_few(size, [&](Index k) { start -= a[k] * b[k]; });
+  return start;
+}
 
 class Skyline final : public Layout {
  public:
@@ -16,12 +33,17 @@ class Skyline final : public Layout {
     for_each_entry(pattern, [&](Index, Index i, Index j) { firsts_[i] = std::min(firsts_[i], j); });
     Buffer<Index> opened(size_, 0);
     for (const Index first : firsts_) ++opened[first];
-    double height = 0;  // of a column, with its diagonal
+    std::int64_t height = 0;  // of a column, with its diagonal
+    std::int64_t heights = 0;
+    double squares = 0;
     for (Index j = 0; j < size_; ++j, --height) {
       height += opened[j];
-      entries += height;
-      work += 4 + height * (2 + 0.08 * height);
+      heights += height;
+      tallest_ = std::max(tallest_, height);
+      squares += static_cast<double>(height) * static_cast<double>(height);
     }
+    entries = static_cast<double>(heights);
+    work = 4.0 * size_ + 2 * entries + 0.08 * squares;
   }
 
   [[nodiscard]] std::string_view name() const override { return "banded"; }
@@ -50,7 +72,7 @@ class Skyline final : public Layout {
   void forward(const double* factor, double* x) const override {
     for (Index i = 0; i < size_; ++i) {
       const Index first = firsts_[i];
-      x[i] -= dot(factor + bases_[i] + first, x + first, i - first);
+      x[i] = less_dot(x[i], factor + bases_[i] + first, x + first, i - first);
     }
   }
 
@@ -59,7 +81,12 @@ class Skyline final : public Layout {
       const double* const row = factor + bases_[i];
       const double known = x[i];
       if (known == 0) continue;
-      for (std::size_t j = firsts_[i]; j < i; ++j) x[j] -= row[j] * known;
+      const std::size_t first = firsts_[i];
+      if (i - first <= kShortRow) {
+        for_few(i - firsts_[i], [&](Index k) { x[first + k] -= row[first + k] * known; });
+      } else {
+        for (std::size_t j = first; j < i; ++j) x[j] -= row[j] * known;
+      }
     }
   }
 
@@ -70,7 +97,8 @@ class Skyline final : public Layout {
       double factor;
       double inverse;
     };
-    std::vector<Below> column;  // descending
+    Buffer<Below> rows(tallest_);
+    std::span<Below> column(rows.data(), 0);  // descending
     for (Index j = size_; j-- > 0;) {
       if ((j + 1) % kRowsBetweenStops == 0) context.throw_if_stopped();
       for (Below& a : column) {
@@ -90,9 +118,9 @@ class Skyline final : public Layout {
         a.entries[j] = a.inverse;
         if (firsts_[a.row] < j) column[kept++] = a;
       }
-      column.resize(kept);
       factor[bases_[j] + j] = diagonal;
-      if (firsts_[j] < j) column.push_back({j, factor + bases_[j], 0, 0});
+      if (firsts_[j] < j) rows[kept++] = {j, factor + bases_[j], 0, 0};
+      column = {rows.data(), kept};
     }
   }
 
@@ -107,14 +135,16 @@ class Skyline final : public Layout {
         context.throw_if_stopped();
       for (Index j = first + 1; j < i; ++j) {
         const Index from = std::max(first, firsts_[j]);
-        row[j] -= dot(row + from, matrix + bases_[j] + from, j - from);
+        row[j] = less_dot(row[j], row + from, matrix + bases_[j] + from, j - from);
       }
       Real pivot = row[i];
-      for (Index j = first; j < i; ++j) {
-        const Real scaled = row[j] * reciprocal(j);
-        pivot -= scaled * row[j];
-        row[j] = scaled;
-      }
+      const auto scale = [&](Index k) {
+        const Real scaled = row[first + k] * reciprocal(first + k);
+        pivot -= scaled * row[first + k];
+        row[first + k] = scaled;
+      };
+      for_few(i - first, scale);
+      for (Index k = kShortRow; k < i - first; ++k) scale(k);
       pivots.take(i, static_cast<double>(row[i] = pivot));
     }
   }
@@ -131,6 +161,7 @@ class Skyline final : public Layout {
   }
 
   Index size_;
+  std::int64_t tallest_ = 0;
   Buffer<Index> firsts_;  // each row's first column
   Buffer<Index> bases_;   // entry (i, j) is at bases_[i] + j
 };

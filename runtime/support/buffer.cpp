@@ -16,6 +16,12 @@ constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 constexpr std::size_t kAllocatorOverhead = 16;
 
+// Most of a huge page is slower to touch in small pages than a whole one is.
+std::size_t with_whole_pages(std::size_t bytes) {
+  const std::size_t spare = kHugePage - bytes % kHugePage;
+  return spare <= kHugePage / 2 && spare <= bytes / 3 ? bytes + spare : bytes;
+}
+
 // Not by operator new, which a program may count as well.
 void* try_allocate(std::size_t bytes) {
   if (bytes < kAlignedFrom) return std::malloc(std::max<std::size_t>(bytes, 1));
@@ -33,6 +39,7 @@ void* try_allocate(std::size_t bytes) {
 }  // namespace
 
 void* allocate_buffer(std::size_t bytes) {
+  bytes = with_whole_pages(bytes);
   note_allocation(bytes + kAllocatorOverhead);
   if (void* memory = try_allocate(bytes)) return memory;
   note_release(bytes + kAllocatorOverhead);
@@ -40,7 +47,7 @@ void* allocate_buffer(std::size_t bytes) {
 }
 
 void free_buffer(void* memory, std::size_t bytes) noexcept {
-  note_release(bytes + kAllocatorOverhead);
+  note_release(with_whole_pages(bytes) + kAllocatorOverhead);
   std::free(memory);
 }
 

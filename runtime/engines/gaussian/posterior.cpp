@@ -114,7 +114,7 @@ double Posterior::trace_back(VarId v, std::vector<Multiple>& noises) {
 }
 
 // The other way is selected inversion, with their ancestors as constraints. `costs` is per rank.
-void Posterior::solve_if_cheaper(std::vector<VarId>& wanted, std::span<const double> costs,
+void Posterior::solve_if_cheaper(Buffer<VarId>& wanted, std::span<const double> costs,
                                  Buffer<double>& variances) {
   const std::vector<Index> ancestors = ancestors_of(wanted);
   double inversion = 2 * system_->cholesky().work();
@@ -125,9 +125,10 @@ void Posterior::solve_if_cheaper(std::vector<VarId>& wanted, std::span<const dou
   }
   // Solving is the more accurate, so it is preferred where it is quick anyway.
   double solves = -1e6;
-  for (const VarId v : wanted)
+  for (const VarId v : wanted) {
     solves += solve_work() + (kinds_[v] == Kind::downstream ? costs[ranks_[rows_of_[v]]] : 0);
-  if (solves > inversion) return;
+    if (solves > inversion) return;
+  }
   std::vector<Multiple> noises;
   for (const VarId v : wanted) variances[v] = trace_back(v, noises);
   wanted.clear();
@@ -141,8 +142,9 @@ Buffer<double> Posterior::variances(const VarRanges& wanted) {
     if (needed[rows_.children[r]] != 0 && rows_.parents[r].size() == 1)
       needed[rows_.parents[r][0].variable] = 1;
   }
-  std::vector<VarId> light;
-  std::vector<VarId> heavy;  // below a long sum, which would spoil the sparsity
+  Buffer<VarId> light;
+  light.reserve(system_->unknowns().size());
+  Buffer<VarId> heavy;  // below a long sum, which would spoil the sparsity
   for (const VarId v : system_->unknowns()) {
     if (needed[v] != 0) light.push_back(v);
   }

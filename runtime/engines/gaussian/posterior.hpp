@@ -41,7 +41,7 @@ class Posterior {
   // Leaves the covariances of the unknowns with v in `weights_`, and returns its variance. Lists
   // the rows that it depends on, with the covariance of each one's noise with v.
   double trace_back(VarId v, std::vector<Multiple>& noises);
-  void solve_if_cheaper(std::vector<VarId>& wanted, std::span<const double> costs,
+  void solve_if_cheaper(Buffer<VarId>& wanted, std::span<const double> costs,
                         Buffer<double>& variances);
   [[nodiscard]] std::vector<Index> ancestors_of(std::span<const VarId> variables) const;
   [[nodiscard]] Buffer<VarId> unknowns_with(std::span<const Index> downstream) const;

@@ -239,7 +239,8 @@ double System::minimize(std::span<double> point) {
         scratch_[variables + r] -= coefficient * solution_[j];
       }
     }
-    step = scratch_;
+    step.resize(scratch_.size());
+    std::ranges::copy(scratch_, step.begin());
     cholesky_->solve(step);
     for (std::size_t j = 0; j < step.size(); ++j) solution_[j] += step[j];
     double size = 0;
@@ -316,10 +317,9 @@ double System::covariances_with(Buffer<double>& weights) {
 }
 
 Buffer<double> System::variances() {
-  Buffer<double> inverse = cholesky_->selected_inverse();
-  const Buffer<Index>& starts = matrix().starts;
+  Buffer<double> inverse = cholesky_->inverse_diagonal();
   for (Index j = 0; j < unknowns_.size(); ++j)
-    inverse[j] = without_rounding(inverse[starts[j]], 1 / diagonal(j));
+    inverse[j] = without_rounding(inverse[j], 1 / diagonal(j));
   inverse.resize(unknowns_.size());
   return inverse;
 }
