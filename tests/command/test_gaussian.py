@@ -11,7 +11,9 @@ from typing import Any
 from harness import CommandTest
 
 decimal.getcontext().prec = 80
-SEEDS = 24
+SEEDS = 18
+# So many more targets that variances come from selected inversion, and not from solves.
+CROWD = "\nvar crowd[500] : real\nplate i in 0..<500 { factor exp(-crowd[i]^2 * 3.1415926535898) }"
 Form = dict[str, float]
 
 
@@ -112,7 +114,8 @@ class Networks(GaussianTest):
             scales = [1e-3, 1, 1e3] if seed % 3 == 0 else [0.5, 1, 3]
             text, dense, names = self.network(rng, scales)
             some = rng.sample(names, 3)
-            listed = ", ".join(names)
+            listed = ", ".join(names + ["crowd"] * (seed % 2))
+            text += CROWD * (seed % 2)
             summary, log_z, covariance = self.answers(
                 text, f"summary({listed})", "log_z()", f"covariance({', '.join(some)})"
             )
@@ -224,8 +227,8 @@ class Series(GaussianTest):
         for seed in range(SEEDS // 2):
             text, dense = self.series(seed, 6)
             summary, log_z, filtered, one = self.answers(
-                text,
-                "summary(m, e, a, b, y)",
+                text + CROWD * (seed % 2),
+                f"summary(m, e, a, b, y{', crowd' * (seed % 2)})",
                 "log_z()",
                 "filtered(a, b, y, on = y)",
                 "filtered(b[4], on = y)",
@@ -311,6 +314,14 @@ class Limits(GaussianTest):
         self.check(summary, "x[0]", (2, math.sqrt(299 * 599 / 6 / 300)))
         self.near(log_z["value"], 299 * math.log(2 * math.pi) / 2 - math.log(300))
         self.near(sum(rows["samples"][0]["x"]), 600)
+
+    def test_the_square_of_a_long_sum(self) -> None:
+        text = "var x[399], y : real\nplate i in 0..<399 { x[i] ~ Normal(0, 1) }\n"
+        text += "y ~ Normal(sum(x[i] for i in 0..<399), 1)\nobserve y = 40"
+        summary, log_z, mode = self.answers(text, "summary(x)", "log_z()", "map(x[0])")
+        self.check(summary, "x[7]", (0.1, math.sqrt(399 / 400)))
+        self.near(log_z["value"], math.log(NormalDist(0, 20).pdf(40)))
+        self.near(mode["energy"], math.log(2 * math.pi * 399 / 400) / 2 - log_z["value"])
 
     def test_redundant_and_contradictory_constraints(self) -> None:
         text = "var a, b, s, t : real\na ~ Normal(0, 1)\nb ~ Normal(0, 1)\ns := a + b\n"

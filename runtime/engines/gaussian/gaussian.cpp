@@ -5,6 +5,7 @@
 
 #include "runtime/engines/gaussian/field.hpp"
 #include "runtime/engines/gaussian/filter.hpp"
+#include "runtime/engines/gaussian/long_sums.hpp"
 #include "runtime/engines/gaussian/normal_summary.hpp"
 #include "runtime/engines/gaussian/steps.hpp"
 #include "runtime/posterior/draw_log.hpp"
@@ -289,7 +290,10 @@ std::optional<Failure> why_not_gaussian(const Density& density, const Request& r
 Outcome solve_gaussian(const Density& density, const Request& request, const Context& context) {
   if (std::optional<Outcome> found = gaussian::answer_on_grid(density, request, context))
     return std::move(*found);
-  return gaussian::Answerer(density, request, context).answer();
+  // A timeline counts the instances as they are.
+  const std::optional<Density> sparser =
+      request.timeline ? std::nullopt : gaussian::with_long_sums_defined(density);
+  return gaussian::Answerer(sparser ? *sparser : density, request, context).answer();
 }
 
 }  // namespace sepset::continuous
