@@ -1,5 +1,6 @@
 #include "compiler/lowering/relevance.hpp"
 
+#include <array>
 #include <cmath>
 
 namespace sepset::semantics {
@@ -15,13 +16,19 @@ Relevance::Relevance(std::span<const Term> terms, std::span<const double> observ
   for (VarId v = 0; v < observed.size(); ++v) {
     if (!std::isnan(observed[v])) raise(v, Level::posterior);
   }
+  std::array<VarId, 1024> batch{};
   for (const Term& term : terms) {
     if (term.has_child()) continue;
-    for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
-      for (const VarId v : scope) {
-        if (levels_[v] != Level::posterior) raise(v, Level::posterior);
+    for (const IndexColumn& column : term.scope) {
+      for (std::size_t begin = 0; begin < term.count; begin += batch.size()) {
+        const std::span some(batch.data(), std::min(batch.size(), term.count - begin));
+        column.read(begin, some);
+        Level* const levels = levels_.data();
+        for (const VarId v : some) {
+          if (levels[v] != Level::posterior) raise(v, Level::posterior);
+        }
       }
-    });
+    }
   }
 }
 

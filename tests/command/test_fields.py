@@ -58,7 +58,7 @@ class Fields(CommandTest):
         self.compare(terms, "map(x)", "energy")
 
     def test_coupled_arrays(self) -> None:
-        terms = """plate p in G { energy (sin(seen[p]) * X(p) + cos(seen[p]) * Y(p) - p.row / 50)^2 }
+        terms = """plate p in G { energy (sin(seen[p]) * X(p) + cos(seen[p]) * Y(p) - p.row)^2 }
                    plate (p, q) in edges(G) { energy (Y(p) - Y(q))^2 }\n"""
         self.compare(terms + SPRINGS, "mean(a = at(50, 40), b = other(3, 99))", "mean")
 

@@ -55,17 +55,15 @@ class FieldPosterior {
       : density_(density),
         context_(context),
         hidden_(std::move(hidden)),
-        field_(std::move(field)),
-        point_(density.values.size()) {
-    std::ranges::transform(density.values, density.roles, point_.begin(),
-                           [](double x, Role role) { return role == Role::observed ? x : 0; });
-  }
+        field_(std::move(field)) {}
 
   std::optional<Outcome> answer(const Request& request) {
-    if (!prepare() || !find_means()) return std::nullopt;
+    const bool only_means =
+        request.kind == Request::Kind::map || request.kind == Request::Kind::mean;
+    if (!prepare() || !find_means(only_means)) return std::nullopt;
     Outcome outcome;
     outcome.summary.exact = true;
-    if (request.kind == Request::Kind::map || request.kind == Request::Kind::mean) {
+    if (only_means) {
       outcome.numbers.reserve(count_variables(request.targets));
       for (const VarRange range : request.targets) {
         outcome.numbers.insert(outcome.numbers.end(), point_.begin() + range.first,
@@ -83,13 +81,21 @@ class FieldPosterior {
   }
 
  private:
+  // It is not kept while the multigrid is at its largest: fresh memory costs as much as the solve.
+  [[nodiscard]] Buffer<double> origin() const {
+    Buffer<double> point(density_.values.size());
+    std::ranges::transform(density_.values, density_.roles, point.begin(),
+                           [](double x, Role role) { return role == Role::observed ? x : 0; });
+    return point;
+  }
+
   bool prepare() {
-    const std::optional<double> energy = field_.expand(point_.data());
+    const std::optional<double> energy = field_.expand(origin().data());
     if (!energy || !std::isfinite(*energy)) return false;
     solver_ = sparse::ConjugateGradients::of(field_.take_hessian(), {}, context_);
     if (solver_ && solver_->certify()) return true;
     solver_.reset();
-    std::ignore = field_.expand(point_.data());
+    std::ignore = field_.expand(origin().data());
     std::vector<VarId> loose = sparse::floating_part(field_.hessian());
     if (loose.empty()) return false;
     for (VarId& row : loose) row = field_.variable_at(row);
@@ -107,7 +113,7 @@ class FieldPosterior {
 
   // A solve is good to a share of the largest mean. Where that is not small beside the spread, or
   // the matrix's own rounding matters, a second step starts from the formulas' gradient.
-  bool find_means() {
+  bool find_means(bool last_use) {
     constexpr double kMostSpreads = 1e4;
     constexpr double kMostAmplification = 1e7;
     for (int round = 0; round < 2; ++round) {
@@ -115,13 +121,14 @@ class FieldPosterior {
       const std::span<double> step = field_.gradient();
       if (!solver_->solve(step)) return false;
       iterations_each_ = solver_->iterations() - before;
-      bool far = false;
       const double limit = kMostSpreads / std::sqrt(solver_->scale_of_diagonal());
-      for_each_unknown([&](VarId v, std::size_t row) {
-        point_[v] -= step[row];
-        far |= std::abs(step[row]) > limit;
-      });
-      if (round == 1 || (!far && solver_->amplification() <= kMostAmplification)) break;
+      const bool done =
+          round == 1 || (solver_->amplification() <= kMostAmplification &&
+                         std::ranges::all_of(step, [&](double x) { return std::abs(x) <= limit; }));
+      if (done && last_use) solver_.reset();
+      if (round == 0) point_ = origin();
+      for_each_unknown([&](VarId v, std::size_t row) { point_[v] -= step[row]; });
+      if (done) break;
       std::ignore = field_.expand(point_.data());
     }
     if (!density_.outputs.empty()) {
