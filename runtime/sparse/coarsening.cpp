@@ -28,7 +28,7 @@ std::optional<Reach> kept_at(Reach reach, int size, bool wraps) {
 
 void fill_ghost_weights(const ParityLayout& layout, Interpolation& weights) {
   if (!layout.wraps_rows && !layout.wraps_cols) return;
-  const auto weight = [&](Reach down, Reach across) -> double& {
+  const auto weight = [&](Reach down, Reach across) -> float& {
     return weights[weight_index({down.step, across.step})]
                   [layout.offset({2 * down.site, 2 * across.site})];
   };
@@ -97,7 +97,7 @@ class Neighbourhood {
 constexpr double kLeastDivisor = 1e-100;
 
 // The weights at the sites of `colour` of the coarse site that lies `step` before them.
-double* weights_at(const ParityLayout& layout, Interpolation& weights, Site colour, Site step) {
+float* weights_at(const ParityLayout& layout, Interpolation& weights, Site colour, Site step) {
   return &weights[weight_index(step)]
                  [layout.offset({colour.rows - step.rows, colour.cols - step.cols})];
 }
@@ -114,15 +114,15 @@ void weigh_between(const ParityLayout& layout, const Neighbourhood& around, Site
   const auto before = line(-1);
   const auto middle = line(0);
   const auto after = line(1);
-  double* const of_before = weights_at(layout, weights, colour, colour);
-  double* const of_after = weights_at(layout, weights, colour, {-colour.rows, -colour.cols});
+  float* const of_before = weights_at(layout, weights, colour, colour);
+  float* const of_after = weights_at(layout, weights, colour, {-colour.rows, -colour.cols});
   layout.for_each(colour, [&](std::size_t i) {
     const double first = before(i);
     const double second = after(i);
     const double scale =
         -1 / (std::max(middle(i), std::abs(first) + std::abs(second)) + kLeastDivisor);
-    of_before[i] = first * scale;
-    of_after[i] = second * scale;
+    of_before[i] = in_float(first * scale);
+    of_after[i] = in_float(second * scale);
   });
 }
 
@@ -133,22 +133,22 @@ void weigh_amid(const ParityLayout& layout, const Neighbourhood& around, Interpo
     const double* const corner = around(to.rows, to.cols);
     const double* const upright = around(to.rows, 0);
     const double* const level = around(0, to.cols);
-    const double* const of_upright = weights_at(layout, weights, {1 + to.rows, 1}, {0, -to.cols});
-    const double* const of_level = weights_at(layout, weights, {1, 1 + to.cols}, {-to.rows, 0});
-    double* const out = weights_at(layout, weights, {1, 1}, {-to.rows, -to.cols});
+    const float* const of_upright = weights_at(layout, weights, {1 + to.rows, 1}, {0, -to.cols});
+    const float* const of_level = weights_at(layout, weights, {1, 1 + to.cols}, {-to.rows, 0});
+    float* const out = weights_at(layout, weights, {1, 1}, {-to.rows, -to.cols});
     layout.for_each({1, 1}, [&](std::size_t i) {
-      out[i] = -(corner[i] + upright[i] * of_upright[i] + level[i] * of_level[i]) /
-               (std::abs(centre[i]) + kLeastDivisor);
+      out[i] = in_float(-(corner[i] + upright[i] * of_upright[i] + level[i] * of_level[i]) /
+                        (std::abs(centre[i]) + kLeastDivisor));
     });
   }
 }
 
 // Those of the coarse entries between layer a and layer b at `step` from it.
-std::vector<Pass<double>::Product> galerkin_products(const SplitStencil<double>& fine,
+std::vector<GalerkinPass::Product> galerkin_products(const SplitStencil<double>& fine,
                                                      std::span<const Interpolation> weights,
                                                      std::size_t a, std::size_t b, Site step) {
   const Site other = plus(step, step);
-  std::vector<Pass<double>::Product> products;
+  std::vector<GalerkinPass::Product> products;
   for (const Site from : kAround) {
     for (std::size_t k = 0; k < kAround.size(); ++k) {
       const Site to = plus(plus(from, kAround[k]), {-other.rows, -other.cols});
@@ -166,9 +166,9 @@ std::vector<Pass<double>::Product> galerkin_products(const SplitStencil<double>&
 Interpolation interpolation_of(const SplitStencil<double>& fine, std::size_t layer) {
   const ParityLayout& layout = fine.layout;
   Interpolation weights;
-  for (Buffer<double>& plane : weights) plane.assign(layout.plane, 0.0);
+  for (Buffer<float>& plane : weights) plane.assign(layout.plane, 0.0F);
   const Buffer<double> zeros(layout.plane, 0.0);
-  double* const own = weights_at(layout, weights, {0, 0}, {0, 0});
+  float* const own = weights_at(layout, weights, {0, 0}, {0, 0});
   layout.for_each({0, 0}, [own](std::size_t i) { own[i] = 1; });
   for (const Site colour : {Site{0, 1}, Site{1, 0}})
     weigh_between(layout, Neighbourhood(fine, layer, colour, zeros.data()), colour, weights);
@@ -187,7 +187,7 @@ SplitStencil<double> coarsened(const SplitStencil<double>& fine,
   shape.wraps_cols = fine.wraps_cols;
   SplitStencil<double> coarse(shape);
   Buffer<double> plane(layout.plane, 0.0);
-  std::vector passes{layout.pass({0, 0}, plane.data())};
+  std::vector<GalerkinPass> passes{{.out = plane.data(), .rows = count.rows, .cols = count.cols}};
   for (std::size_t a = 0; a < fine.layers; ++a) {
     for (std::size_t b = 0; b < fine.layers; ++b) {
       for (std::size_t k = a < b ? 1 : 0; k < Stencil::kSteps.size(); ++k) {

@@ -12,12 +12,8 @@ namespace {
 constexpr double kLeastSitePivot = 1e-13;
 
 Buffer<float> in_floats(const Buffer<double>& values) {
-  constexpr float kNegligible = 1e-25F;
   Buffer<float> rounded(values.size());
-  std::ranges::transform(values, rounded.begin(), [](double value) {
-    const auto near = static_cast<float>(value);
-    return std::abs(near) < kNegligible ? 0 : near;
-  });
+  std::ranges::transform(values, rounded.begin(), [](double value) { return in_float(value); });
   return rounded;
 }
 
@@ -82,14 +78,13 @@ class Multigrid::Level {
     return definite;
   }
 
-  void plan(const SplitStencil<double>& exact, std::span<const Interpolation> weights) {
+  void plan(const SplitStencil<double>& exact) {
     exact.for_each_array([&](std::size_t one, std::size_t other, std::size_t k) {
       if (k > 0 || layout.has_odd_period())
         matrix_.at(one, other, k) = in_floats(exact.at(one, other, k));
     });
-    for (const Interpolation& layer : weights) {
-      for (const Buffer<double>& plane : layer) weights_.push_back(in_floats(plane));
-    }
+    for (std::size_t layer = 0; layer < layers; ++layer)
+      weights.push_back(interpolation_of(exact, layer));
     residual_.assign(b.size(), 0.0F);
     coarse_.assign(layers * layout.plane, 0.0F);
     for (std::size_t c = 0; c < ParityLayout::kColours.size(); ++c) {
@@ -142,6 +137,7 @@ class Multigrid::Level {
   Buffer<float> b;
   Buffer<float> x;
   Buffer<float> inverses;
+  std::vector<Interpolation> weights;
 
  private:
   using Passes = std::vector<Pass<float>>;
@@ -157,7 +153,7 @@ class Multigrid::Level {
     return &coarse_[layer * layout.plane + layout.offset(site)];
   }
   const float* weight(std::size_t layer, Site step, Site site) {
-    return &weights_[layer * kAround.size() + weight_index(step)][layout.offset(site)];
+    return &weights[layer][weight_index(step)][layout.offset(site)];
   }
 
   // residual = b - A x, over the steps that are wanted.
@@ -218,7 +214,6 @@ class Multigrid::Level {
   }
 
   SplitStencil<float> matrix_;
-  std::vector<Buffer<float>> weights_;
   Buffer<float> residual_;
   Buffer<float> coarse_;  // the next level's b or x, as a plane per layer
   std::array<Passes, 4> forwards_;
@@ -245,12 +240,8 @@ std::optional<Multigrid> Multigrid::of(const SplitStencil<double>& matrix, const
       if (!made.factor_coarsest(*exact, context)) return std::nullopt;
       return made;
     }
-    std::vector<Interpolation> weights;
-    weights.reserve(exact->layers);
-    for (std::size_t layer = 0; layer < exact->layers; ++layer)
-      weights.push_back(interpolation_of(*exact, layer));
-    level.plan(*exact, weights);
-    coarse = coarsened(*exact, weights, context);
+    level.plan(*exact);
+    coarse = coarsened(*exact, level.weights, context);
   }
 }
 

@@ -17,22 +17,27 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Doubles = hn::CappedTag<double, kWidestRun / 2>;
 using HalfFloats = hn::Rebind<float, Doubles>;
 
-// Some processors are very slow on subnormal numbers, which the far field of a point source has.
+// The far field of a point source would be subnormal.
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> flushed(Tag d, hn::Vec<Tag> value) {
   constexpr float kLeast = 1e-32F;
   return hn::IfThenZeroElse(hn::Lt(hn::Abs(value), hn::Set(d, kLeast)), value);
 }
 
+HWY_INLINE hn::Vec<Doubles> widened(const float* at) {
+  return hn::PromoteTo(Doubles(), hn::LoadU(HalfFloats(), at));
+}
+HWY_INLINE hn::Vec<Doubles> widened(const double* at) { return hn::LoadU(Doubles(), at); }
+
 // kCount is the number of products, or -1 for any.
-template <int kCount, bool kTriple, class T>
-void run_pass(const Pass<T>& pass, std::size_t pitch, int begin, int end) {
-  const hn::CappedTag<T, kWidestRun> d;
+template <int kCount, class T, class Weight>
+void run_pass(const Pass<T, Weight>& pass, std::size_t pitch, int begin, int end) {
+  const hn::CappedTag<T, kWidestRun * sizeof(float) / sizeof(T)> d;
   const std::size_t lanes = hn::Lanes(d);
   const auto cols = static_cast<std::size_t>(pass.cols);
   const std::size_t count = kCount < 0 ? pass.products.size() : kCount;
   // A local copy stays in registers, since no store can change it.
-  typename Pass<T>::Product few[kCount > 0 ? kCount : 1];
+  typename Pass<T, Weight>::Product few[kCount > 0 ? kCount : 1];
   if constexpr (kCount > 0) std::copy_n(pass.products.data(), kCount, few);
   const auto* const products = kCount > 0 ? few : pass.products.data();
   T* const out = pass.out;
@@ -44,9 +49,12 @@ void run_pass(const Pass<T>& pass, std::size_t pitch, int begin, int end) {
       const std::size_t i = row + col;
       auto sum = hn::Zero(d);
       for (std::size_t k = 0; k < count; ++k) {
-        auto factor = hn::LoadU(d, products[k].a + i);
-        if constexpr (kTriple) factor = hn::Mul(factor, hn::LoadU(d, products[k].c + i));
-        sum = hn::MulAdd(factor, hn::LoadU(d, products[k].b + i), sum);
+        const auto b = hn::LoadU(d, products[k].b + i);
+        if constexpr (std::is_same_v<T, Weight>) {
+          sum = hn::MulAdd(hn::LoadU(d, products[k].a + i), b, sum);
+        } else {
+          sum = hn::MulAdd(hn::Mul(widened(products[k].a + i), widened(products[k].c + i)), b, sum);
+        }
       }
       sum = hn::MulAdd(sum, sign, start == nullptr ? hn::Zero(d) : hn::LoadU(d, start + i));
       if (scale != nullptr) sum = hn::Mul(sum, hn::LoadU(d, scale + i));
@@ -57,11 +65,6 @@ void run_pass(const Pass<T>& pass, std::size_t pitch, int begin, int end) {
     }
   }
 }
-
-HWY_INLINE hn::Vec<Doubles> widened(const float* at) {
-  return hn::PromoteTo(Doubles(), hn::LoadU(HalfFloats(), at));
-}
-HWY_INLINE hn::Vec<Doubles> widened(const double* at) { return hn::LoadU(Doubles(), at); }
 
 template <class T>
 double dot(const T* a, const T* b, std::size_t count) {
@@ -79,15 +82,17 @@ double dot(const T* a, const T* b, std::size_t count) {
 }  // namespace
 
 void float_pass(const Pass<float>& pass, std::size_t pitch, int begin, int end) {
-  if (pass.products.size() == 4) return run_pass<4, false>(pass, pitch, begin, end);
-  run_pass<-1, false>(pass, pitch, begin, end);
+  if (pass.products.size() == 4) return run_pass<4>(pass, pitch, begin, end);
+  run_pass<-1>(pass, pitch, begin, end);
 }
 
 void double_pass(const Pass<double>& pass, std::size_t pitch, int begin, int end) {
-  if (!pass.products.empty() && pass.products[0].c != nullptr)
-    return run_pass<-1, true>(pass, pitch, begin, end);
-  if (pass.products.size() == 5) return run_pass<5, false>(pass, pitch, begin, end);
-  run_pass<-1, false>(pass, pitch, begin, end);
+  if (pass.products.size() == 5) return run_pass<5>(pass, pitch, begin, end);
+  run_pass<-1>(pass, pitch, begin, end);
+}
+
+void galerkin_pass(const GalerkinPass& pass, std::size_t pitch, int begin, int end) {
+  run_pass<-1>(pass, pitch, begin, end);
 }
 
 double double_dot(const double* a, const double* b, std::size_t count) { return dot(a, b, count); }
@@ -132,6 +137,7 @@ namespace sepset::sparse {
 
 HWY_EXPORT(float_pass);
 HWY_EXPORT(double_pass);
+HWY_EXPORT(galerkin_pass);
 HWY_EXPORT(float_dot);
 HWY_EXPORT(double_dot);
 HWY_EXPORT(turn_kernel);
@@ -143,6 +149,10 @@ void run_rows(const Pass<float>& pass, std::size_t pitch, int begin, int end) {
 
 void run_rows(const Pass<double>& pass, std::size_t pitch, int begin, int end) {
   HWY_DYNAMIC_DISPATCH(double_pass)(pass, pitch, begin, end);
+}
+
+void run_rows(const GalerkinPass& pass, std::size_t pitch, int begin, int end) {
+  HWY_DYNAMIC_DISPATCH(galerkin_pass)(pass, pitch, begin, end);
 }
 
 double inner_product(const double* a, const double* b, std::size_t count) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <vector>
 
@@ -8,14 +9,21 @@ namespace sepset::sparse {
 // Every row and vector here has room for a multiple of this.
 inline constexpr int kWidestRun = 16;
 
+// Without the subnormal numbers on which some processors are very slow.
+inline float in_float(double value) {
+  constexpr float kNegligible = 1e-25F;
+  const auto near = static_cast<float>(value);
+  return std::abs(near) < kNegligible ? 0 : near;
+}
+
 // out = scale * (start + sign * the sum of the products), on a rectangle of arrays that share their
 // pitch. Every step of a multigrid has this form.
-template <class T>
+template <class T, class Weight = T>
 struct Pass {
   struct Product {
-    const T* a;
+    const Weight* a;
     const T* b;
-    const T* c = nullptr;  // in all the products of a pass, or in none
+    const Weight* c = nullptr;  // only in a GalerkinPass
   };
 
   T* out = nullptr;
@@ -27,9 +35,12 @@ struct Pass {
   std::vector<Product> products;
 };
 
+using GalerkinPass = Pass<double, float>;
+
 // Rows [begin, end). A float that is nearly too small for its type becomes 0.
 void run_rows(const Pass<float>& pass, std::size_t pitch, int begin, int end);
 void run_rows(const Pass<double>& pass, std::size_t pitch, int begin, int end);
+void run_rows(const GalerkinPass& pass, std::size_t pitch, int begin, int end);
 
 double inner_product(const double* a, const double* b, std::size_t count);
 double inner_product(const float* a, const float* b, std::size_t count);

@@ -100,11 +100,11 @@ struct ParityLayout {
     return {.out = out, .rows = extent(colour).rows, .cols = extent(colour).cols};
   }
   // A band of rows at a time, so a pass may read what another writes only in the same place.
-  template <class T>
-  void run(const std::vector<Pass<T>>& passes, const Context& context) const {
+  template <class Kind>
+  void run(const std::vector<Kind>& passes, const Context& context) const {
     constexpr std::size_t kBand = 1U << 13;
     parallel_for(context, (rows + 1) / 2, kBand / pitch + 1, [&](std::size_t from, std::size_t to) {
-      for (const Pass<T>& one : passes)
+      for (const Kind& one : passes)
         run_rows(one, pitch, static_cast<int>(from), std::min(static_cast<int>(to), one.rows));
     });
   }

@@ -58,6 +58,17 @@ class Smooth(NewtonTest):
         self.check("var x : real\nenergy x^3 + x^4", x=-0.75)
         self.check("var x[50] : real\nplate i in 0..<50 { energy (x[i]^2 - 1)^2 }", energy=0)
 
+    def test_the_parts_of_a_mixture_come_apart(self) -> None:
+        text = """const y = [-0.1, 0, 0.1, 9.9, 10, 10.1]\nvar w : probability\nvar a, b : real
+                  var s : positive\nfn part(y, m) = exp(-((y - m) / s)^2 / 2) / s
+                  plate i in 0..5 { factor w * part(y[i], a) + (1 - w) * part(y[i], b) }"""
+        self.check(text, w=0.5, s=math.sqrt(2 / 3) / 10)
+
+    def test_a_rate_far_from_its_start(self) -> None:
+        text = """var a, k : positive
+                  plate t in 0..5 { energy (a * exp(-k * 100 * t) - 50 * exp(-0.4 * t))^2 }"""
+        self.check(text, a=50, k=0.004)
+
     def test_the_mode_is_in_the_declared_space(self) -> None:
         energy = 2 - math.log(4)
         self.check("var x : positive\nx ~ Gamma(3, 2)", x=1, energy=energy)
@@ -128,6 +139,16 @@ class Edges(NewtonTest):
                   plate i in 0..2 { y[i] ~ Uniform(0, top) }"""
         self.check(text, top=7)
         self.assertIn("no point", self.refused("var x : real\nrequire x > 1\nrequire x < 0"))
+
+    def test_many_limits(self) -> None:
+        y = [i + (1 if i % 2 == 0 else -1) for i in range(200)]
+        text = f"""const y = {y}\nvar x[200] : real\nplate i in 0..199 {{ energy (x[i] - y[i])^2 }}
+                   plate i in 1..199 {{ require x[i] >= x[i - 1] }}"""
+        self.check(text, x=[i - i % 2 + 0.5 for i in range(200)])
+
+    def test_a_kink_that_is_not_seen_is_not_called_an_optimum(self) -> None:
+        model = self.write("m.sep", "var x : real\nenergy (if x > 1 then x - 1 else 1 - x) + x / 9")
+        self.assertIs(self.ask(model, "map()")["converged"], False)
 
     def test_kinks(self) -> None:
         text = """const y = [3, 0.4, -2, 0]\nvar b[4] : real

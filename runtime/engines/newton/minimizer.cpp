@@ -276,10 +276,11 @@ std::optional<Failure> Minimizer::why_endless(Point& point, const Point& first, 
                    "summary",
                    std::move(collapsed));
   }
-  if (ending != Ending::runaway) return std::nullopt;
-  return improper(foremost(unknowns, 0.01, [&](std::size_t i) {
+  std::vector<VarId> gone = foremost(unknowns, 0.01, [&](std::size_t i) {
     return std::abs(point[unknowns[i]] - first[unknowns[i]]);
-  }));
+  });
+  if (ending != Ending::runaway || gone.empty()) return std::nullopt;
+  return improper(std::move(gone));
 }
 
 Minimum Minimizer::minimize(Point point, bool fresh) {
