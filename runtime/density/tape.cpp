@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "runtime/density/tape_kernels.hpp"
 #include "runtime/formula/evaluator.hpp"
@@ -130,6 +131,7 @@ struct Tape::Code {
     const auto [at, fresh] = constants_.try_emplace(std::bit_cast<std::uint64_t>(value), 0);
     if (!fresh) return at->second;
     at->second = new_slot(false);
+    if (std::isfinite(value)) finite_.insert(at->second);
     std::fill(memory.end() - kWidestVector, memory.end(), value);
     return at->second;
   }
@@ -147,7 +149,11 @@ struct Tape::Code {
     }
     Buffer<double> padded(values.size() + kWidestVector);
     std::fill(std::ranges::copy(values, padded.begin()).out, padded.end(), 1.0);
-    return data.emplace_back(new_slot(true), std::move(padded)).first;
+    const std::uint32_t slot = data.emplace_back(new_slot(true), std::move(padded)).first;
+    constexpr double kLargest = std::numeric_limits<double>::max();
+    if (formula::lanes_within(values.data(), values.size(), -kLargest, kLargest))
+      finite_.insert(slot);
+    return slot;
   }
 
   std::uint32_t slot_of(Scalar scalar, const Context& context) {
@@ -203,6 +209,8 @@ struct Tape::Code {
       lists.insert(lists.end(), in.begin() + 1, in.end());
       return emit(StepKind::choose, {in[0], first, static_cast<std::uint32_t>(in.size() - 1)});
     }
+    if (node.op == Op::scale && finite_.contains(in[1]))
+      return emit(StepKind::multiply, {in[0], in[1]});
     if (node.op == Op::held || node.op == Op::rough) return in[0];
     if (node.op == Op::log_factorial) return emit(StepKind::lgamma, {in[0], one});
     if (node.op == Op::polygamma && node.operands[1].is(0.0))
@@ -328,6 +336,7 @@ struct Tape::Code {
   std::vector<std::uint32_t> results_;  // the slot of each node in `order_`
   std::map<std::uint64_t, std::uint32_t> constants_;
   std::map<const Node*, std::uint32_t> tabulated_;
+  std::set<std::uint32_t> finite_;  // slots of constants and data
   std::map<std::tuple<StepKind, std::array<std::uint32_t, 3>, const Node*>, std::uint32_t> emitted_;
   std::map<std::uint32_t, std::size_t> makers_;  // of varying slots: the step
 };

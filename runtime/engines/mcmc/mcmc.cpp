@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "runtime/engines/mcmc/constraints.hpp"
 #include "runtime/engines/mcmc/mistakes.hpp"
@@ -53,20 +54,37 @@ class McmcDriver {
   Outcome solve() {
     if (unknowns_.numbers.empty() && unknowns_.discrete.empty() && least_length_ > 0)
       return predict();
-    Trial best = choose();
-    while (!best.run->stopped() && go_on(best)) {
+    plans_ = planner_.plans();
+    try {
+      return sample();
+    } catch (const Undefined& undefined) {
+      // A slice looks at points that have no mass, and may have found no value there.
+      if (!has_sliced_) throw;
+      Buffer<double>& suspect = starts_.suspects.emplace_back(starts_.points[0]);
+      for (std::size_t c = 0; c < undefined.values.size(); ++c)
+        suspect[undefined.terms.scope[c][undefined.instance]] = undefined.values[c];
+    }
+    plans_ = planner_.plans(false);
+    tried_ = 0;
+    next_.reset();
+    return sample();
+  }
+
+ private:
+  Outcome sample() {
+    Trial best = first_trial();
+    while (!stopped_ && (try_another(best) || go_on(best))) {
     }
     Summary& summary = best.outcome.summary;
-    summary.stopped = stopped_ || best.run->stopped();
+    summary.stopped = stopped_;
     summary.converged = !summary.stopped && has_converged(best);
     if (!summary.stopped && !*summary.converged)
-      require_no_runaway(job_.density, best.run->points());
+      require_no_runaway(job_.density, best.run->points(), true);
     if (summary.r_hat && best.watched.r_hat > kLooseRHat)
       summary.r_hat = std::max(*summary.r_hat, best.watched.r_hat);
     return std::move(best.outcome);
   }
 
- private:
   // With nothing hidden, the draws are independent.
   Outcome predict() {
     Run run(job_, {}, starts_.points, 0);
@@ -82,6 +100,17 @@ class McmcDriver {
     return std::max(*options_.sweeps, least_length_);
   }
 
+  [[nodiscard]] std::size_t first_round() const {
+    return std::min(fixed_length().value_or(kFirstRound),
+                    std::max(kFirstRound, 2 * kFirstRound / options_.chains));
+  }
+  [[nodiscard]] std::size_t burn_in() const { return options_.burn_in.value_or(kUsualBurnIn); }
+  [[nodiscard]] double work_of(const Updates& updates) const {
+    double work = 0;
+    for (const auto& update : updates) work += update->work * chains_;
+    return work;
+  }
+
   void extend(Trial& trial, std::size_t sweeps) {
     constexpr double kWorkOfJudging = 80;  // per number
     const double before = trial.run->length() == 0 ? 0 : trial.run->work();
@@ -95,17 +124,25 @@ class McmcDriver {
                   static_cast<double>(count_variables(job_.request.targets));
   }
 
+  // The burn-in and the first round. A trial that is given up has no run.
   Trial begin(const Plan& plan, const Updates& updates, std::span<const Buffer<double>> starts,
-              std::size_t burn_in, bool rescues = true) {
+              std::size_t burn_in, double most_work = kInfinity, bool rescues = true) {
     Trial trial{plan, burn_in, std::make_unique<Run>(job_, updates, starts, runs_++)};
+    has_sliced_ = has_sliced_ || (plan.kind == Plan::Kind::slices && !unknowns_.numbers.empty());
+    trial.run->limit_work(most_work);
     trial.run->warm_up(updates.empty() ? 0 : burn_in, rescues);
-    extend(trial, std::min(fixed_length().value_or(kFirstRound),
-                           std::max(kFirstRound, 2 * kFirstRound / options_.chains)));
+    if (trial.run->given_up()) {
+      spent_ += trial.run->work();
+      stopped_ = trial.run->stopped();
+      return {};
+    }
+    trial.run->limit_work(kInfinity);
+    extend(trial, first_round());
     if (stopped_) return trial;
     const std::vector<Buffer<double>> points = trial.run->points();
     for (const Buffer<double>& suspect : starts_.suspects)
       refuse_if_mistaken(job_.density, suspect, points[0], job_.context);
-    if (!agrees(trial, 2 * kLooseRHat - 1)) require_no_runaway(job_.density, points);
+    if (!agrees(trial, 2 * kLooseRHat - 1)) require_no_runaway(job_.density, points, false);
     return trial;
   }
 
@@ -168,44 +205,55 @@ class McmcDriver {
     if (!next.run->stopped()) trial = std::move(next);
   }
 
-  // Tries plans while another could save more work than its trial takes.
-  Trial choose() {
+  Trial first_trial() {
     constexpr double kFairSweeps = 3000;  // for a model so large that the usual work would not do
-    constexpr double kWellMixed = 4;      // sweeps per effective draw
-    const std::size_t burn_in = options_.burn_in.value_or(kUsualBurnIn);
-    std::optional<Trial> best;
-    std::size_t tried = 0;
-    for (const Plan& plan : planner_.plans()) {
-      if (best) {
-        const double time = chains_ * best->draws() / std::max(best->ess(), 1.0);
-        const bool sound = !diverges(*best) && agrees(*best, 2 * kLooseRHat - 1);
-        if (stopped_ || spent_ > budget_ / 2 ||
-            (sound && time < kWellMixed * static_cast<double>(tried)))
-          break;
-      }
-      const Updates updates = planner_.updates(plan);
-      double work = 0;
-      for (const auto& update : updates) work += update->work * chains_;
-      if (tried++ == 0) budget_ = std::max(budget_, effort_ * kFairSweeps * work);
-      if (best && !options_.sweeps && agrees(*best, kLooseRHat) && !diverges(*best) &&
-          price(*best) * (wanted_ess_ - best->ess()) <
-              2 * work * static_cast<double>(burn_in + kFirstRound)) {
-        break;
-      }
-      // Chains that start in different modes, and then agree, can pass between them.
-      const bool split = best && is_split(*best);
-      Trial trial =
-          begin(plan, updates, split ? best->run->points() : starts_.points, burn_in, !split);
-      while (calm(trial)) {
-      }
-      if (!best) {
-        best = std::move(trial);
-      } else if (split ? agrees(trial, 2 * kLooseRHat - 1)
-                       : is_split(trial) || price(trial) < price(*best)) {
-        replace(*best, std::move(trial));
-      }
+    const Updates updates = planner_.updates(plans_[tried_++]);
+    budget_ = std::max(budget_, effort_ * kFairSweeps * work_of(updates));
+    Trial trial = begin(plans_[0], updates, starts_.points, burn_in());
+    while (calm(trial)) {
     }
-    return std::move(*best);
+    return trial;
+  }
+
+  // The work that is worth risking on other plans: about what the best would take to finish.
+  [[nodiscard]] double allowance(const Trial& best) const {
+    constexpr double kWellMixed = 4;  // sweeps per effective draw, for each plan that was tried
+    constexpr double kSlow = 10;
+    constexpr double kCheap = 2e8;
+    const double time = chains_ * best.draws() / std::max(best.ess(), 1.0);
+    const bool sound = !diverges(best) && agrees(best, 2 * kLooseRHat - 1);
+    if (sound && time < kWellMixed * static_cast<double>(tried_)) return 0;
+    double work = sound ? price(best) * (goal(best) - best.ess()) : kInfinity;
+    if (options_.sweeps) {
+      work = best.run->work_per_sweep() *
+             static_cast<double>(*fixed_length() - best.run->length()) *
+             std::min(time / kSlow, 3.0);
+    }
+    // Where sweeps are slow, their draws often overstate how well they mix.
+    if (!sound || time > kSlow) work = std::max(work, kCheap);
+    return std::min(work, budget_ / 2);
+  }
+
+  bool try_another(Trial& best) {
+    const double room = std::min(allowance(best) - risked_, budget_ - spent_);
+    if (tried_ == plans_.size() || room <= 0) return false;
+    const Plan plan = plans_[tried_];
+    if (!next_) next_ = planner_.updates(plan);
+    if (work_of(*next_) * static_cast<double>(burn_in() + first_round()) > room) return false;
+    const Updates updates = *std::exchange(next_, std::nullopt);
+    ++tried_;
+    // Chains that start in different modes, and then agree, can pass between them.
+    const bool split = is_split(best);
+    const double before = spent_;
+    Trial trial =
+        begin(plan, updates, split ? best.run->points() : starts_.points, burn_in(), room, !split);
+    while (trial.run && spent_ - before < room && calm(trial)) {
+    }
+    risked_ += spent_ - before;
+    if (trial.run &&
+        (split ? agrees(trial, 2 * kLooseRHat - 1) : is_split(trial) || price(trial) < price(best)))
+      replace(best, std::move(trial));
+    return true;
   }
 
   // One more round, if there is a use for one.
@@ -244,9 +292,14 @@ class McmcDriver {
   Job job_;
   Planner planner_;
   Starts starts_;
+  std::vector<Plan> plans_;
+  std::size_t tried_ = 0;
+  std::optional<Updates> next_;  // of the first plan that was not
+  bool has_sliced_ = false;
   double effort_;
   double budget_;
   double spent_ = 0;
+  double risked_ = 0;  // on plans after the first
   double wanted_ess_ = kWantedEss;
   std::size_t least_length_ = 0;  // of a chain, for the rows of a sample
   std::uint64_t runs_ = 0;

@@ -142,7 +142,8 @@ void require_held(const Density& density) {
                 loose);
 }
 
-void require_no_runaway(const Density& density, std::span<const Buffer<double>> points) {
+void require_no_runaway(const Density& density, std::span<const Buffer<double>> points,
+                        bool toward_zero) {
   constexpr double kFar = 1e6;
   const double far = kFar * largest_number(density);
   std::vector<VarId> loose;
@@ -152,7 +153,7 @@ void require_no_runaway(const Density& density, std::span<const Buffer<double>> 
     const double limit = positive ? std::pow(far, 4) : far;
     for (VarId v = array.range.first; v < array.range.end(); ++v) {
       const auto is_far = [&](const Buffer<double>& point) {
-        return std::abs(point[v]) > limit || (positive && point[v] < 1e-150);
+        return std::abs(point[v]) > limit || (toward_zero && positive && point[v] < 1e-150);
       };
       if (density.roles[v] == Role::hidden &&
           2 * std::ranges::count_if(points, is_far) >= std::ssize(points))

@@ -59,7 +59,7 @@ Planner::Planner(const Density& density, const Unknowns& unknowns, const Context
   if (!unknowns.discrete.empty()) summable_ = summable_variables(density);
 }
 
-std::vector<Plan> Planner::plans() const {
+std::vector<Plan> Planner::plans(bool with_slices) const {
   using enum Plan::Kind;
   constexpr std::size_t kFew = 2;
   constexpr std::size_t kFewWithJumps = 30;
@@ -75,6 +75,7 @@ std::vector<Plan> Planner::plans() const {
   if (!conjugate_.empty()) plans.push_back({woven});
   if (is_hierarchical(density_)) plans.push_back({joint, {.recentres = false}});
   if (!slices_first && !jumps) plans.push_back({slices});
+  if (!with_slices) std::erase_if(plans, [](const Plan& plan) { return plan.kind == slices; });
   return plans;
 }
 

@@ -34,7 +34,7 @@ class Planner {
   Planner(const Density& density, const Unknowns& unknowns, const Context& context);
 
   // Those worth trying, the likeliest to be the fastest first.
-  [[nodiscard]] std::vector<Plan> plans() const;
+  [[nodiscard]] std::vector<Plan> plans(bool with_slices = true) const;
   [[nodiscard]] Updates updates(const Plan& plan) const;
 
  private:

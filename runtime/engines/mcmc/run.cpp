@@ -55,14 +55,16 @@ void Run::keep(std::size_t c) {
 // In slices, so that the chains are about equally long whenever they are stopped.
 void Run::advance(std::size_t sweeps, bool keeps) {
   constexpr double kSlice = 3e7;
+  constexpr std::size_t kFirstSlice = 50;  // after which the work of a sweep is known
   constexpr double kBetweenLooks = 1e6;
   constexpr double kWorthThreads = 3e5;
   const Context& context = job_.context;
-  for (std::size_t done = 0; done < sweeps && !stopped_;) {
+  for (std::size_t done = 0; done < sweeps && !stopped_ && !given_up();) {
     const double each =
         std::max(expected_work_,
                  work() / static_cast<double>(walkers_.size() * (walkers_[0].chain.sweep + 1)));
-    const auto slice = std::min(sweeps - done, 1 + static_cast<std::size_t>(kSlice / each));
+    const auto slice = std::min({sweeps - done, 1 + static_cast<std::size_t>(kSlice / each),
+                                 kFirstSlice + 2 * walkers_[0].chain.sweep});
     const std::size_t grain =
         static_cast<double>(slice) * each < kWorthThreads ? walkers_.size() : 1;
     parallel_for(context, walkers_.size(), grain, [&](std::size_t begin, std::size_t end) {
@@ -124,7 +126,8 @@ void Run::warm_up(std::size_t sweeps, bool rescues) {
   constexpr std::size_t kLongEnough = 100;  // for a chain to have found its mode
   for (Walker& walker : walkers_) walker.chain.burn_in = sweeps;
   advance(sweeps / 2, false);
-  if (rescues && sweeps / 2 >= kLongEnough && walkers_.size() > 1 && !stopped_) rescue_strays();
+  if (rescues && sweeps / 2 >= kLongEnough && walkers_.size() > 1 && !stopped_ && !given_up())
+    rescue_strays();
   advance(sweeps - sweeps / 2, false);
   warm_up_work_ = work();
 }

@@ -24,7 +24,11 @@ class Run {
   Run(const Job& job, const Updates& updates, std::span<const Buffer<double>> starts,
       std::uint64_t key);
 
-  // These two end early at the time limit or an interrupt.
+  // It is given up once its work passes this.
+  void limit_work(double work) { most_work_ = work; }
+  [[nodiscard]] bool given_up() const { return work() > most_work_; }
+
+  // These two end early then, and at the time limit or an interrupt.
   void warm_up(std::size_t sweeps, bool rescues);
   void draw(std::size_t sweeps);
 
@@ -63,6 +67,7 @@ class Run {
   Monitor monitor_;
   double expected_work_ = 0;  // of one chain's sweep
   double warm_up_work_ = 0;
+  double most_work_ = kInfinity;
   std::size_t length_ = 0;
   bool stopped_ = false;
 };
