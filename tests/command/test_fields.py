@@ -68,6 +68,14 @@ class Fields(CommandTest):
         distant = "energy (at(0, 0) - at(50, 40))^2"
         self.compare(DATA + SPRINGS + distant, "mean(a = at(50, 40))", "mean")
 
+    def test_a_field_needs_less_memory_than_a_factor(self) -> None:
+        text = """const G = grid(300, 300)\nvar x[G] : real\nenergy (x[7, 7] - 3)^2
+                  plate (p, q) in edges(G) { energy (x[p] - x[q])^2 }"""
+        model = self.write("m.sep", text)
+        found = self.ask(model, "summary(far = x[299, 0] - x[299, 1])", "--memory", "32M")
+        self.assertAlmostEqual(found["summary"]["far"]["mean"], 0)
+        self.sepset("run", model, "--query", "log_z()", "--memory", "32M", status=3)
+
     def test_a_robust_field(self) -> None:
         springs = "plate (p, q) in edges(G) { energy 50 * sqrt(400 + (X(p) - X(q))^2) }\n"
         self.compare(DATA + springs, "map(x)", "energy")

@@ -139,7 +139,7 @@ double Minimizer::kick(Point& point, const Descent::Weakest& weakest) {
     const double ahead = objective_.value(one);
     const double behind = objective_.value(other);
     if (!std::isfinite(ahead) && !std::isfinite(behind)) continue;
-    point = std::isfinite(ahead) && !(std::isfinite(behind) && behind < ahead) ? one : other;
+    point = !std::isfinite(ahead) || (std::isfinite(behind) && behind < ahead) ? other : one;
     return t * reach;
   }
   return 0;
