@@ -119,6 +119,10 @@ TEST_CASE("Gaussian blocks") {
       {mu + z + reals("Normal(mu[z[i]], 1 + z[i])"), "mu: conjugate normal; z: enumeration"},
       {"var m : real\nm ~ Uniform(0, 1.5)" + reals("Normal(m, 1)"), "m: conjugate normal"},
       {"var m : real\nm ~ Uniform(-3, -1.5)" + reals("Normal(m, 1)"), "m: conjugate normal"},
+      {"var m : real\nm ~ Normal(0, 1)\nfactor m > 0.75", "m: conjugate normal"},
+      {"var m, x[2] : real\nvar on[2] : bool\nm ~ Normal(0.5, 0.7)\nobserve on = [true, false]\n"
+       "plate i in 0..1 { x[i] ~ Normal(m, 2); on[i] := x[i] > 0\nenergy x[i]^2 / 10 }",
+       "m: conjugate normal; x: conjugate normal"},
       {"var m : positive\nm ~ Exponential(4)" + reals("Normal(m, 1)"), "m: conjugate normal"},
       {"var x[3] : real\nx[0] ~ Normal(0, 1)\nplate t in 1..2 { x[t] ~ Normal(0.8 * x[t - 1], 1) "
        "}\n"
@@ -270,6 +274,7 @@ TEST_CASE("a state that is allowed but has no value is an error") {
                   continuous::Undefined);
   CHECK_THROWS_AS(run_sweeps(z + spread), continuous::Undefined);
   CHECK_THROWS_AS(run_sweeps(z + "energy z[0] * z[1]" + spread), continuous::Undefined);
+  CHECK_NOTHROW(run_sweeps("var s : real\ns ~ Normal(1, 0.1)" + reals("Normal(1, s)")));
   CHECK_NOTHROW(run_sweeps(z + "factor z[0] < 2" + spread));
   CHECK_NOTHROW(run_sweeps(z + "factor z[0] <= z[1] / 2" + spread));
   CHECK_NOTHROW(

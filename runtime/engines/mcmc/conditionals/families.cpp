@@ -29,6 +29,7 @@ struct Family {
 // Which statistics a variable has.
 struct Signature {
   bool unknown = false;
+  bool hopeless = false;  // even for the variable alone
   bool log = false;
   bool complement = false;
   bool wall = false;
@@ -41,12 +42,13 @@ struct Signature {
     const double high = std::max(highest, other.highest);
     for (const double exponent : {lowest, highest, other.lowest, other.highest})
       unknown = unknown || (third && exponent != low && exponent != high);
-    *this = {unknown || other.unknown,
-             log || other.log,
-             complement || other.complement,
-             wall || other.wall,
-             low,
-             high};
+    unknown = unknown || other.unknown;
+    hopeless = hopeless || other.hopeless;
+    log = log || other.log;
+    complement = complement || other.complement;
+    wall = wall || other.wall;
+    lowest = low;
+    highest = high;
   }
 
   void add(Statistic statistic) {
@@ -200,12 +202,27 @@ struct Batch {
         for (const Weighted& term : combination->terms) own.add(term.statistic);
         combinations.push_back(*std::move(combination));
       }
-      tangled = tangled || (own.unknown && piece.columns.size() > 1);
+      own.hopeless = own.unknown && is_hopeless(piece, index.density);
+      tangled = tangled || (own.unknown && !own.hopeless);
       for (const IndexColumn& units : piece.units) {
         for (std::size_t i = 0; i < (is_single(units) ? 1 : piece.count); ++i)
           signatures[units[i]].add(own);
       }
     }
+  }
+
+  // Of a piece that is no combination: whether its variables would have none alone either. Of many
+  // columns, two are taken to speak for all.
+  static bool is_hopeless(const Piece& piece, const Density& density) {
+    constexpr std::size_t kFewColumns = 8;
+    const auto fails_alone = [&](std::size_t k) {
+      Piece one = piece;
+      one.columns = {piece.columns[k]};
+      one.units = {piece.units[k]};
+      return !combination_of(one, density, kNone);
+    };
+    const std::size_t width = piece.columns.size();
+    return width == 1 || (width > kFewColumns && fails_alone(0) && fails_alone(width - 1));
   }
 
   std::vector<VarId> variables;
@@ -344,11 +361,18 @@ void add_conjugate_families(TermIndex& index, std::span<const VarId> variables, 
   const Units units = index.density.array_of(variables[0]).support == Support::simplex
                           ? simplex_rows(index.density, variables)
                           : each_alone(variables);
-  if (const Batch all(index, units.items()); !all.tangled)
-    return add_families(index, units, all, variables, updates);
-  const Lists colours = index.colour(units);
+  const Batch all(index, units.items());
+  if (!all.tangled) return add_families(index, units, all, variables, updates);
+  Units hopeful;
+  for (Index u = 0, first = 0; u < units.size(); first += units[u++].size()) {
+    if (std::ranges::none_of(std::span(all.signatures).subspan(first, units[u].size()),
+                             &Signature::hopeless)) {
+      hopeful.add(units[u]);
+    }
+  }
+  const Lists colours = index.colour(hopeful);
   for (Index c = 0; c < colours.size(); ++c) {
-    const Units some = select_units(units, colours[c]);
+    const Units some = select_units(hopeful, colours[c]);
     add_families(index, some, Batch(index, some.items()), variables, updates);
   }
 }

@@ -1,5 +1,6 @@
 #include "runtime/engines/mcmc/conditionals/finite_draws.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "runtime/distributions/draws.hpp"
@@ -62,6 +63,7 @@ struct BucketPlan {
   struct Link {
     Axis own;
     Index parent = kNone;
+    bool only_child = false;
     std::size_t first = 0;  // of its own weights
     std::size_t stride = 0;
     std::size_t table = 0;
@@ -132,8 +134,9 @@ struct BucketPlan {
  private:
   void add_link(Index b, Index parent) {
     Link& link = links.emplace_back(
-        Link{axes[b][0], parent, inputs[b][0].first, strides[inputs[b][0].first_stride]});
+        Link{axes[b][0], parent, false, inputs[b][0].first, strides[inputs[b][0].first_stride]});
     if (parent == kNone) return;
+    link.only_child = inputs[parent].size() == axes[parent].size() + 1;
     link.table = inputs[b][1].first;
     link.own_stride = strides[inputs[b][1].first_stride];
     link.parent_stride = strides[inputs[b][1].first_stride + 1];
@@ -149,23 +152,25 @@ class Block final : public Copyable<Block> {
     index.context.require_memory(sizeof(double) * static_cast<double>(plan_->end),
                                  "the messages between finite variables");
     tables_.energies.resize(plan_->end);
+    drawn_.resize(plan_->links.size());
     for (Index b = 0; b < plan_->buckets.size(); ++b) {
       row_.resize(std::max<std::size_t>(row_.size(), plan_->axes[b][0].size));
       states_.resize(std::max(states_.size(), plan_->axes[b].size()));
     }
     const auto count = static_cast<double>(order.size());
-    weights_work_ = 20 * count + 0.5 * plan_->entries;
+    weights_work_ = 8 * count + 0.5 * plan_->entries;
     energies_work_ = 50 * count + 10 * plan_->entries;
     work = tables_.work() + (plan_->links.empty() ? energies_work_ : weights_work_);
     if (!plan_->links.empty()) method = "forward-backward";
+    const auto has_all_states = [&](const BucketPlan::Link& l) { return l.own.size == row_.size(); };
+    if (std::ranges::all_of(plan_->links, has_all_states)) common_size_ = row_.size();
   }
 
   void apply(Chain& chain) override {
     double* const point = chain.point.data();
     chain.work += tables_.fill(point);
-    if (!plan_->links.empty() && filter_weights()) {
+    if (!plan_->links.empty() && draw_forest(point, chain.random)) {
       chain.work += weights_work_;
-      draw_by_weights(point, chain.random);
     } else {
       chain.work += energies_work_;
       if (eliminate_energies()) draw_by_energies(point, chain.random);
@@ -174,53 +179,73 @@ class Block final : public Copyable<Block> {
   }
 
  private:
-  // No weight is above 1, so one that underflows is off by under 1e-300. False if a sum is small
+  // kSize is the number of states of every variable, or 0 if they are many or differ.
+  template <Index kSize = 4>
+  bool draw_forest(double* point, Random& random) {
+    if constexpr (kSize > 0) {
+      if (common_size_ != kSize) return draw_forest<kSize == 2 ? 0 : kSize - 1>(point, random);
+    }
+    std::array<double, std::max(kSize, 1U)> few{};
+    double* const row = kSize > 0 ? few.data() : row_.data();
+    if (!filter_weights<kSize>(row)) return false;
+    draw_by_weights<kSize>(row, point, random);
+    return true;
+  }
+
+  // No weight is above 1e20, so one that underflows is off by under 1e-280. False if a sum is small
   // enough for that to matter.
-  bool filter_weights() {
+  template <Index kSize>
+  bool filter_weights(double* sums) {
     constexpr double kLeastSum = 1e-200;
+    constexpr double kDrift = 1e20;
     double* const weights = tables_.weights.data();
-    double* const sums = row_.data();
     for (const BucketPlan::Link& link : plan_->links) {
       const double* const own = weights + link.first;
+      const Index size = kSize > 0 ? kSize : link.own.size;
       if (link.parent == kNone) {
         double sum = 0;
-        for (Index k = 0; k < link.own.size; ++k) sum += own[k * link.stride];
+        for (Index k = 0; k < size; ++k) sum += own[k * link.stride];
         if (sum < kLeastSum) return false;
         continue;
       }
       const BucketPlan::Link& parent = plan_->links[link.parent];
+      const Index above = kSize > 0 ? kSize : parent.own.size;
       double largest = 0;
       double least = kInfinity;
-      for (Index j = 0; j < parent.own.size; ++j) {
+      for (Index j = 0; j < above; ++j) {
         const double* const column = weights + link.table + j * link.parent_stride;
-        double sum = 0;
-        for (Index k = 0; k < link.own.size; ++k)
-          sum += own[k * link.stride] * column[k * link.own_stride];
+        double sum = own[0] * column[0];
+        for (Index k = 1; k < size; ++k) sum += own[k * link.stride] * column[k * link.own_stride];
         sums[j] = sum;
         largest = std::max(largest, sum);
         least = std::min(least, sum);
       }
       if (least < kLeastSum) return false;
-      const double scale = 1 / largest;
-      for (Index j = 0; j < parent.own.size; ++j)
-        weights[parent.first + j * parent.stride] *= sums[j] * scale;
+      if (!link.only_child || largest > kDrift || largest < 1 / kDrift) [[unlikely]] {
+        for (Index j = 0; j < above; ++j) sums[j] /= largest;
+      }
+      for (Index j = 0; j < above; ++j) weights[parent.first + j * parent.stride] *= sums[j];
     }
     return true;
   }
 
-  void draw_by_weights(double* point, Random& random) {
+  template <Index kSize>
+  void draw_by_weights(double* sums, double* point, Random& random) {
     const double* const weights = tables_.weights.data();
-    for (auto link = plan_->links.rbegin(); link != plan_->links.rend(); ++link) {
-      const bool root = link->parent == kNone;
-      const auto above =
-          static_cast<std::int64_t>(root ? 0 : point[plan_->links[link->parent].own.variable]);
-      const double* const column = weights + link->table + above * link->parent_stride;
-      for (Index k = 0; k < link->own.size; ++k) {
-        row_[k] =
-            weights[link->first + k * link->stride] * (root ? 1 : column[k * link->own_stride]);
-      }
-      point[link->own.variable] = static_cast<Index>(
-          distributions::draw_by_weight(random, std::span(row_).first(link->own.size)));
+    for (std::size_t b = plan_->links.size(); b-- > 0;) {
+      const BucketPlan::Link& link = plan_->links[b];
+      const Index size = kSize > 0 ? kSize : link.own.size;
+      const bool root = link.parent == kNone;
+      const double one = 1;
+      const double* const column =
+          root ? &one : weights + link.table + drawn_[link.parent] * link.parent_stride;
+      double sum = 0;
+      for (Index k = 0; k < size; ++k)
+        sums[k] = sum += weights[link.first + k * link.stride] * column[k * link.own_stride];
+      const double mark = sum * random.uniform();
+      Index state = 0;
+      for (Index k = 0; k + 1 < size; ++k) state += sums[k] <= mark ? 1 : 0;
+      point[link.own.variable] = drawn_[b] = state;
     }
   }
 
@@ -277,6 +302,8 @@ class Block final : public Copyable<Block> {
   StateTables tables_;
   std::shared_ptr<const BucketPlan> plan_;
   std::vector<double> row_;
+  std::vector<Index> drawn_;  // per link
+  std::size_t common_size_ = 0;
   std::vector<Index> states_;  // per axis of the bucket in hand
   double weights_work_ = 0;
   double energies_work_ = 0;

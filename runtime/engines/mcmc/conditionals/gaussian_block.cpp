@@ -1,6 +1,5 @@
 #include "runtime/engines/mcmc/conditionals/gaussian_block.hpp"
 
-#include <bit>
 #include <cmath>
 
 #include "runtime/distributions/draws.hpp"
@@ -123,12 +122,13 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
   void apply(Chain& chain) override {
     double* const point = chain.point.data();
     chain.work += work;
-    // The centre follows the chain ever more rarely. It only keeps digits from cancelling.
-    if (std::has_single_bit(++moves_)) {
+    ++moves_;
+    assemble(point);
+    if (!is_centre_near()) {
       for (std::size_t j = 0; j < variables.size(); ++j) centre_[j] = point[variables[j]];
       for (Summary& summary : summaries_) chain.work += summary.sum.centre_on(point);
+      assemble(point);
     }
-    assemble(point);
     const auto finite = [](double x) { return std::isfinite(x); };
     // If no term is to blame, a sum has overflowed, and the other variables have to move first.
     if (!std::ranges::all_of(gradient_, finite)) return require_values(*pieces_, point);
@@ -210,6 +210,17 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
     }
     for (std::size_t e = 0; e < places_.size(); ++e)
       values[places_[e]] += expansion_->hessian().values[e];
+  }
+
+  // The centre has no effect but on the digits that cancel.
+  [[nodiscard]] bool is_centre_near() const {
+    constexpr double kMostSquaredDeviations = 1e10;
+    bool near = true;
+    for (Index j = 0; j < matrix_.size(); ++j) {
+      near &= gradient_[j] * gradient_[j] <=
+              kMostSquaredDeviations * matrix_.values[matrix_.starts[j]];
+    }
+    return near;
   }
 
   // A proper posterior has states at which the matrix is singular to rounding, but not only those.

@@ -9,7 +9,7 @@ namespace sepset::continuous::conditionals {
 
 LocalEnergy::LocalEnergy(TermIndex& index, const Units& units,
                          std::span<const Terms* const> definitions)
-    : pieces_(std::make_shared<const std::vector<Piece>>(index.pieces(units))) {
+    : pieces_(std::make_shared<const std::vector<Piece>>(index.pieces(units))), units_(units), home_(units.total()) {
   for (Index p = 0; p < pieces_->size(); ++p) {
     const Piece& piece = (*pieces_)[p];
     const Scalar whole = part_reading(index.builder(), piece.terms->formula, piece.columns);
@@ -54,7 +54,10 @@ Scalar LocalEnergy::split_products(TermIndex& index, const Piece& piece) {
   return sum_of(index.builder(), rest);
 }
 
-double LocalEnergy::prepare(const double* point) {
+double LocalEnergy::prepare(const Chain& chain) {
+  const double* const point = chain.point.data();
+  std::ranges::transform(units_.items(), home_.begin(), [&](VarId v) { return point[v]; });
+  settled_in_ = 2 * chain.sweep >= chain.burn_in;
   for (Product& product : products_) {
     std::ranges::fill(product.sums, 0.0);
     product.of_instances.run(point, [&] {
@@ -87,30 +90,54 @@ double LocalEnergy::evaluate(double* point, std::span<double> energies) {
   return 2 * work_;
 }
 
-// Sums again, instance by instance. A term that forbids a state outweighs one without a value, and
-// where only doubles were too narrow the state is as good as forbidden.
-void LocalEnergy::settle(const double* point, std::span<double> energies) {
-  const auto for_each_instance = [&](auto visit) {
-    for (std::size_t p = 0; p < wholes_.size(); ++p) {
-      Tape& tape = wholes_[p];
-      const Piece& piece = (*pieces_)[p];
-      tape.run(point, [&] {
-        const std::span<const VarId> units = tape.variables(piece.units[0]);
-        for (std::size_t i = 0; i < units.size(); ++i)
-          visit(piece, tape.begin() + i, tape[0][i], energies[units[i]]);
-      });
-    }
+// Calls visit(piece, instance, its energy, its unit).
+template <class Visit>
+void LocalEnergy::for_each_instance(const double* point, Visit visit) {
+  for (std::size_t p = 0; p < wholes_.size(); ++p) {
+    Tape& tape = wholes_[p];
+    const Piece& piece = (*pieces_)[p];
+    tape.run(point, [&] {
+      const std::span<const VarId> units = tape.variables(piece.units[0]);
+      for (std::size_t i = 0; i < units.size(); ++i)
+        visit(piece, tape.begin() + i, tape[0][i], units[i]);
+    });
+  }
+}
+
+// By how much each unit's instances that have a value have risen since `prepare`.
+void LocalEnergy::find_rises(double* point) {
+  const auto swap_with_home = [&] {
+    for (std::size_t k = 0; k < home_.size(); ++k) std::swap(home_[k], point[units_.items()[k]]);
   };
-  std::ranges::fill(energies, 0.0);
-  for_each_instance([](const Piece&, std::size_t, double own, double& sum) {
-    sum = own == kInfinity || sum == kInfinity ? kInfinity : sum + own;
+  rises_.assign(units_.size(), 0.0);
+  swap_with_home();
+  auto there = values_.begin();
+  for_each_instance(point, [&](const Piece&, std::size_t, double here, Index unit) {
+    if (const double own = *there++; own > -kInfinity) rises_[unit] += own - here;
   });
-  if (std::ranges::all_of(energies, [](double e) { return e > -kInfinity; })) return;
-  for_each_instance([&](const Piece& piece, std::size_t i, double own, double& sum) {
-    if (own > -kInfinity || sum == kInfinity) return;
-    if (const bool sound = piece.careful_energy(i, point) > -kInfinity; !sound)
+  swap_with_home();
+}
+
+// Sums again, instance by instance. A state without a value is rejected. It is also the user's
+// mistake, unless it is implausible or only doubles were too narrow.
+void LocalEnergy::settle(double* point, std::span<double> energies) {
+  constexpr double kLargestRise = 15;
+  std::ranges::fill(energies, 0.0);
+  values_.clear();
+  bool sound = true;
+  for_each_instance(point, [&](const Piece&, std::size_t, double own, Index unit) {
+    values_.push_back(own);
+    sound = sound && own > -kInfinity;
+    energies[unit] += own > -kInfinity ? own : kInfinity;
+  });
+  if (sound || !settled_in_) return;
+  find_rises(point);
+  for_each_instance(point, [&](const Piece& piece, std::size_t i, double own, Index unit) {
+    if (const bool plausible = rises_[unit] < kLargestRise; own > -kInfinity || !plausible) return;
+    rises_[unit] = kInfinity;
+    if (std::ranges::any_of(units_[unit], [&](VarId v) { return std::isinf(point[v]); })) return;
+    if (const bool valued = piece.careful_energy(i, point) > -kInfinity; !valued)
       piece.refuse(i, point);
-    sum = kInfinity;
   });
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "runtime/density/definitions.hpp"
-#include "runtime/engines/mcmc/conditionals/term_index.hpp"
+#include "runtime/engines/mcmc/conditionals/common.hpp"
 
 namespace sepset::continuous::conditionals {
 
@@ -14,10 +14,10 @@ class LocalEnergy {
   // The definitions are worked out first. Their children have to be in the units.
   LocalEnergy(TermIndex& index, const Units& units, std::span<const Terms* const> definitions = {});
 
-  // Call it whenever a variable outside the units has changed. Each returns its work.
-  double prepare(const double* point);
-  // An energy may be +inf. Throws Undefined where one has no value, and no other term forbids the
-  // state.
+  // Call it before a move. Each returns its work.
+  double prepare(const Chain& chain);
+  // An energy may be +inf. Where a term has no value, this throws Undefined, unless the other terms
+  // all but rule the state out.
   double evaluate(double* point, std::span<double> energies);
   // Brings the defined variables into line with their parents.
   void define(double* point);
@@ -39,13 +39,21 @@ class LocalEnergy {
 
   // Returns the addends that are no such products.
   Scalar split_products(TermIndex& index, const Piece& piece);
-  void settle(const double* point, std::span<double> energies);
+  template <class Visit>
+  void for_each_instance(const double* point, Visit visit);
+  void settle(double* point, std::span<double> energies);
+  void find_rises(double* point);
 
   std::shared_ptr<const std::vector<Piece>> pieces_;
   std::vector<Part> parts_;
   std::vector<Product> products_;
   std::vector<Tape> wholes_;  // per piece
   std::optional<Definer> definer_;
+  Units units_;
+  std::vector<double> home_;    // the units' values before the move
+  std::vector<double> values_;  // per instance, and the next per unit, for `settle`
+  std::vector<double> rises_;
+  bool settled_in_ = false;  // whether the chain has had time to find the likely states
   double fixed_work_ = 0;
   double work_ = 0;
 };

@@ -143,7 +143,7 @@ class Slice final : public Copyable<Slice> {
     constexpr std::uint32_t kWideOneIn = 16;
     double* const point = chain.point.data();
     complete_rows(point);
-    chain.work += energy_.prepare(point);
+    chain.work += energy_.prepare(chain);
     // Now and then a wide window, for far modes, long tails and a width that was never tuned.
     const bool wide = chain.random.below(kWideOneIn) == 0;
     for (Index r = 0; r < rounds_.size(); ++r) {

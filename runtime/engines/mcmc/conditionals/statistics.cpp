@@ -49,7 +49,9 @@ class FormFinder {
     constexpr std::size_t kMostMerged = 16;
     Form sum;
     for (const Addend& addend : addends) {
-      const MaybeForm own = scaled(Op::multiply, (*this)(addend.value), addend.factor);
+      const bool weighs = addend.factor < 0 && addend.value.is(Op::log);
+      MaybeForm own = weighs ? walls(addend.value.node->operands[0]) : std::nullopt;
+      if (!own) own = scaled(Op::multiply, (*this)(addend.value), addend.factor);
       if (!own) return std::nullopt;
       for (const Weighted& term : own->terms)
         sum.terms.size() < kMostMerged ? add_term(sum, term) : sum.terms.push_back(term);
@@ -164,16 +166,40 @@ class FormFinder {
   }
 
   // The energy that is 0 where the condition holds, and else infinite.
-  MaybeForm walls(Scalar condition) {
-    if (!reads_(condition)) return Form();
+  MaybeForm walls(Scalar condition, int depth = 0) {
+    constexpr int kDeepest = 32;
+    if (!reads_(condition)) return is_truth(condition) ? MaybeForm(Form()) : std::nullopt;
     const Op op = condition.node->op;
     const std::span<const Scalar> in = condition.node->operands;
-    if (op == Op::all || op == Op::minimum) return sum(walls(in[0]), walls(in[1]));
-    if ((op != Op::less && op != Op::less_equal) || reads_(in[0]) == reads_(in[1]))
+    if ((op == Op::all || op == Op::minimum) && depth < kDeepest)
+      return sum(walls(in[0], depth + 1), walls(in[1], depth + 1));
+    if (op < Op::equal || op > Op::less_equal || op == Op::not_equal ||
+        reads_(in[0]) == reads_(in[1])) {
       return std::nullopt;
+    }
     const std::size_t k = reads_(in[0]) ? 0 : 1;
+    if (op == Op::equal) return either_side(in[k], in[1 - k]);
     if (!is_leaf(*in[k].node)) return std::nullopt;
     return Form{0.0, {{{k == 0 ? Kind::upper : Kind::lower}, unit_of(*in[k].node), in[1 - k]}}};
+  }
+
+  static bool is_truth(Scalar s) {
+    return s.is(1.0) || (!s.constant() && s.node->op >= Op::equal && s.node->op <= Op::any);
+  }
+
+  // Where a comparison has a known outcome, as in a probit model.
+  MaybeForm either_side(Scalar comparison, Scalar outcome) {
+    MaybeForm form = comparison.is(Op::less) || comparison.is(Op::less_equal) ? walls(comparison)
+                                                                              : std::nullopt;
+    if (!form) return form;
+    const Weighted wall = form->terms[0];
+    const bool upper = wall.statistic.kind == Kind::upper;
+    const double far = upper ? kInfinity : -kInfinity;
+    form->terms[0].weight = builder_.make(Op::select, {outcome, wall.weight, far});
+    form->terms.push_back({{upper ? Kind::lower : Kind::upper},
+                           wall.unit,
+                           builder_.make(Op::select, {outcome, -far, wall.weight})});
+    return form;
   }
 
   // The node's choice among other options.

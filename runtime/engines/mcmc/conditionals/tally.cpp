@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/engines/mcmc/conditionals/weights.hpp"
+
 namespace sepset::continuous::conditionals {
 namespace {
 
@@ -90,6 +92,7 @@ bool Tally::summarize(const TermIndex& index, const Piece& piece, const Weighted
 }
 
 void Tally::pour(Source& source, const double* point) {
+  constexpr std::size_t kFewUnits = 10;
   Tape& tape = source.tape;
   const auto nobody = static_cast<double>(stride_ - 1);
   tape.run(point, [&] {
@@ -107,7 +110,11 @@ void Tally::pour(Source& source, const double* point) {
           sum = with(sum, weights[i]);
         }
       };
-      if (flow.row < 2) fold(std::plus<>());
+      if (flow.row < 2 && stride_ <= kFewUnits + 1) {
+        add_by_unit(weights, units, tape.size(), {sums, stride_ - 1});
+      } else if (flow.row < 2) {
+        fold(std::plus<>());
+      }
       if (flow.row == 2) fold(std::ranges::max);
       if (flow.row == 3) fold(std::ranges::min);
     }

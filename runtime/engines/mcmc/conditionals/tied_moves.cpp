@@ -47,7 +47,7 @@ class TiedMoves final : public Copyable<TiedMoves> {
   void apply(Chain& chain) override {
     double* const point = chain.point.data();
     double now = 0;
-    chain.work += energy_.prepare(point);
+    chain.work += energy_.prepare(chain);
     chain.work += energy_.evaluate(point, {&now, 1});
     for (std::size_t m = 0; m < moves_; ++m) {
       const std::span<const Index> path = draw_path(chain.random);

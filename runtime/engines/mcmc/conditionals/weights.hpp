@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
+
+#include "runtime/formula/operations.hpp"
 
 namespace sepset::continuous::conditionals {
 
@@ -21,5 +24,8 @@ bool find_weights(const double* energies, TableSet tables, double* weights);
 // For each of several tables, turns a uniform number into an entry that is drawn by weight, or into
 // -1 if all are 0.
 void draw_entries(const double* weights, TableSet tables, double* draws);
+// sums[unit] += weight, for the units that are in range. It takes a pass for each sum.
+void add_by_unit(formula::Lanes weights, formula::Lanes units, std::size_t count,
+                 std::span<double> sums);
 
 }  // namespace sepset::continuous::conditionals

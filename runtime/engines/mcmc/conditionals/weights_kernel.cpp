@@ -33,20 +33,22 @@ bool weights_kernel(const double* energies, TableSet tables, double* weights) {
   const Tag d;
   energies += tables.first;
   weights += tables.first;
-  if (tables.count == 1) {
-    double least = kInfinity;
-    bool sound = true;
-    for (std::size_t e = 0; e < tables.entries; ++e) {
-      least = std::min(least, energies[e]);
-      sound = sound && energies[e] > -kInfinity;
-    }
-    for (std::size_t e = 0; e < tables.entries; e += hn::Lanes(d))
-      hn::StoreU(weight_of(hn::LoadU(d, energies + e), hn::Set(d, least)), d, weights + e);
-    return sound;
-  }
   const std::size_t stride = tables.stride();
   const Vector floor = hn::Set(d, -kInfinity);
   auto sound = hn::Eq(floor, floor);
+  if (tables.count == 1) {
+    Vector least = hn::Set(d, kInfinity);
+    for (std::size_t e = 0; e < tables.entries; e += hn::Lanes(d)) {
+      const auto inside = hn::FirstN(d, std::min(tables.entries - e, hn::Lanes(d)));
+      const Vector energy = hn::IfThenElse(inside, hn::LoadU(d, energies + e), least);
+      least = hn::Min(least, energy);
+      sound = hn::And(sound, hn::Lt(floor, energy));
+    }
+    least = hn::MinOfLanes(d, least);
+    for (std::size_t e = 0; e < tables.entries; e += hn::Lanes(d))
+      hn::StoreU(weight_of(hn::LoadU(d, energies + e), least), d, weights + e);
+    return hn::AllTrue(d, sound);
+  }
   for (std::size_t i = 0; i < tables.count; i += hn::Lanes(d)) {
     Vector least = hn::Set(d, kInfinity);
     for (std::size_t e = 0; e < tables.entries; ++e) {
@@ -80,6 +82,25 @@ void entries_kernel(const double* weights, TableSet tables, double* draws) {
   }
 }
 
+void units_kernel(formula::Lanes weights, formula::Lanes units, std::size_t count,
+                  std::span<double> sums) {
+  const Tag d;
+  const auto load = [d](formula::Lanes lanes, std::size_t i)
+                        HWY_ATTR { return hn::LoadU(d, lanes.data + (i & lanes.mask)); };
+  for (std::size_t u = 0; u < sums.size(); ++u) {
+    const Vector own = hn::Set(d, static_cast<double>(u));
+    Vector sum = hn::Zero(d);
+    std::size_t i = 0;
+    for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d))
+      sum = hn::Add(sum, hn::IfThenElseZero(hn::Eq(load(units, i), own), load(weights, i)));
+    if (i < count) {
+      const auto counts = hn::And(hn::FirstN(d, count - i), hn::Eq(load(units, i), own));
+      sum = hn::Add(sum, hn::IfThenElseZero(counts, load(weights, i)));
+    }
+    sums[u] += hn::GetLane(hn::SumOfLanes(d, sum));
+  }
+}
+
 }  // namespace sepset::continuous::conditionals::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -88,6 +109,12 @@ namespace sepset::continuous::conditionals {
 
 HWY_EXPORT(weights_kernel);
 HWY_EXPORT(entries_kernel);
+HWY_EXPORT(units_kernel);
+
+void add_by_unit(formula::Lanes weights, formula::Lanes units, std::size_t count,
+                 std::span<double> sums) {
+  HWY_DYNAMIC_DISPATCH(units_kernel)(weights, units, count, sums);
+}
 
 bool find_weights(const double* energies, TableSet tables, double* weights) {
   return HWY_DYNAMIC_DISPATCH(weights_kernel)(energies, tables, weights);
