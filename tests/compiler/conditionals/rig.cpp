@@ -73,8 +73,9 @@ class GridSum {
         points /= array.support == Support::count ? 16 : array.size;
       if (array.support > Support::count && !ends_row(arrays_.size() - 1)) ++numbers;
     }
-    steps_ =
-        static_cast<int>(std::clamp(std::pow(points, 1 / std::max(numbers, 1.0)), 22.0, 2000.0));
+    // A multiple of 8, so that walls at multiples of 1.5 lie between the points.
+    const double eighths = std::round(std::pow(points, 1 / std::max(numbers, 1.0)) / 8);
+    steps_ = 8 * static_cast<int>(std::clamp(eighths, 3.0, 250.0));
     visit(0, 1);
   }
 

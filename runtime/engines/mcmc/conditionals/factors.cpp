@@ -1,5 +1,8 @@
 #include "runtime/engines/mcmc/conditionals/factors.hpp"
 
+#include <algorithm>
+#include <array>
+
 namespace sepset::continuous::conditionals {
 
 using formula::Node, formula::Op;
@@ -35,6 +38,28 @@ std::vector<std::optional<Factors>> factors_of(formula::Builder& builder,
 
 bool varies(const Plate& plate, const Node& source) {
   return !is_single(is_leaf(source) ? plate.scope[source.slot] : plate.inputs[source.slot].column);
+}
+
+Scalar with_choices_outside(formula::Builder& builder, const Plate& plate, Scalar formula) {
+  if (!formula.on_state()) return formula;
+  const auto is_shared = [&](Scalar part) {
+    return !Dependence(part, [&](const Node& node) { return varies(plate, node); })(part);
+  };
+  return builder.rewrite(formula, [&](const Node& node, std::span<const Scalar> in) {
+    const bool slow = node.op == Op::power || (node.op >= Op::exp && node.op <= Op::log_factorial);
+    if (!slow || (!in[0].is(Op::choose) && !in[0].is(Op::select)) ||
+        (in.size() > 1 && !in[1].constant())) {
+      return builder.remake(node, in);
+    }
+    std::vector<Scalar> options(in[0].node->operands.begin(), in[0].node->operands.end());
+    if (options.size() > plate.count || !std::all_of(options.begin() + 1, options.end(), is_shared))
+      return builder.remake(node, in);
+    for (Scalar& option : std::span(options).subspan(1)) {
+      const std::array operands{option, in.back()};
+      option = builder.remake(node, std::span(operands).first(in.size()));
+    }
+    return builder.remake(*in[0].node, options);
+  });
 }
 
 Plate first_of(const Plate& plate) {

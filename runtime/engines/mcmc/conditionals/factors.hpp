@@ -21,6 +21,10 @@ std::vector<std::optional<Factors>> factors_of(formula::Builder& builder,
 // Whether a leaf or an input differs between the plate's instances.
 bool varies(const Plate& plate, const formula::Node& source);
 
+// The same formula, with each slow function of a choice among numbers that all instances share
+// moved into the options: `precision[z[i]]^-0.5` is then worked out once per state.
+Scalar with_choices_outside(formula::Builder& builder, const Plate& plate, Scalar formula);
+
 // Its first instance.
 Plate first_of(const Plate& plate);
 

@@ -162,7 +162,9 @@ class Block final : public Copyable<Block> {
     energies_work_ = 50 * count + 10 * plan_->entries;
     work = tables_.work() + (plan_->links.empty() ? energies_work_ : weights_work_);
     if (!plan_->links.empty()) method = "forward-backward";
-    const auto has_all_states = [&](const BucketPlan::Link& l) { return l.own.size == row_.size(); };
+    const auto has_all_states = [&](const BucketPlan::Link& l) {
+      return l.own.size == row_.size();
+    };
     if (std::ranges::all_of(plan_->links, has_all_states)) common_size_ = row_.size();
   }
 
@@ -183,7 +185,7 @@ class Block final : public Copyable<Block> {
   template <Index kSize = 4>
   bool draw_forest(double* point, Random& random) {
     if constexpr (kSize > 0) {
-      if (common_size_ != kSize) return draw_forest<kSize == 2 ? 0 : kSize - 1>(point, random);
+      if (common_size_ != kSize) return draw_forest < kSize == 2 ? 0 : kSize - 1 > (point, random);
     }
     std::array<double, std::max(kSize, 1U)> few{};
     double* const row = kSize > 0 ? few.data() : row_.data();

@@ -217,8 +217,8 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
     constexpr double kMostSquaredDeviations = 1e10;
     bool near = true;
     for (Index j = 0; j < matrix_.size(); ++j) {
-      near &= gradient_[j] * gradient_[j] <=
-              kMostSquaredDeviations * matrix_.values[matrix_.starts[j]];
+      near &=
+          gradient_[j] * gradient_[j] <= kMostSquaredDeviations * matrix_.values[matrix_.starts[j]];
     }
     return near;
   }

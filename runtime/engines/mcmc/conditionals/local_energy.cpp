@@ -9,7 +9,9 @@ namespace sepset::continuous::conditionals {
 
 LocalEnergy::LocalEnergy(TermIndex& index, const Units& units,
                          std::span<const Terms* const> definitions)
-    : pieces_(std::make_shared<const std::vector<Piece>>(index.pieces(units))), units_(units), home_(units.total()) {
+    : pieces_(std::make_shared<const std::vector<Piece>>(index.pieces(units))),
+      units_(units),
+      home_(units.total()) {
   for (Index p = 0; p < pieces_->size(); ++p) {
     const Piece& piece = (*pieces_)[p];
     const Scalar whole = part_reading(index.builder(), piece.terms->formula, piece.columns);
@@ -133,7 +135,7 @@ void LocalEnergy::settle(double* point, std::span<double> energies) {
   if (sound || !settled_in_) return;
   find_rises(point);
   for_each_instance(point, [&](const Piece& piece, std::size_t i, double own, Index unit) {
-    if (const bool plausible = rises_[unit] < kLargestRise; own > -kInfinity || !plausible) return;
+    if (const bool plausible = rises_[unit]<kLargestRise; own> - kInfinity || !plausible) return;
     rises_[unit] = kInfinity;
     if (std::ranges::any_of(units_[unit], [&](VarId v) { return std::isinf(point[v]); })) return;
     if (const bool valued = piece.careful_energy(i, point) > -kInfinity; !valued)

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/engines/mcmc/conditionals/factors.hpp"
+
 namespace sepset::continuous::conditionals {
 
 const Terms* with_formula(const Piece& piece, Scalar formula) {
   Terms& terms = piece.store->terms.emplace_back();
   static_cast<Plate&>(terms) = piece;
-  terms.formula = formula;
+  terms.formula = with_choices_outside(piece.store->builder, piece, formula);
   return &terms;
 }
 

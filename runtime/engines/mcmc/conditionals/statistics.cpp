@@ -189,8 +189,8 @@ class FormFinder {
 
   // Where a comparison has a known outcome, as in a probit model.
   MaybeForm either_side(Scalar comparison, Scalar outcome) {
-    MaybeForm form = comparison.is(Op::less) || comparison.is(Op::less_equal) ? walls(comparison)
-                                                                              : std::nullopt;
+    MaybeForm form =
+        comparison.is(Op::less) || comparison.is(Op::less_equal) ? walls(comparison) : std::nullopt;
     if (!form) return form;
     const Weighted wall = form->terms[0];
     const bool upper = wall.statistic.kind == Kind::upper;

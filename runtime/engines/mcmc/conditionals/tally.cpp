@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/engines/mcmc/conditionals/factors.hpp"
 #include "runtime/engines/mcmc/conditionals/weights.hpp"
 
 namespace sepset::continuous::conditionals {
@@ -58,7 +59,7 @@ Tally::Source Tally::source_of(const Combination& combination, std::span<const W
   for (const Weighted& term : terms) {
     Flow& flow =
         flows.emplace_back(Flow{row_of(term.statistic), static_cast<Index>(outputs.size())});
-    outputs.push_back(term.weight);
+    outputs.push_back(with_choices_outside(piece.store->builder, piece, term.weight));
     if (term.unit.constant() && !term.statistic.is_wall()) {
       flow.units = IndexColumn::single(static_cast<VarId>(term.unit.value));
     } else if (term.unit.is(formula::Op::input) && !term.statistic.is_wall() &&

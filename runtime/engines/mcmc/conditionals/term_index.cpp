@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/density/request.hpp"
+#include "runtime/engines/mcmc/conditionals/factors.hpp"
 #include "runtime/support/disjoint_sets.hpp"
 
 namespace sepset::continuous::conditionals {
@@ -250,6 +251,7 @@ Lists TermIndex::colour(const Units& units) {
 }
 
 Tape TermIndex::tape(const Piece& piece, Scalar formula) {
+  formula = with_choices_outside(builder(), piece, formula);
   if (piece.count < piece.terms->count || formula.constant())
     return {piece, {&formula, 1}, context};
   return tapes_.try_emplace({piece.terms, formula.node}, piece, std::span(&formula, 1), context)
