@@ -3,6 +3,7 @@
 #include "runtime/posterior/predictor.hpp"
 #include "tests/compiler/conditionals/rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/simd_targets.hpp"
 
 namespace sepset::test {
 namespace {
@@ -117,6 +118,10 @@ TEST_CASE("Gaussian blocks") {
       {ab + reals("Normal(a * b, 2)"), "a: conjugate normal; b: conjugate normal"},
       {ab + z + reals("Normal(a + z[i] * b, 1.5)"), "a b: Gaussian block; z: enumeration"},
       {mu + z + reals("Normal(mu[z[i]], 1 + z[i])"), "mu: conjugate normal; z: enumeration"},
+      {"var m, s[3] : positive\nm ~ Gamma(3, 2)\nvar z[3] : 0..2\nobserve s[0] = 1\nobserve s[2] = 4\n"
+       "s[1] ~ Gamma(2, 1)" +
+           reals("Normal(m, s[z[i]]^-0.5)") + "energy -2 * log(1 / m)",
+       "m: conjugate normal; s: conjugate gamma; z: enumeration"},
       {"var m : real\nm ~ Uniform(0, 1.5)" + reals("Normal(m, 1)"), "m: conjugate normal"},
       {"var m : real\nm ~ Uniform(-3, -1.5)" + reals("Normal(m, 1)"), "m: conjugate normal"},
       {"var m : real\nm ~ Normal(0, 1)\nfactor m > 0.75", "m: conjugate normal"},
@@ -215,6 +220,43 @@ TEST_CASE("finite variables that are too many for one block") {
        "z: enumeration"},
       {"var z[14] : 0..1\nfactor sum(z) == 2\nplate i in 0..13 { energy z[i] * i / 7 }",
        "z: single and joint moves"},
+      {"var a[2], b[2] : 0..5\nvar c[2] : 0..4\nenergy abs(a[0] - a[1]) + abs(b[0] - b[1] - 1)\n"
+       "energy (a[0] + a[1] + b[0] + b[1] + c[0] * c[1] - 7)^2 / 50",
+       "a: enumeration; b: enumeration; c: enumeration"},
+      {"var z[14] : 0..1\nplate i in 0..6 { factor z[2 * i] == z[2 * i + 1] }\n"
+       "energy (sum(z[i] * i for i in 0..13) - 30)^2 / 900",
+       "z: forward-backward"},
+  });
+}
+
+TEST_CASE("a recursion with too many states is refused, and works on counts") {
+  const auto walk = [](const std::string& domain, const std::string& last) {
+    return "const T = " + last + "\nvar b[T + 1] : 0..1\nvar s[T + 1] : " + domain +
+           "\ns[0] := b[0]\nplate t in 1..T { s[t] := min(s[t - 1] + b[t], 999) }\n"
+           "var y : real\ny ~ Normal(s[T], 0.2)\nobserve y = 2";
+  };
+  CHECK(contains(message_of<continuous::Failure>([&] { Rig(walk("0..999", "50")); }), "'int'"));
+  check_cases({{walk("int", "4"), "b: single and joint moves"}});
+}
+
+TEST_CASE("a wide plate, on every SIMD target") {
+  // Given the rest, each label has odds of e^(2 y), and each rate is Gamma(3, 1 + i % 2).
+  const std::string text = R"(var z[37] : 0..2
+                              var y[37] : real
+                              var s[100] : positive
+                              plate i in 0..36 { z[i] ~ [0.5, 0, 0.5]; y[i] ~ Normal(z[i] - 1, 1) }
+                              observe y = [i / 18 - 1 for i in 0..36]
+                              plate i in 0..99 { s[i] ~ Gamma(3, 1 + i % 2) })";
+  Rig rig(text, Rig::Use::slices);
+  const auto odd_rates = [](const double* x) {
+    double sum = 0;
+    for (int i = 1; i < 100; i += 2) sum += x[74 + i] / 50;
+    return sum;
+  };
+  for_each_simd_target([&] {
+    CHECK(rig.mean_of([](const double* x) { return x[36] - x[0] + x[18]; }, 600) ==
+          Approx(2 * std::tanh(1) + 1).margin(0.22));
+    CHECK(rig.mean_of(odd_rates, 300) == Approx(1.5).margin(0.045));
   });
 }
 

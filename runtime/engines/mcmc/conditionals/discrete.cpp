@@ -15,12 +15,11 @@ namespace {
 // What joins two variables of an instance.
 enum class Bond : std::uint8_t { any_term, constraint, same_array };
 
-// Whether the piece's last column is a hidden variable that a `:=` defines.
-bool defines_member(const Piece& piece) {
+// Whether it is a recursive `:=` of a hidden finite variable.
+bool is_definition(const Piece& piece) {
   const Scalar energy = piece.terms->formula;
-  return piece.terms->children == 1 && piece.columns.back() + 1 == piece.scope.size() &&
-         energy.is(formula::Op::select) && energy.node->operands[1].is(0.0) &&
-         energy.node->operands[2].is(kInfinity);
+  return piece.terms->children == 1 && energy.is(formula::Op::select) &&
+         energy.node->operands[1].is(0.0) && energy.node->operands[2].is(kInfinity);
 }
 
 // The connected parts of some variables, and whether each can be drawn as a block.
@@ -136,7 +135,7 @@ class Parts {
           cost.tables += entries * count * (to - from == std::ssize(units) ? share : 1);
           cost.largest = std::max(cost.largest, entries);
           cost.hard = cost.hard || hard_[p];
-          cost.defined = cost.defined || defines_member(piece);
+          cost.defined = cost.defined || is_definition(piece);
         }
       });
     }
@@ -158,16 +157,18 @@ bool can_enumerate(TermIndex& index, std::span<const VarId> variables) {
   const Array& array = index.density.array_of(variables[0]);
   if (array.support != Support::finite) return false;
   if (array.size <= kFewStates) return true;
-  if (array.size > kAffordable) return false;
+  
   double rows = 0;
   double entries = array.size * static_cast<double>(variables.size());
   for (const Piece& piece : index.pieces(each_alone(variables))) {
-    if (piece.terms->formula.constant() || ChangePoint::of(piece, index)) continue;
+    if (is_definition(piece)) return true;  // only a block can move it
+    if (array.size > kAffordable || piece.terms->formula.constant() || ChangePoint::of(piece, index))
+      continue;
     const auto mentions = static_cast<double>(piece.count * piece.columns.size());
     rows += mentions;
     entries += array.size * mentions;
   }
-  return entries <= kAffordable + 4 * kFewStates * rows;
+  return array.size <= kAffordable && entries <= kAffordable + 4 * kFewStates * rows;
 }
 
 // The units share no instance.

@@ -212,15 +212,17 @@ class Block final : public Copyable<Block> {
       }
       const BucketPlan::Link& parent = plan_->links[link.parent];
       const Index above = kSize > 0 ? kSize : parent.own.size;
-      double largest = 0;
-      double least = kInfinity;
-      for (Index j = 0; j < above; ++j) {
-        const double* const column = weights + link.table + j * link.parent_stride;
-        double sum = own[0] * column[0];
-        for (Index k = 1; k < size; ++k) sum += own[k * link.stride] * column[k * link.own_stride];
-        sums[j] = sum;
-        largest = std::max(largest, sum);
-        least = std::min(least, sum);
+      std::fill_n(sums, above, 0.0);
+      for (Index k = 0; k < size; ++k) {
+        const double weight = own[k * link.stride];
+        const double* const row = weights + link.table + k * link.own_stride;
+        for (Index j = 0; j < above; ++j) sums[j] += weight * row[j * link.parent_stride];
+      }
+      double largest = sums[0];
+      double least = sums[0];
+      for (Index j = 1; j < above; ++j) {
+        largest = std::max(largest, sums[j]);
+        least = std::min(least, sums[j]);
       }
       if (least < kLeastSum) return false;
       if (!link.only_child || largest > kDrift || largest < 1 / kDrift) [[unlikely]] {

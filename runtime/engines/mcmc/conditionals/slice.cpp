@@ -134,20 +134,24 @@ class Slice final : public Copyable<Slice> {
     }
     rounds_ = Lists::by_key(rounds, rounds.empty() ? 0 : std::ranges::max(rounds) + 1);
     waiting_.reserve(units.size());
-    const double tries = 4 + 1.3 * std::log(units.size());
+    const double tries = std::min(4 + 1.3 * std::log(units.size()), 8.0);
     work =
         energy_.work(tries * rounds_.size()) + 3 * kWorkOfTry * static_cast<double>(sites_.size());
   }
 
   void apply(Chain& chain) override {
     constexpr std::uint32_t kWideOneIn = 16;
+    constexpr std::size_t kSweepsToTune = 50;
     double* const point = chain.point.data();
     complete_rows(point);
     chain.work += energy_.prepare(chain);
     // Now and then a wide window, for far modes, long tails and a width that was never tuned.
     const bool wide = chain.random.below(kWideOneIn) == 0;
+    // Once they are tuned, the last few sites are not worth more passes over all. A move and its
+    // reverse miss equally often, so giving up keeps the balance.
+    const bool tuned = chain.burn_in >= kSweepsToTune && chain.sweep >= chain.burn_in;
     for (Index r = 0; r < rounds_.size(); ++r) {
-      move(rounds_[r], wide ? kWideOneIn : 1, chain);
+      move(rounds_[r], wide ? kWideOneIn : 1, tuned && !wide ? rounds_[r].size() / 16 : 0, chain);
       for (const Index s : rounds_[r]) {
         Site& site = sites_[s];
         if (!wide && chain.sweep < chain.burn_in && site.support != Support::finite) site.tune();
@@ -177,7 +181,7 @@ class Slice final : public Copyable<Slice> {
     free_shares_.clear();
   }
 
-  void move(std::span<const Index> round, double widening, Chain& chain) {
+  void move(std::span<const Index> round, double widening, std::size_t stragglers, Chain& chain) {
     constexpr int kMostMisses = 200;
     double* const point = chain.point.data();
     Random& random = chain.random;
@@ -192,7 +196,7 @@ class Slice final : public Copyable<Slice> {
       site.misses = 0;
     }
     waiting_.assign(round.begin(), round.end());
-    while (!waiting_.empty()) {
+    while (waiting_.size() > stragglers) {
       for (const Index s : waiting_) {
         Site& site = sites_[s];
         const double u = site.low + (site.high - site.low) * random.uniform();
