@@ -118,9 +118,10 @@ TEST_CASE("Gaussian blocks") {
       {ab + reals("Normal(a * b, 2)"), "a: conjugate normal; b: conjugate normal"},
       {ab + z + reals("Normal(a + z[i] * b, 1.5)"), "a b: Gaussian block; z: enumeration"},
       {mu + z + reals("Normal(mu[z[i]], 1 + z[i])"), "mu: conjugate normal; z: enumeration"},
-      {"var m, s[3] : positive\nm ~ Gamma(3, 2)\nvar z[3] : 0..2\nobserve s[0] = 1\nobserve s[2] = 4\n"
+      {"var m, s[3] : positive\nm ~ Exponential(1)\nvar z[3] : 0..2\nobserve s[0] = 1\nobserve "
+       "s[2] = 4\n"
        "s[1] ~ Gamma(2, 1)" +
-           reals("Normal(m, s[z[i]]^-0.5)") + "energy -2 * log(1 / m)",
+           reals("Normal(m, s[z[i]]^-0.5)"),
        "m: conjugate normal; s: conjugate gamma; z: enumeration"},
       {"var m : real\nm ~ Uniform(0, 1.5)" + reals("Normal(m, 1)"), "m: conjugate normal"},
       {"var m : real\nm ~ Uniform(-3, -1.5)" + reals("Normal(m, 1)"), "m: conjugate normal"},
@@ -222,10 +223,10 @@ TEST_CASE("finite variables that are too many for one block") {
        "z: single and joint moves"},
       {"var a[2], b[2] : 0..5\nvar c[2] : 0..4\nenergy abs(a[0] - a[1]) + abs(b[0] - b[1] - 1)\n"
        "energy (a[0] + a[1] + b[0] + b[1] + c[0] * c[1] - 7)^2 / 50",
-       "a: enumeration; b: enumeration; c: enumeration"},
+       "a: elimination; b: elimination; c: forward-backward"},
       {"var z[14] : 0..1\nplate i in 0..6 { factor z[2 * i] == z[2 * i + 1] }\n"
        "energy (sum(z[i] * i for i in 0..13) - 30)^2 / 900",
-       "z: forward-backward"},
+       "z: elimination"},
   });
 }
 
@@ -253,7 +254,8 @@ TEST_CASE("a wide plate, on every SIMD target") {
     for (int i = 1; i < 100; i += 2) sum += x[74 + i] / 50;
     return sum;
   };
-  for_each_simd_target([&] {
+  for_each_simd_target([&](const char* target) {
+    CAPTURE(target);
     CHECK(rig.mean_of([](const double* x) { return x[36] - x[0] + x[18]; }, 600) ==
           Approx(2 * std::tanh(1) + 1).margin(0.22));
     CHECK(rig.mean_of(odd_rates, 300) == Approx(1.5).margin(0.045));

@@ -157,12 +157,13 @@ bool can_enumerate(TermIndex& index, std::span<const VarId> variables) {
   const Array& array = index.density.array_of(variables[0]);
   if (array.support != Support::finite) return false;
   if (array.size <= kFewStates) return true;
-  
+
   double rows = 0;
   double entries = array.size * static_cast<double>(variables.size());
   for (const Piece& piece : index.pieces(each_alone(variables))) {
     if (is_definition(piece)) return true;  // only a block can move it
-    if (array.size > kAffordable || piece.terms->formula.constant() || ChangePoint::of(piece, index))
+    if (array.size > kAffordable || piece.terms->formula.constant() ||
+        ChangePoint::of(piece, index))
       continue;
     const auto mentions = static_cast<double>(piece.count * piece.columns.size());
     rows += mentions;

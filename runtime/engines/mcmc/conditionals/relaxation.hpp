@@ -26,18 +26,20 @@ class Relaxation {
 
   [[nodiscard]] bool helps(double shape) const { return pull_ > 0 && shape >= kLeastShape; }
 
-  // Leaves Gamma(shape, 1) invariant. Its cube root is nearly normal, and a Metropolis test makes up
-  // the difference.
+  // Leaves Gamma(shape, 1) invariant. Its cube root is nearly normal, and a Metropolis test makes
+  // up the difference.
   double move(double now, double shape, Random& random) const {
     const double d = shape - 1.0 / 3;
     const double c = 1 / std::sqrt(9 * d);
     const double root = std::cbrt(now / d);
     const double z = (root - 1) / c;
-    const double next_z = std::sqrt(1 - pull_ * pull_) * distributions::draw_normal(random) - pull_ * z;
+    const double next_z =
+        std::sqrt(1 - pull_ * pull_) * distributions::draw_normal(random) - pull_ * z;
     const double next_root = 1 + c * next_z;
     if (next_root <= 0) return now;
     const double next = d * next_root * next_root * next_root;
-    const double gain = (next_z * next_z - z * z) / 2 - (next - now) + 3 * d * std::log(next_root / root);
+    const double gain =
+        (next_z * next_z - z * z) / 2 - (next - now) + 3 * d * std::log(next_root / root);
     return gain > -distributions::draw_exponential(random) ? next : now;
   }
 

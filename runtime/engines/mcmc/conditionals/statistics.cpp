@@ -34,7 +34,10 @@ class FormFinder {
         builder_(piece.store->builder),
         nobody_(nobody),
         reads_(piece.terms->formula, piece.columns),
-        forms_(reads_.order().nodes.size()) {}
+        forms_(reads_.order().nodes.size()),
+        never_negative_(std::ranges::all_of(piece.columns, [&](std::uint32_t c) {
+          return density.support_of(piece.scope[c]) > Support::real;
+        })) {}
 
   std::optional<std::vector<Weighted>> terms() {
     std::vector<Addend> addends = addends_of(piece_.terms->formula, reads_);
@@ -129,15 +132,9 @@ class FormFinder {
     return result;
   }
 
-  [[nodiscard]] bool never_negative() const {
-    return std::ranges::all_of(piece_.columns, [&](std::uint32_t c) {
-      return density_.support_of(piece_.scope[c]) > Support::real;
-    });
-  }
-
   MaybeForm power(MaybeForm base, double exponent) {
     if (!base || !base->is_monomial() || exponent == 0 ||
-        (exponent != std::floor(exponent) && !never_negative())) {
+        (exponent != std::floor(exponent) && !never_negative_)) {
       return std::nullopt;
     }
     Weighted& term = base->terms[0];
@@ -150,7 +147,7 @@ class FormFinder {
 
   MaybeForm logarithm(const MaybeForm& a) {
     if (!a || a->terms.size() != 1 || a->terms[0].statistic.kind != Kind::power ||
-        !never_negative()) {
+        !never_negative_) {
       return std::nullopt;
     }
     const Weighted& term = a->terms[0];
@@ -269,7 +266,7 @@ class FormFinder {
         });
     std::vector<Scalar> constants;
     for (Form& option : options) {
-      if (powers && option.terms.empty() && !option.constant.is(0.0) && never_negative())
+      if (powers && option.terms.empty() && !option.constant.is(0.0) && never_negative_)
         option = {0.0, {{common, nobody_, option.constant}}};
       constants.push_back(option.constant);
     }
@@ -356,6 +353,7 @@ class FormFinder {
   Scalar nobody_;
   Dependence reads_;
   std::vector<MaybeForm> forms_;  // by the order of `reads_`
+  bool never_negative_;
 };
 
 }  // namespace
