@@ -99,13 +99,28 @@ void find_invalid(const FitFailure& failure, const Model& model, const Term* ter
   throw InputError(std::move(errors));
 }
 
+// A term is tried only if all its numbers have values, and a Gaussian one may have any.
+Evidence with_zeros(Evidence evidence, const FailedFit& about, const Term* term) {
+  if (term == nullptr) return evidence;
+  for_each_scope(term->scope, term->count, [&](std::size_t, std::span<const VarId> scope) {
+    for (const VarId v : scope.first(term->first_child())) {
+      if (!about.lowered.problem.is_real(v)) continue;
+      const Variable& variable = about.model.variable_of(v);
+      if (std::isnan(evidence.value(variable, v))) std::ignore = evidence.observe(variable, v, 0);
+    }
+  });
+  return evidence;
+}
+
 // The fitter merges equal rows, so the one to blame is looked for again, within reason.
 [[noreturn]] void explain_invalid_start(const FitFailure& failure, const FailedFit& about,
                                         const Term* term, const Context& context) {
   constexpr std::size_t kMostRowsTried = 200'000;
   Diagnostic unplaced = error_at(term != nullptr ? term->span : Span{}, "a term has no value");
   unplaced.notes.emplace_back(kAtEveryStart);
-  find_invalid(failure, about.model, term, about.evidence, "", context);
+  find_invalid(failure, about.model, term,
+               about.cases != nullptr ? about.evidence : with_zeros(about.evidence, about, term),
+               "", context);
   if (about.cases == nullptr) throw InputError(unplaced);
 
   const std::vector<VarId>& columns = about.cases->variables();
@@ -120,8 +135,8 @@ void find_invalid(const FitFailure& failure, const Model& model, const Term* ter
         if (std::isnan(value)) continue;
         std::ignore = evidence.observe(about.model.variable_of(columns[c]), columns[c], value);
       }
-      find_invalid(failure, about.model, term, evidence, case_name(about, block.lines[row]),
-                   context);
+      find_invalid(failure, about.model, term, with_zeros(std::move(evidence), about, term),
+                   case_name(about, block.lines[row]), context);
     }
   });
   throw InputError(unplaced);

@@ -429,7 +429,7 @@ class OtherCommands(FitTest):
     def test_a_query_that_needs_a_case_does_not_cost_the_fit(self):
         model = LINE + "var big : bool\nbig ~ Bernoulli(sigmoid(y))\nquery q = marginals(big)\n"
         self.assertIn(
-            "queries are left out", self.warned(model, table("xy", POINTS), "--given", "x")
+            "query 'q' has no answer", self.warned(model, table("xy", POINTS), "--given", "x")
         )
 
     def test_test_holds_the_fit(self):

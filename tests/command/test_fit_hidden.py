@@ -233,6 +233,25 @@ unseen ~ Cauchy(f^3, 1)
         at = flat(got["parameters"])[1:]
         self.assert_peak(got, lambda *p: sum(of_row(row, *p) for row in rows), at)
 
+    def test_a_long_chain_far_from_0(self):
+        draws = random.Random(9)
+        names = [f"v{j}" for j in range(20)]
+        rows = [walk(20, 1, 0.1, seed) for seed in range(40)]
+        rows = [["" if draws.random() < 0.1 else x for x in row] for row in rows]
+        model = f"var {', '.join(names)}\n{' -> '.join(names)}\n"
+        near, far = (
+            self.fit(
+                model,
+                table(names, [[x and x + shift for x in row] for row in rows]),
+                *("--starts", 1, "--iterations", 100),
+            )
+            for shift in (0, 1e4)
+        )
+        self.assertEqual((far["converged"], far["doubts"]), (True, {}))
+        self.assert_near(far["log_likelihood"], near["log_likelihood"], 1e-6)
+        for part in ("parameters", "standard_errors"):
+            self.assert_near(far[part]["slope(v7 on v6)"], near[part]["slope(v7 on v6)"], 1e-4)
+
     def test_a_hidden_cause_of_what_is_given(self):
         draws = random.Random(6)
         truths = [draws.gauss(0, 2) for _ in range(30)]
@@ -382,6 +401,11 @@ class NotGaussian(HiddenTest):
                 message = self.refused(head + terms + "\n", "y\n1\n2.5\n7\n")
                 self.assertIn(cause, message)
                 self.assertIn("a 'var' with a prior", message)
+
+    def test_a_mistake_beside_hidden_numbers(self):
+        self.write("t.csv", table("iy", enumerate([1, 2, 4])))
+        model = WALK.replace("WIDE", "9").replace("], noise)", "] + sqrt(1 - i), noise)")
+        self.assertRegex(self.refused(model), r"(?s)m.sep:7:.*with i = 2")
 
     def test_an_improper_posterior(self):
         model = "param s : positive\nvar a, b, y : real\ny ~ Normal(a + b, s)\nobserve y = 1\n"

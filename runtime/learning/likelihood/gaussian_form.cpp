@@ -40,8 +40,9 @@ Symbol slope_by(Builder& builder, std::span<const Adjoint> slopes, Scalar parame
 // covariance for each pair.
 class GaussianForm::Compiler {
  public:
-  Compiler(GaussianForm& form, Builder& builder)
+  Compiler(GaussianForm& form, std::span<const ParameterBlock> blocks, Builder& builder)
       : form_(form),
+        blocks_(blocks),
         builder_(builder),
         unknowns_(form.unknowns_ + (form.factors_->is_definition ? 1 : 0)),
         slopes_(unknowns_, 0.0),
@@ -131,12 +132,29 @@ class GaussianForm::Compiler {
       add(Job::sizes,
           affordable ? information(parameter, value) + slope * slope * 1e-12 : slope * slope,
           index);
+      if (affordable && !form_.factors_->is_definition) add_couplings(parameter, value);
       Symbol shift = trace_.with(0.0);
       for (std::size_t k = 0; k < form_.unknowns_; ++k) {
         const Symbol mixed = slope_by(builder_, mixed_[k], parameter);
         if (!mixed.value.is(0.0)) shift = shift - of_unknown(k, 2) * mixed;
       }
       if (!shift.value.is(0.0)) add(Job::shift, shift, index);
+    }
+  }
+
+  void add_couplings(Scalar parameter, Scalar slope) {
+    const auto is_real = [&](Scalar x) {
+      return blocks_[x.node->slot].space == ParameterBlock::Space::real;
+    };
+    if (!is_real(parameter)) return;
+    const Symbol index = trace_.with(parameter.node->operands[0]);
+    for (const auto& [other, value] : by_parameters(builder_, slope)) {
+      const Symbol apart = index - trace_.with(other.node->operands[0]);
+      const Symbol near =
+          of(Op::all, of(Op::less_equal, 0, apart), of(Op::less, apart, kCouplingBand));
+      if (is_real(other) && !near.value.is(0.0))
+        add(Job::couplings, trace_.with(value),
+            of(Op::select, near, index * kCouplingBand + apart, -1));
     }
   }
 
@@ -174,6 +192,7 @@ class GaussianForm::Compiler {
   }
 
   GaussianForm& form_;
+  std::span<const ParameterBlock> blocks_;
   Builder& builder_;
   std::size_t unknowns_;                     // with a multiplier
   std::vector<Symbol> slopes_;               // per unknown, at the means
@@ -193,7 +212,7 @@ GaussianForm::GaussianForm(const Problem& problem, const Factors& factors, std::
   if (is_curved() && !is_smooth_likelihood(energy)) return;
   std::vector<bool> unknown(first_slot_);
   unknown.resize(first_slot_ + unknowns_, true);
-  Compiler(*this, builder)
+  Compiler(*this, problem.blocks, builder)
       .run({builder, continuous::Polynomial(builder, energy, unknown).formula()});
 }
 

@@ -44,11 +44,14 @@ class GaussianForm {
     gradient,    // of the expectation, by the parameters
     sizes,       // for Want::curvature
     reach,
+    couplings,  // second derivatives by real numbers i >= j, at i * kCouplingBand + (i - j)
     // For Laplace's approximation, where H depends on x:
     skew,       // the slopes in x of tr(H S) / 2
     shift,      // of -v' g, by the parameters
     concavity,  // more than 0 where H is not positive semidefinite
   };
+
+  static constexpr std::size_t kCouplingBand = 64;
 
   // `hidden` has a flag per column.
   GaussianForm(const Problem& problem, const Factors& factors, std::vector<bool> hidden,

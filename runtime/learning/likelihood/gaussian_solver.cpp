@@ -42,23 +42,20 @@ class GaussianStack::Solver {
     per_row_.resize(ones_.size());
   }
 
-  void run(Want want, Pass& pass) {
+  void run(std::optional<GaussianForm::Job> job, Pass& pass) {
     is_curved_ ? find_modes() : factor();
     pass.allowance += invert();
     if (!is_curved_) find_means();
     Buffer<double> shares = find_log_z();
-    weigh(shares, want, pass);
-    if (want == Want::statistics) return;
+    weigh(shares, job, pass);
+    if (!job) return;
     // The modes move with the parameters, and H with them.
-    const bool shifts = is_curved_ && want == Want::gradient;
+    const bool shifts = is_curved_ && job == Job::gradient;
     if (shifts) cholesky_.solve(extras_ = per_unknown(Job::skew));
-    const Job job = want == Want::gradient ? Job::gradient
-                    : want == Want::reach  ? Job::reach
-                                           : Job::sizes;
     for (const Slice& slice : stack_.slices_) {
       std::ranges::transform(slice.branches, per_row_.begin(), [&](Index b) { return shares[b]; });
       const formula::Space space = space_of(slice);
-      form_of(slice)[job].run(space, per_row_.data(), pass.sums);
+      form_of(slice)[*job].run(space, per_row_.data(), pass.sums);
       if (shifts) form_of(slice)[Job::shift].run(space, per_row_.data(), pass.sums);
     }
   }
@@ -204,6 +201,11 @@ class GaussianStack::Solver {
         const double force = kDiagonalAllowance * hessian_[diagonal(u)] * step[u];
         error += force * force * covariances_[diagonal(u)];
       }
+      if (std::isnan(error)) {  // the term to blame must not get that from its neighbours
+        std::ranges::fill(means_, 0.0);
+        find_energies(true);
+        fail(Cause::invalid, {});
+      }
       // At worst, all errors pull the same way. What is defined has no variance to show them.
       const bool is_sure = k > 0 || stack_.anchors_.empty();
       if (is_sure && !(error * static_cast<double>(step.size()) > kSquaredError)) return;
@@ -282,7 +284,7 @@ class GaussianStack::Solver {
   }
 
   // Each branch's ln Z becomes its weight in the sums.
-  void weigh(Buffer<double>& numbers, Want want, Pass& pass) const {
+  void weigh(Buffer<double>& numbers, std::optional<Job> job, Pass& pass) const {
     for_each_component([&](const Component& component, Index branch, Index, Index) {
       const std::span<double> own(&numbers[branch], component.branches);
       double log_z = std::ranges::max(own);
@@ -296,8 +298,8 @@ class GaussianStack::Solver {
         log_z += std::log(total);
       }
       pass.score.log_likelihood += component.weight * log_z;
-      const double weight = want == Want::gradient ? component.weight : std::abs(component.weight);
-      for (double& number : own) number = want == Want::reach ? weight : weight * number / total;
+      const double weight = job == Job::gradient ? component.weight : std::abs(component.weight);
+      for (double& number : own) number = job == Job::reach ? weight : weight * number / total;
     });
   }
 
@@ -314,11 +316,11 @@ class GaussianStack::Solver {
   Buffer<double> per_row_;
 };
 
-void GaussianStack::add_to(Pass& pass, std::span<const double> values, Want want,
-                           const Context& context) const {
+void GaussianStack::add_to(Pass& pass, std::span<const double> values,
+                           std::optional<GaussianForm::Job> job, const Context& context) const {
   context.throw_if_stopped();
   try {
-    Solver(*this, values, context).run(want, pass);
+    Solver(*this, values, context).run(job, pass);
   } catch (const FitFailure& failure) {
     if (failure.cause == FitFailure::Cause::not_gaussian) throw;
     pass.failure = failure;

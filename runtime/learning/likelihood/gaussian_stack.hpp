@@ -5,7 +5,6 @@
 
 #include "runtime/learning/likelihood/gaussian_form.hpp"
 #include "runtime/learning/likelihood/pass.hpp"
-#include "runtime/learning/likelihood/summation.hpp"
 #include "runtime/sparse/cholesky.hpp"
 
 namespace sepset::learning {
@@ -38,9 +37,10 @@ class GaussianStack {
   void plan(const Context& context);
 
   [[nodiscard]] double work() const { return work_; }  // of a pass, in about nanoseconds
-  // Adds the weighted sum of ln Z and what is wanted, or a failure; throws one that no
-  // other values would cure. Threads may share the stack.
-  void add_to(Pass& pass, std::span<const double> values, Want want, const Context& context) const;
+  // Adds the weighted sum of ln Z and that of a job for the parameters, or a failure; throws one
+  // that no other values would cure. Threads may share the stack.
+  void add_to(Pass& pass, std::span<const double> values, std::optional<GaussianForm::Job> job,
+              const Context& context) const;
 
  private:
   struct Slice {

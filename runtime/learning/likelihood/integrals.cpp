@@ -8,6 +8,8 @@
 namespace sepset::learning {
 namespace {
 
+using Job = GaussianForm::Job;
+
 void add_pass(const Pass& part, Pass& total) {
   if (!total.failure) total.failure = part.failure;
   total.score.log_likelihood += part.score.log_likelihood;
@@ -16,16 +18,17 @@ void add_pass(const Pass& part, Pass& total) {
 }
 
 // The stripes depend on the stacks alone, and so does the order of every sum.
-Pass sum_stacks(std::span<const GaussianStack> stacks, std::span<const double> values, Want want,
-                const Context& context) {
+Pass sum_stacks(std::span<const GaussianStack> stacks, std::span<const double> values,
+                std::optional<Job> job, const Context& context) {
+  const std::size_t size =
+      values.size() * (job == Job::couplings ? GaussianForm::kCouplingBand : 1);
   constexpr std::size_t kMostStripes = 16;
   const std::size_t grain = (stacks.size() + kMostStripes - 1) / kMostStripes;
-  std::vector<Pass> parts((stacks.size() + grain - 1) / grain,
-                          {{0, 0}, Buffer<double>(values.size(), 0.0)});
+  std::vector<Pass> parts((stacks.size() + grain - 1) / grain, {{0, 0}, Buffer<double>(size, 0.0)});
   parallel_for(context, stacks.size(), grain, [&](std::size_t begin, std::size_t end) {
     Pass& part = parts[begin / grain];
     for (std::size_t s = begin; s < end && !part.failure; ++s)
-      stacks[s].add_to(part, values, want, context);
+      stacks[s].add_to(part, values, job, context);
   });
   for (const Pass& part : std::span(parts).subspan(1)) add_pass(part, parts[0]);
   return std::move(parts[0]);
@@ -37,9 +40,7 @@ void measure_curvatures(std::span<const GaussianStack> stacks,
                         std::span<const ParameterBlock> blocks, std::span<const double> values,
                         Buffer<double>& curvatures, const Context& context) {
   using Space = ParameterBlock::Space;
-  constexpr std::ptrdiff_t kFew = 24;
-  if (std::ranges::count_if(curvatures, [](double size) { return size > 0; }) > kFew) return;
-  const Pass here = sum_stacks(stacks, values, Want::gradient, context);
+  const Pass here = sum_stacks(stacks, values, Job::gradient, context);
   std::vector<double> moved(values.begin(), values.end());
   for (const ParameterBlock& block : blocks) {
     if (block.space != Space::real && block.space != Space::positive) continue;
@@ -49,7 +50,7 @@ void measure_curvatures(std::span<const GaussianStack> stacks,
       const double v = values[i];
       const double step = block.space == Space::real ? 0.1 / std::sqrt(curvatures[i]) : kShare * v;
       moved[i] += step;
-      const Pass there = sum_stacks(stacks, moved, Want::gradient, context);
+      const Pass there = sum_stacks(stacks, moved, Job::gradient, context);
       moved[i] = v;
       if (here.failure || there.failure) continue;
       double size = std::abs(there.sums[i] - here.sums[i]) / step;
@@ -81,11 +82,27 @@ std::vector<bool> Integrals::shaped_by(std::size_t blocks) const {
   return flags;
 }
 
+bool Integrals::read_few(std::span<const ParameterBlock> blocks) const {
+  constexpr std::size_t kFew = 24;
+  const std::vector<bool> read = reads(blocks.size());
+  std::size_t count = 0;
+  for (std::size_t b = 0; b < blocks.size(); ++b) count += read[b] ? blocks[b].size() : 0;
+  return count <= kFew;
+}
+
+Buffer<double> Integrals::couplings(std::span<const double> values, const Context& context) const {
+  return sum_stacks(stacks, values, Job::couplings, context).sums;
+}
+
 void Integrals::add_to(Pass& pass, std::span<const ParameterBlock> blocks,
                        std::span<const double> values, Want want, const Context& context) const {
   if (empty()) return;
-  Pass own = sum_stacks(stacks, values, want, context);
-  if (want == Want::curvature && !own.failure)
+  const Job job = want == Want::gradient ? Job::gradient
+                  : want == Want::reach  ? Job::reach
+                                         : Job::sizes;
+  Pass own = sum_stacks(stacks, values,
+                        want == Want::statistics ? std::nullopt : std::optional(job), context);
+  if (want == Want::curvature && !own.failure && read_few(blocks))
     measure_curvatures(stacks, blocks, values, own.sums, context);
   add_pass(own, pass);
 }

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "runtime/learning/likelihood/gaussian_stack.hpp"
+#include "runtime/learning/likelihood/summation.hpp"
 
 namespace sepset::learning {
 
@@ -19,6 +20,11 @@ struct Integrals {
   // Adds their part of a pass. No block that they read has statistics.
   void add_to(Pass& pass, std::span<const ParameterBlock> blocks, std::span<const double> values,
               Want want, const Context& context) const;
+  // Whether so few numbers are read that their curvatures are found by differences.
+  [[nodiscard]] bool read_few(std::span<const ParameterBlock> blocks) const;
+  // Of GaussianForm::Job::couplings, as if the hidden numbers were observed.
+  [[nodiscard]] Buffer<double> couplings(std::span<const double> values,
+                                         const Context& context) const;
 
   formula::Builder builder;
   std::deque<GaussianForm> forms;

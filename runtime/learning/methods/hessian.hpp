@@ -8,6 +8,7 @@
 #include "runtime/learning/methods/coordinates.hpp"
 #include "runtime/learning/methods/information.hpp"
 #include "runtime/learning/methods/matrices.hpp"
+#include "runtime/learning/methods/shear.hpp"
 
 namespace sepset::learning {
 
@@ -25,6 +26,8 @@ class Hessian {
         x_(coordinates.of(values)) {
     for (std::size_t k = 0; k < x_.size(); ++k) {
       if (!held[coordinates.place(k)] && is_free(k)) free_.push_back(k);
+      holds_real_ = holds_real_ || (held[coordinates.place(k)] &&
+                                    coordinates.block_of(k).space == ParameterBlock::Space::real);
     }
   }
 
@@ -36,6 +39,7 @@ class Hessian {
     if (n == 0 || free_.size() > kMostFree || likelihood_.plan().work * n > kMostWork) return false;
     const std::vector<double> units =
         coordinates_.units(values_, likelihood_.evaluate(values_, Want::curvature, context).sums);
+    if (!holds_real_) shear_ = {likelihood_, coordinates_, values_, context};
     units_.resize(n);
     for (Eigen::Index j = 0; j < n; ++j) units_[j] = units[free_[j]];
     if (!slopes_at(x_, gradient_, context)) return false;
@@ -82,23 +86,20 @@ class Hessian {
     for (Eigen::Index j = 0; j < n; ++j) {
       const std::size_t k = free_[j];
       if (units_[j] == 0 && (x_[k] >= 0 || !coordinates_.is_logarithm(k))) doubt(k, information);
-      std::vector<double> x = x_;
-      x[k] += kStep * units_[j];
-      const std::vector<double> up = values_at(x);
-      x[k] -= 2 * kStep * units_[j];
-      const std::vector<double> down = values_at(x);
+      const std::vector<double> up = values_at(along(k, kStep * units_[j]));
+      const std::vector<double> down = values_at(along(k, -kStep * units_[j]));
       for (std::size_t m = 0; m < x_.size(); ++m) {
         const double change = up[coordinates_.place(m)] - down[coordinates_.place(m)];
         if (change != 0) slopes[m].emplace_back(j, change / (2 * kStep));
       }
     }
     for (std::size_t m = 0; m < x_.size(); ++m) {
-      Column along = Column::Zero(slopes[m].empty() ? 0 : n);
-      for (const auto& [j, slope] : slopes[m]) along += slope * eigen_.eigenvectors().row(j);
+      Column shares = Column::Zero(slopes[m].empty() ? 0 : n);
+      for (const auto& [j, slope] : slopes[m]) shares += slope * eigen_.eigenvectors().row(j);
       if (slopes[m].empty()) continue;
-      const double variance = along.cwiseAbs2().dot(inverse_);
-      const double loose = (inverse_.array() == 0).select(along.cwiseAbs2(), 0).sum();
-      if (loose > 1e-6 * along.squaredNorm()) {
+      const double variance = shares.cwiseAbs2().dot(inverse_);
+      const double loose = (inverse_.array() == 0).select(shares.cwiseAbs2(), 0).sum();
+      if (loose > 1e-6 * shares.squaredNorm()) {
         doubt(m, information);
       } else if (is_interior(m, std::sqrt(variance))) {
         information.standard_errors[coordinates_.place(m)] = std::sqrt(variance);
@@ -123,12 +124,10 @@ class Hessian {
       const std::size_t k = free_[j];
       const double share = central ? 1e-3 : integrates() ? 1e-4 : 1e-5;  // they round more
       const double step = std::max(share * units_[j], 1e-10 * std::abs(x_[k]));
-      std::vector<double> x = x_;
-      const double low = x[k] -= central ? step : 0;
-      if (central && !slopes_at(x, below, context)) return false;
-      x[k] = x_[k] + step;
-      if (!slopes_at(x, above, context)) return false;
-      second.col(j) = (above - below) * (units_[j] / (x[k] - low));
+      if (central && !slopes_at(along(k, -step), below, context)) return false;
+      if (!slopes_at(along(k, step), above, context)) return false;
+      second.col(j) =
+          (above - below) * (units_[j] / ((x_[k] + step) - (x_[k] - (central ? step : 0))));
     }
     constexpr double kFlat = 1e-7;
     const Column size = second.diagonal().cwiseAbs();
@@ -163,9 +162,21 @@ class Hessian {
   }
 
   [[nodiscard]] std::vector<double> moved(const Column& step) const {
-    std::vector<double> x = x_;
-    for (Eigen::Index j = 0; j < step.size(); ++j) x[free_[j]] += step[j] * units_[j];
-    return values_at(x);
+    std::vector<double> x(x_.size());
+    for (Eigen::Index j = 0; j < step.size(); ++j) x[free_[j]] = step[j] * units_[j];
+    return values_at(after(std::move(x)));
+  }
+
+  // The coordinates after a step, which is sheared.
+  [[nodiscard]] std::vector<double> after(std::vector<double> step) const {
+    shear_.apply(step);
+    for (std::size_t k = 0; k < step.size(); ++k) step[k] += x_[k];
+    return step;
+  }
+  [[nodiscard]] std::vector<double> along(std::size_t k, double length) const {
+    std::vector<double> step(x_.size());
+    step[k] = length;
+    return after(std::move(step));
   }
 
   // A simplex's largest number follows from the others, and a matrix is its lower triangle.
@@ -212,7 +223,8 @@ class Hessian {
   bool slopes_at(std::span<const double> x, Column& slopes, const Context& context) const {
     const Pass pass = likelihood_.evaluate(values_at(x), Want::gradient, context);
     if (pass.failure) return false;
-    const std::vector<double> gradient = coordinates_.pull_back(x, pass.sums);
+    std::vector<double> gradient = coordinates_.pull_back(x, pass.sums);
+    shear_.pull_back(gradient);
     slopes.resize(units_.size());
     for (Eigen::Index j = 0; j < slopes.size(); ++j) slopes[j] = gradient[free_[j]] * units_[j];
     return true;
@@ -223,6 +235,8 @@ class Hessian {
   std::vector<double> values_;
   std::vector<double> x_;
   std::vector<std::size_t> free_;
+  bool holds_real_ = false;
+  Shear shear_;
   Column units_;  // 0 where there is no curvature
   Column gradient_;
   bool slopes_on_the_flat_ = false;

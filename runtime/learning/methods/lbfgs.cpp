@@ -9,11 +9,12 @@
 #include "runtime/learning/likelihood/landscape.hpp"
 #include "runtime/learning/methods/ascent.hpp"
 #include "runtime/learning/methods/coordinates.hpp"
+#include "runtime/learning/methods/shear.hpp"
 
 namespace sepset::learning {
 namespace {
 
-// One call of the library, on y where x = origin + stretch * unit * y.
+// One call of the library, on y where x = origin + stretch * shear(unit * y).
 class Round {
  public:
   Round(const Likelihood& likelihood, const Coordinates& coordinates, Ascent& ascent, Goal goal,
@@ -32,9 +33,12 @@ class Round {
     if (!evaluate()) return false;
     units_ = units_here();
     if (at_kinks && !hold_at_kinks()) return false;
+    if (!at_kinks) shear_ = {likelihood_, coordinates_, ascent_.values, context_};
     // The library's first step has length 1. This makes it Newton's, for a diagonal Hessian.
     double squares = 0;
-    for (std::size_t k = 0; k < x_.size(); ++k) squares += std::pow(gradient_[k] * units_[k], 2);
+    std::vector<double> sheared = gradient_;
+    shear_.pull_back(sheared);
+    for (std::size_t k = 0; k < x_.size(); ++k) squares += std::pow(sheared[k] * units_[k], 2);
     if (squares == 0 || is_flat(squares)) return true;
     is_steep_ = squares > static_cast<double>(x_.size()) / 4;
     // Far from the top, a step must gain more than the rounding of a huge energy.
@@ -158,9 +162,13 @@ class Round {
 
   double energy_at(const double* y, std::span<double> slopes) noexcept {
     std::ranges::fill(slopes, 0.0);
-    for (std::size_t k = 0; k < x_.size(); ++k) x_[k] = origin_[k] + stretch_ * units_[k] * y[k];
+    for (std::size_t k = 0; k < x_.size(); ++k) x_[k] = stretch_ * units_[k] * y[k];
+    shear_.apply(x_);
+    for (std::size_t k = 0; k < x_.size(); ++k) x_[k] += origin_[k];
     if (std::exchange(has_begun_, true) && !guarded([&] { return evaluate(); })) return kInfinity;
-    for (std::size_t k = 0; k < x_.size(); ++k) slopes[k] = stretch_ * units_[k] * gradient_[k];
+    std::ranges::copy(gradient_, slopes.begin());
+    shear_.pull_back(slopes);
+    for (std::size_t k = 0; k < x_.size(); ++k) slopes[k] *= stretch_ * units_[k];
     return energy_;
   }
 
@@ -188,6 +196,7 @@ class Round {
   std::vector<double> origin_;
   std::vector<double> x_;
   std::vector<double> units_;
+  Shear shear_;
   double stretch_ = 1;
   double energy_ = 0;  // and its gradient, at the last x that had them
   std::vector<double> gradient_;

@@ -214,8 +214,9 @@ std::vector<double> Starts::from_sizes(std::size_t number, const Likelihood& lik
     Ascent found = start;
     if (whole.plan().work > 0) ascend(whole, FitMethod::automatic, found, {30, 1e-4}, context);
     if (!found.failure && found.values != start.values) {
-      for (const std::vector<double>& point : {start.values, with_given(problem_, found.values)})
-        start.offer(point, likelihood.evaluate(point, Want::statistics, context).score);
+      const std::vector<double> point = with_given(problem_, std::move(found.values));
+      start.score = likelihood.evaluate(start.values, Want::statistics, context).score;
+      start.offer(point, likelihood.evaluate(point, Want::statistics, context).score);
     }
   }
   // Intercepts and slopes come first, or a spread would grow to cover for them.
