@@ -34,6 +34,18 @@ struct Trial {
   [[nodiscard]] double r_hat() const { return outcome.summary.r_hat.value_or(kInfinity); }
 };
 
+// Of two runs: the best so far, and one on trial.
+double memory_of_chains(const Density& density, std::size_t chains, const Updates& updates) {
+  constexpr double kBytesPerVariable = 24;
+  constexpr double kBytesPerCoordinate = 800;  // a trajectory's vectors, and a window's draws
+  double bytes = kBytesPerVariable * density.variable_count() + 1e4;
+  for (const auto& update : updates) {
+    if (is_nuts(*update))
+      bytes += kBytesPerCoordinate * static_cast<double>(update->variables.size());
+  }
+  return 2 * static_cast<double>(chains) * bytes;
+}
+
 class McmcDriver {
  public:
   McmcDriver(const Density& density, const Request& request, const GibbsOptions& options,
@@ -79,7 +91,7 @@ class McmcDriver {
     summary.stopped = stopped_;
     summary.converged = !summary.stopped && has_converged(best);
     if (!summary.stopped && !*summary.converged)
-      require_no_runaway(job_.density, best.run->points(), true);
+      require_no_runaway(job_.density, best.run->points());
     if (summary.r_hat && best.watched.r_hat > kLooseRHat)
       summary.r_hat = std::max(*summary.r_hat, best.watched.r_hat);
     return std::move(best.outcome);
@@ -142,7 +154,7 @@ class McmcDriver {
     const std::vector<Buffer<double>> points = trial.run->points();
     for (const Buffer<double>& suspect : starts_.suspects)
       refuse_if_mistaken(job_.density, suspect, points[0], job_.context);
-    if (!agrees(trial, 2 * kLooseRHat - 1)) require_no_runaway(job_.density, points, false);
+    if (!agrees(trial, 2 * kLooseRHat - 1)) require_no_runaway(job_.density, points);
     return trial;
   }
 
@@ -167,8 +179,8 @@ class McmcDriver {
       least = std::max(4 * kLeastEssPerChain, least_length_ > 0 ? goal(trial) / 2 : 0);
     // R-hat has an error of its own, which shrinks with the effective size.
     const double r_hat = std::clamp(1 + 3 * chains_ / trial.ess(), kWantedRHat, kLooseRHat);
-    return trial.ess() >= std::min(least, goal(trial)) && agrees(trial, r_hat) &&
-           trial.watched.ess >= least_watched() && !diverges(trial);
+    return std::min(trial.ess(), chains_ * trial.draws()) >= std::min(least, goal(trial)) &&
+           agrees(trial, r_hat) && trial.watched.ess >= least_watched() && !diverges(trial);
   }
   [[nodiscard]] double least_watched() const { return kLeastEssPerChain / 4 * chains_; }
 
@@ -208,6 +220,8 @@ class McmcDriver {
   Trial first_trial() {
     constexpr double kFairSweeps = 3000;  // for a model so large that the usual work would not do
     const Updates updates = planner_.updates(plans_[tried_++]);
+    job_.context.require_memory(memory_of_chains(job_.density, options_.chains, updates),
+                                "running the chains");
     budget_ = std::max(budget_, effort_ * kFairSweeps * work_of(updates));
     Trial trial = begin(plans_[0], updates, starts_.points, burn_in());
     while (calm(trial)) {
@@ -242,6 +256,9 @@ class McmcDriver {
     if (work_of(*next_) * static_cast<double>(burn_in() + first_round()) > room) return false;
     const Updates updates = *std::exchange(next_, std::nullopt);
     ++tried_;
+    if (memory_of_chains(job_.density, options_.chains, updates) >
+        static_cast<double>(job_.context.memory_bytes))
+      return true;
     // Chains that start in different modes, and then agree, can pass between them.
     const bool split = is_split(best);
     const double before = spent_;
@@ -310,16 +327,12 @@ class McmcDriver {
 
 Outcome solve_mcmc(const Density& density, const Request& request, const GibbsOptions& options,
                    double effort, const Context& context) {
-  constexpr double kBytesPerNumber = 600;  // a trajectory's vectors, and a window's draws
   if (options.temperatures.value_or(1) > 1) {
     throw NoAnswer(
         NoAnswer::Reason::unsupported,
         "with hidden numbers, gibbs has no 'temperatures'; to find more modes, use more 'chains'");
   }
-  const auto hidden = static_cast<double>(std::ranges::count(density.roles, Role::hidden));
-  context.require_memory(static_cast<double>(options.chains) *
-                             (kBytesPerNumber * hidden + 48.0 * density.variable_count()),
-                         "running the chains");
+  context.require_memory(memory_of_chains(density, options.chains, {}), "running the chains");
   require_held(density);
   const std::optional<Density> solved = with_constraints_solved(density);
   return McmcDriver(solved ? *solved : density, request, options, effort, context).solve();

@@ -142,22 +142,35 @@ void require_held(const Density& density) {
                 loose);
 }
 
-void require_no_runaway(const Density& density, std::span<const Buffer<double>> points,
-                        bool toward_zero) {
+void require_no_runaway(const Density& density, std::span<const Buffer<double>> points) {
   constexpr double kFar = 1e6;
+  constexpr double kFarthest = 1e100;
   const double far = kFar * largest_number(density);
+  std::vector<bool> has_prior(density.variable_count());
+  for (const Terms& terms : density.terms) {
+    for (const IndexColumn& child : std::span(terms.scope).last(terms.children)) {
+      for (std::size_t i = 0; i < terms.count; ++i) has_prior[child[i]] = true;
+    }
+  }
   std::vector<VarId> loose;
   for (const Array& array : density.arrays) {
     // A positive number may be a variance or a precision.
     const bool positive = array.support >= Support::positive;
-    const double limit = positive ? std::pow(far, 4) : far;
     for (VarId v = array.range.first; v < array.range.end(); ++v) {
-      const auto is_far = [&](const Buffer<double>& point) {
-        return std::abs(point[v]) > limit || (toward_zero && positive && point[v] < 1e-150);
+      if (density.roles[v] != Role::hidden) continue;
+      const auto count = [&](auto is_far) {
+        return std::ranges::count_if(points,
+                                     [&](const Buffer<double>& point) { return is_far(point[v]); });
       };
-      if (density.roles[v] == Role::hidden &&
-          2 * std::ranges::count_if(points, is_far) >= std::ssize(points))
+      const auto is_loose = [&](double x) {
+        return std::abs(x) > (positive ? std::pow(far, 4) : far) || (positive && x < 1 / kFarthest);
+      };
+      // A vague prior may take a chain that far too, but seldom all of them.
+      if (has_prior[v]
+              ? count([&](double x) { return std::abs(x) > far * kFarthest; }) == std::ssize(points)
+              : 2 * count(is_loose) >= std::ssize(points)) {
         loose.push_back(v);
+      }
     }
   }
   if (loose.empty()) return;

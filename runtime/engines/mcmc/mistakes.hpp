@@ -18,8 +18,7 @@ void refuse_if_mistaken(const Density& density, std::span<const double> suspect,
 void require_held(const Density& density);
 
 // The same for those that chains, which have not converged, have carried far past any number in the
-// model, or, if `toward_zero`, to the least positive numbers.
-void require_no_runaway(const Density& density, std::span<const Buffer<double>> points,
-                        bool toward_zero);
+// model.
+void require_no_runaway(const Density& density, std::span<const Buffer<double>> points);
 
 }  // namespace sepset::continuous

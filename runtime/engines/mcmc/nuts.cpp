@@ -82,6 +82,7 @@ class NutsUpdate final : public Update {
 
  private:
   static constexpr double kUsualSteps = 10;
+  static constexpr double kJitter = 0.3;
   static constexpr int kFirstDepth = 4;
   static constexpr std::size_t kFirstWindow = 8;
 
@@ -92,8 +93,10 @@ class NutsUpdate final : public Update {
   }
 
   Trajectory::Result move(Chain& chain, Position& position, int depth) {
+    // With one step size, a round posterior would send every trajectory to the opposite side.
+    const double step = step_ * (1 - kJitter * chain.random.uniform());
     const Trajectory::Result result =
-        trajectory_.run({potential_, metric_, step_, depth, context_}, position, chain.random);
+        trajectory_.run({potential_, metric_, step, depth, context_}, position, chain.random);
     chain.work += static_cast<double>(result.steps + 1) * step_work() +
                   4 * static_cast<double>(position.u.size());
     return result;

@@ -17,4 +17,6 @@ std::unique_ptr<Update> nuts_update(const Density& density, std::span<const VarI
                                     std::span<const VarId> summed, NutsSettings settings,
                                     const Context& context);
 
+inline bool is_nuts(const Update& update) { return update.method.starts_with("NUTS"); }
+
 }  // namespace sepset::continuous

@@ -142,8 +142,9 @@ Outcome Run::outcome() {
   outcome.point = walkers_[0].chain.point;
   outcome.summary.stopped = stopped_;
   outcome.summary.iterations = length_;
-  const auto is_hamiltonian = [](const auto& update) { return update->method.starts_with("NUTS"); };
-  if (std::ranges::none_of(walkers_[0].updates, is_hamiltonian)) return outcome;
+  if (std::ranges::none_of(walkers_[0].updates,
+                           [](const auto& update) { return is_nuts(*update); }))
+    return outcome;
   outcome.summary.divergences = 0;
   for (const Walker& walker : walkers_) *outcome.summary.divergences += walker.chain.divergences;
   return outcome;

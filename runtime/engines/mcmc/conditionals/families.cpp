@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/distributions/draws.hpp"
+#include "runtime/engines/mcmc/conditionals/relaxation.hpp"
 #include "runtime/engines/mcmc/conditionals/tally.hpp"
 
 namespace sepset::continuous::conditionals {
@@ -131,8 +132,13 @@ struct Conditional {
   }
 
   // x^r is Gamma((1 - a) / r, b).
-  double gamma(double r, double now, Random& random) const {
+  double gamma(double r, double now, Random& random, const Relaxation* relaxation) const {
     const double shape = (1 - a) / r;
+    if (relaxation != nullptr && relaxation->helps(shape) && b > 0 && low == 0 &&
+        high == kInfinity) {
+      const double v = relaxation->move(b * (r == 1 ? now : std::pow(now, r)), shape, random) / b;
+      return r == 1 ? v : std::pow(v, 1 / r);
+    }
     for (int k = 0; k < kTries && shape > 0 && b > 0; ++k) {
       const double v = std::clamp(draw_positive_gamma(random, shape) / b, kTiniest, 1 / kTiniest);
       const double x = r == 1    ? v
@@ -249,6 +255,9 @@ class Conjugate final : public Copyable<Conjugate> {
       for (Index r = 0; r < rows_.size(); ++r)
         shares_.push_back(free_share(index.density, rows_[r][0]));
     }
+    constexpr std::size_t kMostRelaxed = 8;
+    if (family.kind == Family::Kind::gamma && members_.size() <= kMostRelaxed)
+      relaxations_.resize(members_.size());
     draws_work_ =
         (family.kind == Family::Kind::beta ? 40 : 20) * static_cast<double>(members_.size());
     work = tally_.work() + draws_work_;
@@ -263,12 +272,15 @@ class Conjugate final : public Copyable<Conjugate> {
       return require_values(*pieces_, point);
     }
     family_.kind == Family::Kind::dirichlet ? draw_rows(point, chain.random)
-                                            : draw_each(point, chain.random);
+                                            : draw_each(point, chain);
     started_ = true;
   }
 
  private:
-  void draw_each(double* point, Random& random) const {
+  void draw_each(double* point, Chain& chain) {
+    Random& random = chain.random;
+    const bool relaxes = !relaxations_.empty() && chain.sweep >= chain.burn_in;
+    const bool learns = !relaxations_.empty() && !relaxes && 2 * chain.sweep >= chain.burn_in;
     const bool real = support_ == Support::real;
     const bool unit = support_ == Support::probability;
     for (Index u = 0; u < members_.size(); ++u) {
@@ -276,14 +288,16 @@ class Conjugate final : public Copyable<Conjugate> {
                             real ? tally_.lower(u) : std::max(tally_.lower(u), 0.0),
                             unit ? std::min(tally_.upper(u), 1.0) : tally_.upper(u)};
       double& x = point[members_[u]];
-      const double drawn = family_.kind == Family::Kind::normal ? own.normal(x, random)
-                           : family_.kind == Family::Kind::beta
-                               ? own.beta(x, random)
-                               : own.gamma(family_.exponent, x, random);
+      const double drawn =
+          family_.kind == Family::Kind::normal ? own.normal(x, random)
+          : family_.kind == Family::Kind::beta
+              ? own.beta(x, random)
+              : own.gamma(family_.exponent, x, random, relaxes ? &relaxations_[u] : nullptr);
       // At a start, all residuals may be 0 by accident.
       if (std::isnan(drawn) && started_) refuse_improper({members_[u]});
       if (!own.holds(drawn)) continue;
       x = real ? drawn : std::clamp(drawn, kTiniest, unit ? kBelowOne : 1 / kTiniest);
+      if (learns) relaxations_[u].see(x);
     }
   }
 
@@ -320,7 +334,8 @@ class Conjugate final : public Copyable<Conjugate> {
   std::shared_ptr<const std::vector<Piece>> pieces_;
   Tally tally_;
   Units rows_;
-  std::vector<double> shares_;  // per row
+  std::vector<double> shares_;           // per row
+  std::vector<Relaxation> relaxations_;  // per member, or none
   double draws_work_ = 0;
   bool started_ = false;
 };
