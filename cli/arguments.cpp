@@ -299,7 +299,9 @@ class Parser {
                 "A run for each value of a constant, as in 'J=[0.3, 0.4]', or each data file, as "
                 "in 'photo=in/*.png'; repeatable")
         ->excludes(cases);
-    command.option("--out", arguments_.output, "DIR", "Write array results there as .npy and .png")
+    command
+        .option("--out", arguments_.output, "DIR",
+                "Write array results there as .npy and .png, and draws of numbers as .csv")
         ->excludes(cases);
     CLI::Option* format = command.choice("--format", format_, kFormatNames,
                                          "How to print the answers (default text)");

@@ -88,7 +88,7 @@ std::vector<Target> targets_or_default(const Model& model, const Evidence& evide
   for (std::size_t d = 0; d < model.variables.size(); ++d) {
     const Variable& variable = model.variables[d];
     if (is_open_state(variable, evidence) && std::ranges::count(query.about, Target{d}) == 0 &&
-        !(numeric && variable.domain.kind() == Domain::Kind::named)) {
+        (!numeric || variable.domain.kind() != Domain::Kind::named)) {
       targets.push_back({d});
     }
   }

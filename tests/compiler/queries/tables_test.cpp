@@ -43,7 +43,7 @@ TEST_CASE("the schema and the docs have each kind of query, with its JSON field"
   std::map<std::string, Names> required;
   for (const Json& form : schema["$defs"]["answer"]["oneOf"]) {
     for (const Json& name : form["properties"]["kind"]["enum"])
-      required[name] = form["required"].get<Names>();
+      required[name].merge(form["required"].get<Names>());
   }
   auto language = table_in("docs/language.md", "| Kind | Answer |");
   auto fields = table_in("docs/command.md", "| Kind | Fields |");
@@ -67,9 +67,11 @@ TEST_CASE("the docs have each engine, with what it answers and its options") {
     const std::string name(engine.name);
     CAPTURE(name);
     CHECK(find_engine(name) == &about(engine.defaults));
+    CHECK(contains(answers[name], "with hidden numbers") == engine.answers.empty());
     // The first kind of each task stands for the others.
     for (const QueryKind& kind : query_kinds()) {
       if (!kind.task || query_kind_names(kind.task).front() != kind.name) continue;
+      if (engine.answers.empty()) break;
       const bool claimed =
           contains(answers[name], "everything") || contains(answers[name], std::string(kind.name));
       CHECK(claimed == can_answer(engine.defaults, *kind.task));
