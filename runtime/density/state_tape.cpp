@@ -56,7 +56,7 @@ Tape StateTape::compile(const Plate& plate, Scalar formula, std::span<const Axis
   }
 
   Selection rows(plate.count * entries_);
-  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = static_cast<Index>(i / entries_);
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = static_cast<std::uint32_t>(i / entries_);
   Plate unrolled = plate.select(rows);
   const std::size_t first_input = unrolled.inputs.size();
   std::size_t stride = entries_;

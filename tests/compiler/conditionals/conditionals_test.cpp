@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include "runtime/posterior/predictor.hpp"
 #include "tests/compiler/conditionals/rig.hpp"
@@ -138,6 +139,17 @@ TEST_CASE("Gaussian blocks") {
            reals("Normal(z[i], s[z[i]]^-0.5)"),
        "s: conjugate gamma; z: enumeration"},
   });
+}
+
+TEST_CASE("a block that is too much work is drawn one by one") {
+  Rig rig(R"(var x[400], y : real
+             plate i in 0..<400 { x[i] ~ Normal(0, 1) }
+             y ~ Normal(sum(x), 50)
+             observe y = 580)");
+  rig.chain.burn_in = 10;
+  CHECK(rig.methods() == "x: conjugate normal");
+  CHECK(rig.mean_of([](const double* x) { return std::accumulate(x, x + 400, 0.0); }, 150) ==
+        Approx(80).margin(6));
 }
 
 TEST_CASE("sufficient statistics keep their digits") {

@@ -78,6 +78,7 @@ class BlockChooser {
   // Whether it is quadratic in its own columns together with those of a set.
   [[nodiscard]] bool fits(const Piece& piece, Index set) const {
     std::vector<bool> flags;
+    flags.reserve(piece.scope.size());
     for (const IndexColumn& column : piece.scope)
       flags.push_back(sets_[number_of(column[0])] == set);
     for (const std::uint32_t c : piece.columns) flags[c] = true;

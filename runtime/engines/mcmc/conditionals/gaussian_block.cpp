@@ -234,7 +234,8 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
       return true;
     }
     factored_.clear();
-    if (++failures_ < kMostFailures || failures_ < moves_ / 2) return false;
+    ++failures_;
+    if (failures_ < kMostFailures || failures_ < moves_ / 2) return false;
     const Buffer<double> direction = cholesky_->failed_direction();
     const double largest =
         std::abs(std::ranges::max(direction, {}, [](double d) { return std::abs(d); }));

@@ -45,6 +45,7 @@ class FormFinder {
     if (density_.support_of(piece_.scope[piece_.columns[0]]) == Support::simplex)
       std::erase_if(addends, [](const Addend& a) { return a.factor == 0; });
     std::vector<Scalar> roots;
+    roots.reserve(addends.size());
     for (const Addend& addend : addends) roots.push_back(addend.value);
     for (const Node* node : formula::Order(roots, formula::kParameter).nodes) {
       if (reads_(Scalar(node))) forms_[reads_.order()[node]] = form_of(*node);
