@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import statistics
 import unittest
 
 from test_fit import FitTest, table
@@ -207,6 +208,21 @@ unseen ~ Cauchy(f^3, 1)
             return sum(row[3] * log_normal(row[:3], p.__getitem__, covariance) for row in rows)
 
         self.assert_peak(got, height)
+
+    def test_a_factor_that_is_seen_without_noise(self):
+        draws = random.Random(10)
+        rows = []
+        for _ in range(30):
+            f, e = draws.gauss(0, 1), draws.gauss(0, 1)
+            rows.append([9 + f, f + e + draws.gauss(0, 0.3), f - e + draws.gauss(0, 0.3)])
+        model = "param mu[3], load[3], wide : real\nparam s[3] : positive\nvar f, y[3] : real\n"
+        model += "f ~ Normal(0, exp(wide))\n"
+        model += "plate j in 0..<3 { y[j] ~ Normal(mu[j] + load[j] * f, s[j]) }\n"
+        got = self.fit(model, table(["y[0]", "y[1]", "y[2]"], rows))
+        loose = ["load[0]", "load[1]", "load[2]", "wide"]
+        self.assertEqual(got["doubts"], {"unidentified": loose, "boundary": ["s[0]"]})
+        error = statistics.pstdev(row[0] for row in rows) / math.sqrt(30)
+        self.assert_near(got["standard_errors"]["mu"][0], error, 1e-3)
 
     def test_a_network_with_blanks_of_both_kinds(self):
         draws = random.Random(5)

@@ -6,6 +6,7 @@
 
 #include "runtime/density/calculus.hpp"
 #include "runtime/density/polynomial.hpp"
+#include "runtime/formula/derivatives.hpp"
 #include "runtime/formula/logarithm.hpp"
 #include "runtime/formula/special.hpp"
 #include "runtime/formula/symbol.hpp"

@@ -118,7 +118,9 @@ void IntegralPacker::add(std::span<const Index> factors, std::span<double> value
       std::vector<VarId>& list = size == 0 ? numbers_ : states_;
       places_[v] = static_cast<Index>(list.size());
       list.push_back(v);
-      if (size > 0 && !excess && (branches *= size) > kMostBranches) excess.emplace(factor, v);
+      if (size == 0 || excess) continue;
+      branches *= size;
+      if (branches > kMostBranches) excess.emplace(factor, v);
     }
   }
   if (excess) refuse(FitFailure::Cause::mixed, excess->first, excess->second, line);

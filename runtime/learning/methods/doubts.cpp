@@ -77,15 +77,15 @@ std::vector<Doubt> find_extremes(const Likelihood& likelihood, const Surrogate& 
   return doubts;
 }
 
-std::vector<Doubt> find_boundaries(const Likelihood& likelihood, Ascent& ascent,
-                                   std::span<const double> sizes, Goal goal,
-                                   const Context& context) {
+Boundaries find_boundaries(const Likelihood& likelihood, Ascent& ascent,
+                           std::span<const double> sizes, Goal goal, const Context& context) {
   constexpr double kFarBelow = 3;  // as a logarithm
   constexpr double kLevel = 1e-3;
   int resumptions = 8;
   const Coordinates coordinates(likelihood.blocks(),
                                 likelihood.plan().integrals.shaped_by(likelihood.blocks().size()));
   std::vector<Doubt> doubts;
+  std::vector<double> inside = coordinates.of(ascent.values);
   for (std::size_t k = 0; k < coordinates.size();) {
     const std::size_t own = k++;
     if (!coordinates.is_logarithm(own)) continue;
@@ -105,6 +105,7 @@ std::vector<Doubt> find_boundaries(const Likelihood& likelihood, Ascent& ascent,
       higher.offer(point, score);
       fall = top.score.objective() - 5 * top.allowance - score.objective();
       if (!level) level = fall < kLevel;
+      if (fall < kLevel) inside[own] = x[own];
     }
     if (higher.score.objective() > top.score.objective() + 1e-6 + top.allowance &&
         resumptions-- > 0) {
@@ -112,6 +113,7 @@ std::vector<Doubt> find_boundaries(const Likelihood& likelihood, Ascent& ascent,
       ascend(likelihood, FitMethod::automatic, ascent, goal, context);
       if (ascent.failure) return {};
       doubts.clear();
+      inside = coordinates.of(ascent.values);
       k = 0;
       continue;
     }
@@ -119,7 +121,9 @@ std::vector<Doubt> find_boundaries(const Likelihood& likelihood, Ascent& ascent,
     if (level == true && (doubts.empty() || doubts.back().index != index))
       doubts.push_back({Doubt::Kind::boundary, index});
   }
-  return doubts;
+  Boundaries found{std::move(doubts), ascent.values};
+  coordinates.set(inside, found.inside);
+  return found;
 }
 
 std::vector<Doubt> find_spikes(const Likelihood& likelihood, std::span<const double> values,

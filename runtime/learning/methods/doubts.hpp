@@ -17,11 +17,17 @@ std::vector<Doubt> find_unbounded(const Likelihood& likelihood, const Ascent& as
 std::vector<Doubt> find_extremes(const Likelihood& likelihood, const Surrogate& surrogate,
                                  const Context& context);
 
+struct Boundaries {
+  std::vector<Doubt> doubts;
+  // The values with those spreads as large as costs next to nothing. There, rounding leaves the
+  // other slopes clear enough for second derivatives.
+  std::vector<double> inside;
+};
+
 // The spreads that are far below their natural `sizes`, where the objective is level. The ascent
 // first resumes from any that it rises with: their slope there is too small to follow.
-std::vector<Doubt> find_boundaries(const Likelihood& likelihood, Ascent& ascent,
-                                   std::span<const double> sizes, Goal goal,
-                                   const Context& context);
+Boundaries find_boundaries(const Likelihood& likelihood, Ascent& ascent,
+                           std::span<const double> sizes, Goal goal, const Context& context);
 
 // The spreads that hidden states have fitted to a handful of points that happen to lie together.
 std::vector<Doubt> find_spikes(const Likelihood& likelihood, std::span<const double> values,

@@ -234,11 +234,18 @@ class Fitter {
     };
     const Surrogate* const surrogate = likelihood_->surrogate();
     if (surrogate != nullptr && !best().converged) return;
-    if (!sizes_.empty()) add(find_boundaries(*likelihood_, best(), sizes_, goal(), context_));
+    Boundaries boundaries;
+    if (!sizes_.empty())
+      boundaries = find_boundaries(*likelihood_, best(), sizes_, goal(), context_);
+    add(boundaries.doubts);
     if (best().failure) throw FitFailure(*best().failure);
-    const std::vector<Doubt> unbounded =
+    std::vector<Doubt> unbounded =
         surrogate != nullptr ? find_extremes(*likelihood_, *surrogate, context_)
                              : find_unbounded(*likelihood_, best(), probe_, reach_, context_);
+    // A number of its natural size has only drifted along a ridge, as loadings do when they turn.
+    std::erase_if(unbounded, [&](const Doubt& doubt) {
+      return !sizes_.empty() && std::abs(best().values[doubt.index]) < 3 * sizes_[doubt.index];
+    });
     add(unbounded);
     // A surrogate has the curvature of complete data, and only as well as its samples show it.
     constexpr std::size_t kSamplesPerNumber = 4;
@@ -248,14 +255,34 @@ class Fitter {
          surrogate->samples() >= std::max(kEnoughSamples, kSamplesPerNumber * plain_.size()))) {
       const bool polish = surrogate == nullptr && !settings_.tolerance && unbounded.empty();
       Information information =
-          observe_information(*likelihood_, best(), estimate_.doubts,
-                              polish ? std::optional(goal()) : std::nullopt, context_);
+          observe(std::move(boundaries), polish ? std::optional(goal()) : std::nullopt);
       if (best().failure) throw FitFailure(*best().failure);
       if (unbounded.empty()) add(information.unidentified);
       if (!is_pseudo()) estimate_.standard_errors = std::move(information.standard_errors);
     }
     if (surrogate == nullptr) add(find_spikes(*likelihood_, best().values, context_));
     if (!unbounded.empty()) best().converged = false;
+  }
+
+  Information observe(Boundaries boundaries, std::optional<Goal> polish) {
+    if (boundaries.doubts.empty())
+      return observe_information(*likelihood_, best(), estimate_.doubts, polish, context_);
+    const auto score_at = [&](std::span<const double> values) {
+      return likelihood_->evaluate(values, Want::statistics, context_).score;
+    };
+    Ascent inside = best();
+    inside.score = score_at(inside.values = std::move(boundaries.inside));
+    // A ridge is level only at its top, which has moved.
+    if (polish) observe_information(*likelihood_, inside, estimate_.doubts, polish, context_);
+    Information information =
+        observe_information(*likelihood_, inside, estimate_.doubts, polish, context_);
+    for (const Doubt& doubt : boundaries.doubts) {
+      std::copy_n(&best().values[doubt.index], block_at(problem_.blocks, doubt.index).width(),
+                  &inside.values[doubt.index]);
+    }
+    best().offer(inside.values, score_at(inside.values));
+    best().converged = inside.converged;
+    return information;
   }
 
   // A probability that is on its way to 0 or 1 is put there.
