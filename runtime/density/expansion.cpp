@@ -74,6 +74,7 @@ struct Expansion::Group {
         const Context& context)
       : count(terms.count), outputs{terms.formula} {
     std::vector<bool> flags;
+    flags.reserve(terms.scope.size());
     for (const IndexColumn& column : terms.scope)
       flags.push_back(unknowns.emplace_back(unknowns_in(column, count, numbers, held)).has_value());
     const Polynomial polynomial(builder, terms.formula, flags);
@@ -155,7 +156,7 @@ struct Expansion::Group {
     const std::vector<Output>& columns = inner_slopes_[b.node];
     constexpr double kBytesOfCell = 200;
     context.require_memory(
-        kBytesOfCell * static_cast<double>(cells.size() + rows.size() * columns.size() / 2),
+        kBytesOfCell / 2 * static_cast<double>(2 * cells.size() + rows.size() * columns.size()),
         "the second derivatives of a term with this many hidden numbers");
     const Index scale = output(curvature);
     for (const Output row : rows) {

@@ -20,7 +20,7 @@ void tidy_columns(SymmetricMatrix& pattern) {
 
 void require_entries(double entries, double bytes_each, const Context& context) {
   context.require_memory(entries * bytes_each, "the linear system of the hidden numbers");
-  if (entries >= kNone / 2) {
+  if (2 * entries >= kNone) {
     throw NoAnswer(NoAnswer::Reason::too_large,
                    "the linear system of the hidden numbers has more than 2 billion entries");
   }

@@ -302,6 +302,7 @@ class Limits(GaussianTest):
             summary, log_z = self.answers(text, "summary(x, y)", "log_z()")
             self.check(summary, "y", dense.moments("y"))
             self.near(log_z["value"], dense.log_z)
+        self.assertIn("too nearly so", self.refused(text.replace("1e-06", "3e-9"), "log_z()"))
 
     def test_large_means_keep_their_digits(self) -> None:
         text = "var x, y : real\nx ~ Normal(1e9, 1)\ny ~ Normal(x, 1)\nobserve y = 1e9 + 1"

@@ -168,10 +168,9 @@ class Filter {
   [[nodiscard]] VarId target_at(std::size_t k) const { return scopes_[order_[k]][0]; }
   // Whether it is the last of some readings that follow each other at one step.
   [[nodiscard]] bool ends_readings(std::size_t k) const {
-    return is_reading(k) &&
-           !(is_reading(k + 1) &&
-             timeline_.asked_at[target_at(k)] == timeline_.asked_at[target_at(k + 1)] &&
-             firsts_[target_at(k + 1)] <= k);
+    if (!is_reading(k) || !is_reading(k + 1)) return is_reading(k);
+    const VarId next = target_at(k + 1);
+    return timeline_.asked_at[target_at(k)] != timeline_.asked_at[next] || firsts_[next] > k;
   }
 
   template <class Real>

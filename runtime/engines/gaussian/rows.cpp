@@ -62,7 +62,7 @@ void add_sum(VarId child, RunningSum& sum, LinearRows& rows) {
   std::ranges::stable_sort(sum.parents, {}, &Multiple::variable);
   for (auto next = sum.parents.begin(); next != sum.parents.end();) {
     Multiple total = *next;
-    while (++next != sum.parents.end() && next->variable == total.variable)
+    for (++next; next != sum.parents.end() && next->variable == total.variable; ++next)
       total.coefficient += next->coefficient;
     if (total.coefficient != 0) rows.parents.push(total);
   }

@@ -128,7 +128,7 @@ void System::factor(std::span<const double> point) {
   }
   const double error = std::abs(actual / weakest.curvature - 1);
   if (const bool sound = weakest.curvature > least && error < 0.1; !sound)
-    refuse_improper(weakest.direction, falls);
+    refuse_improper(weakest.direction, actual);
   accurate_ = error < 1e-6 || weakest.curvature > 1e5 * least;
 }
 
@@ -174,7 +174,7 @@ System::Weakness System::weakness(bool factored) {
     Random random(0);
     scratch_.assign(matrix().size(), 0.0);
     for (Index j = 0; j < variables; ++j)
-      scratch_[j] = std::sqrt(diagonal(j)) * (random.uniform() - 0.25);
+      scratch_[j] = std::sqrt(diagonal_[j]) * (random.uniform() - 0.25);
     found.direction = scratch_;
     cholesky_->solve(found.direction);
     for (Index j = 0; j < variables; ++j) found.curvature += found.direction[j] * scratch_[j];
@@ -183,7 +183,7 @@ System::Weakness System::weakness(bool factored) {
   }
   double length = 0;
   for (Index j = 0; j < variables; ++j)
-    length += diagonal(j) * found.direction[j] * found.direction[j];
+    length += diagonal_[j] * found.direction[j] * found.direction[j];
   // Constraints may leave no direction at all.
   if (factored && length < 1e-6) return {.curvature = 1};
   found.curvature /= length;
@@ -204,15 +204,20 @@ double System::true_curvature(std::span<const double> direction,
   return curvature;
 }
 
-void System::refuse_improper(std::span<const double> direction, bool falls) const {
-  const auto share = [&](Index j) { return std::abs(direction[j]) * std::sqrt(diagonal(j)); };
+void System::refuse_improper(std::span<const double> direction, double curvature) const {
+  const auto share = [&](Index j) { return std::abs(direction[j]) * std::sqrt(diagonal_[j]); };
   double largest = 0;
   for (Index j = 0; j < unknowns_.size(); ++j) largest = std::max(largest, share(j));
   std::vector<VarId> loose;
   for (Index j = 0; j < unknowns_.size(); ++j) {
     if (share(j) >= 1e-7 * largest) loose.push_back(unknowns_[j]);
   }
-  throw improper(std::move(loose), falls);
+  if (curvature < kLeastDoubledCurvature / 100)
+    throw improper(std::move(loose), curvature < -kSafeCurvature);
+  throw Failure(NoAnswer::Reason::unsupported,
+                "the posterior is improper, or too nearly so to be solved: next to nothing holds "
+                "{variables} when they move together; give one of them a tighter prior, or data",
+                std::move(loose));
 }
 
 // Newton's step is exact, but for rounding. Further steps take that out, since each starts from the
@@ -247,7 +252,7 @@ double System::minimize(std::span<double> point) {
     double change = 0;
     for (Index j = 0; j < count; ++j) {
       point[unknowns_[j]] = solution_[j];
-      size += diagonal(j) * step[j] * step[j];
+      size += diagonal_[j] * step[j] * step[j];
       change += step[j] * (gradient[j] + scratch_[j] / 2);
     }
     if (steps > 1 && (size < 1e-12 || size > last_size / 4 || steps == kMostSteps))
@@ -310,7 +315,7 @@ double System::covariances_with(Buffer<double>& weights) {
   double least = 0;
   for (Index j = 0; j < weights.size(); ++j) {
     variance += weights[j] * scratch_[j];
-    least += weights[j] * weights[j] / diagonal(j);
+    least += weights[j] * weights[j] / diagonal_[j];
     weights[j] = scratch_[j];
   }
   return std::max(without_rounding(variance, least), 0.0);
@@ -319,7 +324,7 @@ double System::covariances_with(Buffer<double>& weights) {
 Buffer<double> System::variances() {
   Buffer<double> inverse = cholesky_->inverse_diagonal();
   for (Index j = 0; j < unknowns_.size(); ++j)
-    inverse[j] = without_rounding(inverse[j], 1 / diagonal(j));
+    inverse[j] = without_rounding(inverse[j], 1 / diagonal_[j]);
   inverse.resize(unknowns_.size());
   return inverse;
 }
@@ -336,7 +341,7 @@ void System::draw_deviations(Buffer<double>& deviations, Random& random) {
         doubled_.empty()
             ? unconstrained_->factor(without_rows_from(variables, k, k.values))
             : unconstrained_->factor_doubled(without_rows_from(variables, k, doubled_));
-    if (!factored) refuse_improper(unconstrained_->failed_direction(), false);
+    if (!factored) refuse_improper(unconstrained_->failed_direction(), 0);
   }
   deviations.resize(variables + rows);
   for (double& noise : deviations) noise = distributions::draw_normal(random);

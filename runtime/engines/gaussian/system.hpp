@@ -47,14 +47,13 @@ class System {
   };
 
   [[nodiscard]] const sparse::SymmetricMatrix& matrix() const;
-  [[nodiscard]] double diagonal(Index j) const { return diagonal_[j]; }
   void require_finite(std::span<const double> point) const;
   void factor(std::span<const double> point);
   [[nodiscard]] std::optional<bool> factor_doubled(std::span<const double> point);
   [[nodiscard]] Weakness weakness(bool factored);
   [[nodiscard]] double true_curvature(std::span<const double> direction,
                                       std::span<const double> point) const;
-  [[noreturn]] void refuse_improper(std::span<const double> direction, bool falls) const;
+  [[noreturn]] void refuse_improper(std::span<const double> direction, double curvature) const;
   [[nodiscard]] double without_rounding(double variance, double least) const;
 
   const Density& density_;
