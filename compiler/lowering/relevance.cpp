@@ -34,6 +34,7 @@ Relevance::Relevance(std::span<const Term> terms, std::span<const double> observ
 
 // The elements of a row go together.
 void Relevance::raise(VarId v, Level level) {
+  if (levels_[v] >= level) return;
   const auto visit = [&](VarId next) {
     if (levels_[next] >= level) return;
     levels_[next] = level;

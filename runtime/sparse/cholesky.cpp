@@ -48,14 +48,9 @@ std::unique_ptr<Layout> cheapest_layout(const SymmetricMatrix& pattern,
   };
   // Finding another order would take longer.
   const auto is_cheap = [&](double each) { return best->work <= each * given; };
-  double spans = 0;
-  for (Index j = 0; j < pattern.size(); ++j) spans += pattern.rows[pattern.starts[j + 1] - 1] - j;
-  if (pattern.size() < 1000 || spans <= 4 * given) {
-    Buffer<Index> natural(variables);
-    std::iota(natural.begin(), natural.end(), 0);
-    consider(skyline_layout(pattern, positions_of(natural, pattern, anchors)));
-    if (is_cheap(6)) return best;
-  }
+  consider(skyline_layout(pattern,
+                          positions_of(interleaved_order(pattern, variables), pattern, anchors)));
+  if (is_cheap(6)) return best;
   const Lists graph = graph_of(pattern, variables);
   consider(skyline_layout(pattern, positions_of(banded_order(graph), pattern, anchors)));
   if (banded || is_cheap(12)) return best;

@@ -25,6 +25,22 @@ Lists graph_of(const SymmetricMatrix& pattern, Index size) {
           }};
 }
 
+Buffer<Index> interleaved_order(const SymmetricMatrix& pattern, Index size) {
+  constexpr Index kMostArrays = 16;
+  constexpr Index kShortestArray = 64;
+  Index length = size;
+  for (Index e = size == 0 ? 0 : pattern.starts[1]; e-- > 0;) {
+    const Index row = pattern.rows[e];
+    if (row >= std::max(kShortestArray, size / kMostArrays) && row + kShortestArray <= size)
+      length = row;
+  }
+  Buffer<Index> order(size);
+  for (Index step = 0, next = 0; step < length; ++step) {
+    for (Index v = step; v < size; v += length) order[next++] = v;
+  }
+  return order;
+}
+
 Buffer<Index> banded_order(const Lists& graph) {
   constexpr std::uint8_t kPlaced = 2;
   const Index size = graph.size();

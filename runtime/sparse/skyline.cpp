@@ -69,23 +69,31 @@ class Skyline final : public Layout {
     });
   }
 
+  // In both passes the next row waits for this one's result, so that stays in a register.
   void forward(const double* factor, double* x) const override {
+    double last = 0;
     for (Index i = 0; i < size_; ++i) {
+      const double* const row = factor + bases_[i];
       const Index first = firsts_[i];
-      x[i] = less_dot(x[i], factor + bases_[i] + first, x + first, i - first);
+      x[i] = last = first == i
+                        ? x[i]
+                        : less_dot(x[i], row + first, x + first, i - first - 1) - row[i - 1] * last;
     }
   }
 
   void backward(const double* factor, double* x) const override {
+    double share = 0;  // of the row below
     for (Index i = size_; i-- > 0;) {
       const double* const row = factor + bases_[i];
-      const double known = x[i];
-      if (known == 0) continue;
+      const double known = x[i] -= share;
       const std::size_t first = firsts_[i];
-      if (i - first <= kShortRow) {
-        for_few(i - firsts_[i], [&](Index k) { x[first + k] -= row[first + k] * known; });
+      share = 0;
+      if (known == 0 || first == i) continue;
+      share = row[i - 1] * known;
+      if (i - first - 1 <= kShortRow) {
+        for_few(i - firsts_[i] - 1, [&](Index k) { x[first + k] -= row[first + k] * known; });
       } else {
-        for (std::size_t j = first; j < i; ++j) x[j] -= row[j] * known;
+        for (std::size_t j = first; j + 1 < i; ++j) x[j] -= row[j] * known;
       }
     }
   }

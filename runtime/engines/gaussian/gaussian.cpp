@@ -40,7 +40,8 @@ class Answerer {
         request_(request),
         context_(context),
         steps_(density),
-        posterior_(density, steps_.differences(), steps_.end(), context),
+        posterior_(density, steps_.differences(), steps_.end(),
+                   request.kind == Kind::log_z || request.kind == Kind::map, context),
         count_(count_variables(request.targets)) {}
 
   Outcome answer() {

@@ -10,7 +10,7 @@
 namespace sepset::continuous::gaussian {
 
 Posterior::Posterior(const Density& density, std::span<const Terms> extra, VarId end,
-                     const Context& context)
+                     bool needs_energy, const Context& context)
     : density_(density), context_(context) {
   constexpr double kBytesPerVariable = 100;
   context.require_memory(kBytesPerVariable * end, "the hidden numbers");
@@ -33,7 +33,7 @@ Posterior::Posterior(const Density& density, std::span<const Terms> extra, VarId
   order_downstream();
 
   system_.emplace(density, unknowns_with({}), rows_, definitions_, means_, context);
-  energy_ = density.constant + system_->minimize(means_);
+  energy_ = density.constant + system_->minimize(means_, needs_energy);
   system_->require_consistent();
   accurate_ = system_->is_accurate();
   for (const Index r : downstream_) {

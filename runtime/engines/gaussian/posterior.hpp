@@ -12,8 +12,8 @@ namespace sepset::continuous::gaussian {
 class Posterior {
  public:
   // Borrows the density. `extra` are more outputs, whose children are the variables from the
-  // density's last to `end`.
-  Posterior(const Density& density, std::span<const Terms> extra, VarId end,
+  // density's last to `end`. log_z() and marginal_energy() need the energy.
+  Posterior(const Density& density, std::span<const Terms> extra, VarId end, bool needs_energy,
             const Context& context);
 
   // Whether the variable is one of these, or observed.

@@ -117,6 +117,7 @@ void System::require_finite(std::span<const double> point) const {
 void System::factor(std::span<const double> point) {
   cholesky_.emplace(matrix(), context_, constraints_.anchors);
   Weakness weakest = weakness(cholesky_->factor(matrix().values));
+  least_curvature_ = weakest.curvature;
   if (weakest.curvature >= kSafeCurvature) return;
   double actual = true_curvature(weakest.direction, point);
   const bool falls = actual < -kSafeCurvature;
@@ -222,7 +223,7 @@ void System::refuse_improper(std::span<const double> direction, double curvature
 
 // Newton's step is exact, but for rounding. Further steps take that out, since each starts from the
 // formulas' own gradient.
-double System::minimize(std::span<double> point) {
+double System::minimize(std::span<double> point, bool needs_energy) {
   constexpr int kMostSteps = 12;
   const Index variables = constraints_.variables();
   const std::size_t count = unknowns_.size();
@@ -257,6 +258,12 @@ double System::minimize(std::span<double> point) {
     }
     if (steps > 1 && (size < 1e-12 || size > last_size / 4 || steps == kMostSteps))
       return energy_ + change;
+    // A large system is spared the second step if the first is off by under 1e-8 of a spread.
+    const auto n = static_cast<double>(count);
+    if (!needs_energy && n > 1e4 && constraints_.rows.size() == 0 &&
+        1e-16 * std::sqrt(size / n) < 1e-8 * least_curvature_ && least_curvature_ > 1e-4) {
+      return formula::kNaN;
+    }
     last_size = size;
     energy_ = expansion_.expand_gradient(point.data());
     require_finite(point);

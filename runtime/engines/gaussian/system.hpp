@@ -21,8 +21,8 @@ class System {
   System(const Density& density, Buffer<VarId> unknowns, const LinearRows& rows,
          std::span<const Index> chosen, std::span<const double> point, const Context& context);
 
-  // Moves the same point to the mean, and returns the energy there.
-  double minimize(std::span<double> point);
+  // Moves the same point to the mean, and returns the energy there if that is needed.
+  double minimize(std::span<double> point, bool needs_energy);
   // After that: throws Failure if constraints contradict each other.
   void require_consistent() const;
   // ln Z + the least energy.
@@ -69,6 +69,7 @@ class System {
   std::optional<sparse::Cholesky> unconstrained_;  // of the first block
   Buffer<double> solution_;                        // with the helpers and the multipliers
   Buffer<double> scratch_;
+  double least_curvature_ = 0;
   bool accurate_ = true;
 };
 
