@@ -58,8 +58,9 @@ double lane_work(const TapeStep& step) {
     case StepKind::digamma:
       return 2;
     case StepKind::products:
-    case StepKind::choose:
       return 0.06 * step.in[2];
+    case StepKind::choose:
+      return std::min(0.06 * step.in[2], 1.5);
     case StepKind::other:
       break;
     default:

@@ -207,8 +207,14 @@ HWY_INLINE void run_within(double low, double high, const TapeStep& step, const 
   for (std::size_t i = 0; i < count; i += hn::Lanes(d)) {
     Vector x = hn::Add(load(a, i), shift);
     if (i + hn::Lanes(d) > count) x = hn::IfThenElse(first(count - i), x, all(1));
-    if (hn::AllTrue(d, within(x, low, high))) {
+    const auto inside = within(x, low, high);
+    if (hn::AllTrue(d, inside)) {
       hn::StoreU(function(x), d, state.memory + step.place + i);
+    } else if (step.kind == Kind::lgamma &&
+               hn::AllTrue(d, hn::Or(inside, hn::Eq(x, hn::Floor(hn::Min(x, all(0))))))) {
+      // Its poles are common: a count that is below what was seen of it has one.
+      hn::StoreU(hn::IfThenElse(inside, function(hn::IfThenElse(inside, x, all(1))), all(HUGE_VAL)),
+                 d, state.memory + step.place + i);
     } else {
       run_by_lanes(step, state, i, std::min(count, i + hn::Lanes(d)));
     }

@@ -16,6 +16,7 @@ constexpr double kWantedEss = 2000;
 constexpr double kLeastEssPerChain = 100;
 constexpr double kWantedRHat = 1.01;
 constexpr double kLooseRHat = 1.05;
+constexpr double kPoorRHat = 1.1;
 constexpr double kMostDivergent = 1e-3;  // share of the sweeps
 constexpr double kUsualMcmcWork = 6e9;   // in about nanoseconds, of all chains
 constexpr std::size_t kUsualBurnIn = 400;
@@ -126,10 +127,15 @@ class McmcDriver {
   void extend(Trial& trial, std::size_t sweeps) {
     constexpr double kWorkOfJudging = 80;  // per number
     const double before = trial.run->length() == 0 ? 0 : trial.run->work();
+    const bool agreed = agrees(trial, kLooseRHat);
     trial.run->draw(sweeps);
     trial.outcome = trial.run->outcome();
     stopped_ = trial.run->stopped();
     if (!stopped_) trial.watched = trial.run->report();
+    // A chain has found more of the posterior, which a shorter run could miss again.
+    constexpr std::size_t kProof = 10;
+    if (agreed && !agrees(trial, kPoorRHat))
+      proving_length_ = std::max(proving_length_, kProof * trial.run->length());
     const auto kept = static_cast<double>(std::min(trial.run->length(), trial.run->capacity()));
     spent_ += trial.run->work() - before +
               kWorkOfJudging * kept * chains_ *
@@ -154,7 +160,7 @@ class McmcDriver {
     const std::vector<Buffer<double>> points = trial.run->points();
     for (const Buffer<double>& suspect : starts_.suspects)
       refuse_if_mistaken(job_.density, suspect, points[0], job_.context);
-    if (!agrees(trial, 2 * kLooseRHat - 1)) require_no_runaway(job_.density, points);
+    if (!agrees(trial, kPoorRHat)) require_no_runaway(job_.density, points);
     return trial;
   }
 
@@ -180,7 +186,8 @@ class McmcDriver {
     // R-hat has an error of its own, which shrinks with the effective size.
     const double r_hat = std::clamp(1 + 3 * chains_ / trial.ess(), kWantedRHat, kLooseRHat);
     return std::min(trial.ess(), chains_ * trial.draws()) >= std::min(least, goal(trial)) &&
-           agrees(trial, r_hat) && trial.watched.ess >= least_watched() && !diverges(trial);
+           agrees(trial, r_hat) && trial.watched.ess >= least_watched() && !diverges(trial) &&
+           trial.run->length() >= proving_length_;
   }
   [[nodiscard]] double least_watched() const { return kLeastEssPerChain / 4 * chains_; }
 
@@ -235,7 +242,7 @@ class McmcDriver {
     constexpr double kSlow = 10;
     constexpr double kCheap = 2e8;
     const double time = chains_ * best.draws() / std::max(best.ess(), 1.0);
-    const bool sound = !diverges(best) && agrees(best, 2 * kLooseRHat - 1);
+    const bool sound = !diverges(best) && agrees(best, kPoorRHat);
     if (sound && time < kWellMixed * static_cast<double>(tried_)) return 0;
     double work = sound ? price(best) * (goal(best) - best.ess()) : kInfinity;
     if (options_.sweeps) {
@@ -263,12 +270,13 @@ class McmcDriver {
     const bool split = is_split(best);
     const double before = spent_;
     Trial trial =
-        begin(plan, updates, split ? best.run->points() : starts_.points, burn_in(), room, !split);
+        begin(plan, updates, agrees(best, kPoorRHat) ? starts_.points : best.run->points(),
+              burn_in(), room, !split);
     while (trial.run && spent_ - before < room && calm(trial)) {
     }
     risked_ += spent_ - before;
     if (trial.run &&
-        (split ? agrees(trial, 2 * kLooseRHat - 1) : is_split(trial) || price(trial) < price(best)))
+        (split ? agrees(trial, kPoorRHat) : is_split(trial) || price(trial) < price(best)))
       replace(best, std::move(trial));
     return true;
   }
@@ -285,18 +293,19 @@ class McmcDriver {
     if (calm(trial)) return true;
     if (options_.sweeps || spent_ > budget_) return false;
     const bool enough = trial.ess() >= goal(trial) && agrees(trial, kWantedRHat) &&
-                        trial.watched.ess >= 2 * least_watched();
+                        trial.watched.ess >= 2 * least_watched() && length >= proving_length_;
     if (enough || (is_split(trial) && length > kLargestGrowth * kFirstRound)) return false;
     const double affordable = (budget_ - spent_) / trial.run->work_per_sweep();
     // Draws from before the chains had settled would take long to outweigh.
-    if (!options_.burn_in && !agrees(trial, 2 * kLooseRHat - 1) && !is_split(trial) &&
+    if (!options_.burn_in && !agrees(trial, kPoorRHat) && !is_split(trial) &&
         length >= 4 * trial.burn_in && affordable > 6 * trial.draws()) {
       replace(trial, begin(trial.plan, planner_.updates(trial.plan), trial.run->points(),
                            4 * trial.burn_in));
       return true;
     }
-    const double growth =
-        std::clamp(1.15 * goal(trial) / std::max(trial.ess(), 1.0), 1.4, kLargestGrowth);
+    const double lack = std::max(goal(trial) / std::max(trial.ess(), 1.0),
+                                 static_cast<double>(proving_length_) / trial.draws());
+    const double growth = std::clamp(1.15 * lack, 1.4, kLargestGrowth);
     const double more = std::min((growth - 1) * trial.draws(), affordable);
     if (more < trial.draws() / 10) return false;
     extend(trial, static_cast<std::size_t>(more));
@@ -319,6 +328,7 @@ class McmcDriver {
   double risked_ = 0;  // on plans after the first
   double wanted_ess_ = kWantedEss;
   std::size_t least_length_ = 0;  // of a chain, for the rows of a sample
+  std::size_t proving_length_ = 0;
   std::uint64_t runs_ = 0;
   bool stopped_ = false;
 };

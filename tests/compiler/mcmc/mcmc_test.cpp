@@ -181,7 +181,7 @@ TEST_CASE("over-relaxation keeps a gamma distribution, and alternates its sides"
 }
 
 TEST_CASE("a tape's vector functions and fused sums agree with the plain operations") {
-  std::vector<double> point{0, 1, 2, -1.5, -800, 800, 1e-310, 1e20, 9.999, 10, formula::kNaN};
+  std::vector<double> point{0, 1, 2, -3, -800, 800, 9.999, 10, -1.5, 1e-310, 1e20, formula::kNaN};
   for (int k = -60; k <= 60; ++k) point.push_back(std::pow(1.37, k));
   const Plate plate{.count = point.size(), .scope = {IndexColumn::affine(0, 1)}};
   formula::Builder builder;
