@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 
 #include "runtime/density/tape_kernels.hpp"
@@ -264,9 +265,9 @@ struct Tape::Code {
       for (const std::uint32_t slot : output) ++readers[slot];
     }
     for (const std::vector<TapeStep>* steps : {&varying, &shared}) {
-      for (auto step = steps->rbegin(); step != steps->rend(); ++step) {
-        if (readers[step->place] == 0) continue;
-        for (const std::uint32_t slot : read_by(*step)) ++readers[slot];
+      for (const TapeStep& step : std::views::reverse(*steps)) {
+        if (readers[step.place] == 0) continue;
+        for (const std::uint32_t slot : read_by(step)) ++readers[slot];
       }
     }
     return readers;

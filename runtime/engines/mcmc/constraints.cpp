@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include "runtime/engines/mcmc/chart.hpp"
 #include "runtime/engines/mcmc/walls.hpp"
