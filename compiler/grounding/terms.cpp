@@ -55,7 +55,8 @@ bool has_repeat(std::span<const VarId> scope, std::vector<VarId>& scratch) {
   return std::adjacent_find(scratch.begin(), scratch.end()) != scratch.end();
 }
 
-// The columns that share their declaration with another, other than as the two ends of the edges.
+// The columns that share their declaration with another, other than as the two ends of the edges,
+// and that may meet it in only some instances.
 std::vector<IndexColumn> rivals(const Model& model, const std::vector<IndexColumn>& columns) {
   std::map<std::size_t, std::vector<const IndexColumn*>> by_declaration;
   for (const IndexColumn& column : columns) {
@@ -65,7 +66,8 @@ std::vector<IndexColumn> rivals(const Model& model, const std::vector<IndexColum
   for (const auto& [declaration, group] : by_declaration) {
     const bool edge = group.size() == 2 && on_edges(*group[0]) && on_edges(*group[1]) &&
                       group[0]->kind != group[1]->kind && group[0]->first == group[1]->first;
-    if (group.size() == 1 || edge) continue;
+    const bool fixed = std::ranges::all_of(group, [](const auto* c) { return is_single(*c); });
+    if (group.size() == 1 || edge || fixed) continue;
     for (const IndexColumn* column : group) found.push_back(*column);
   }
   return found;

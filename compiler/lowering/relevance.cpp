@@ -6,9 +6,12 @@
 namespace sepset::semantics {
 
 Relevance::Relevance(std::span<const Term> terms, std::span<const double> observed)
-    : terms_(terms), levels_(observed.size(), Level::none) {
+    : terms_(terms), parents_(terms.size()), levels_(observed.size(), Level::none) {
   for (Index t = 0; t < terms.size(); ++t) {
     if (terms[t].has_child()) sources_.resize(observed.size());
+    for (const IndexColumn& column : std::span(terms[t].scope).first(terms[t].first_child())) {
+      if (!is_single(column)) parents_[t].varying.push_back(&column);
+    }
     for (const IndexColumn& column : std::span(terms[t].scope).last(terms[t].children())) {
       for (Index i = 0; i < terms[t].count; ++i) sources_[column[i]] = {t, i};
     }
@@ -20,8 +23,9 @@ Relevance::Relevance(std::span<const Term> terms, std::span<const double> observ
   for (const Term& term : terms) {
     if (term.has_child()) continue;
     for (const IndexColumn& column : term.scope) {
-      for (std::size_t begin = 0; begin < term.count; begin += batch.size()) {
-        const std::span some(batch.data(), std::min(batch.size(), term.count - begin));
+      const std::size_t count = is_single(column) ? 1 : term.count;
+      for (std::size_t begin = 0; begin < count; begin += batch.size()) {
+        const std::span some(batch.data(), std::min(batch.size(), count - begin));
         column.read(begin, some);
         Level* const levels = levels_.data();
         for (const VarId v : some) {
@@ -44,7 +48,14 @@ void Relevance::raise(VarId v, Level level) {
   while (!pending_.empty()) {
     const Source source = sources_[pending_.back()];
     pending_.pop_back();
-    for (const IndexColumn& column : terms_[source.term].scope) visit(column[source.row]);
+    const Term& term = terms_[source.term];
+    Parents& parents = parents_[source.term];
+    for (const IndexColumn& child : std::span(term.scope).last(term.children()))
+      levels_[child[source.row]] = level;
+    for (const IndexColumn* column : parents.varying) visit((*column)[source.row]);
+    if (parents.of_shared >= level) continue;
+    parents.of_shared = level;
+    for (const IndexColumn& column : term.scope) visit(column[source.row]);
   }
 }
 

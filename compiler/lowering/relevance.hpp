@@ -30,7 +30,14 @@ class Relevance {
     Index row = 0;
   };
 
+  // Of a term. Those columns that are one variable throughout are raised only once.
+  struct Parents {
+    std::vector<const IndexColumn*> varying;
+    Level of_shared = Level::none;
+  };
+
   std::span<const Term> terms_;
+  std::vector<Parents> parents_;
   Buffer<Level> levels_;
   Buffer<Source> sources_;  // per variable; empty if no term has a child
   std::vector<VarId> pending_;

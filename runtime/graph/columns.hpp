@@ -14,11 +14,6 @@ using Selection = Buffer<std::uint32_t>;
 IndexColumn compact_column(VarId first, Buffer<VarId> offsets);
 IndexColumn select_rows(const IndexColumn& column, std::span<const std::uint32_t> rows);
 
-// The same variable in every instance.
-inline bool is_single(const IndexColumn& column) {
-  return column.kind == IndexColumn::Kind::affine && column.step == 0;
-}
-
 inline bool on_edges(const IndexColumn& column) {
   return column.kind == IndexColumn::Kind::edge_from || column.kind == IndexColumn::Kind::edge_to;
 }

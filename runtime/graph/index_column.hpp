@@ -47,18 +47,35 @@ struct IndexColumn {
   void read(std::size_t begin, std::span<VarId> out) const;
 };
 
+// The same variable in every instance.
+inline bool is_single(const IndexColumn& column) {
+  return column.kind == IndexColumn::Kind::affine && column.step == 0;
+}
+
 // Calls visit(i, scope) for each of the `count` factors, in order.
 template <class Visit>
 void for_each_scope(std::span<const IndexColumn> columns, std::size_t count, Visit visit) {
   const std::size_t arity = columns.size();
   const std::size_t batch = std::min<std::size_t>(count, 256);
-  Buffer<VarId> scratch(arity * (batch + 1));
-  const std::span<VarId> scope(scratch.data() + arity * batch, arity);
+  // A column that is one variable throughout is read once: `mu[z[i]]` has one for each state.
+  std::size_t varying = 0;
+  for (const IndexColumn& column : columns) varying += is_single(column) ? 0 : 1;
+  Buffer<VarId> scratch(varying * (batch + 1) + arity);
+  VarId* const places = scratch.data() + varying * batch;
+  const std::span<VarId> scope(places + varying, arity);
+  for (VarId c = 0, k = 0; c < arity; ++c) {
+    if (is_single(columns[c])) {
+      scope[c] = columns[c].first;
+    } else {
+      places[k++] = c;
+    }
+  }
   for (std::size_t begin = 0; begin < count; begin += batch) {
     const std::size_t size = std::min(batch, count - begin);
-    for (std::size_t c = 0; c < arity; ++c) columns[c].read(begin, {&scratch[c * batch], size});
+    for (std::size_t k = 0; k < varying; ++k)
+      columns[places[k]].read(begin, {&scratch[k * batch], size});
     for (std::size_t i = 0; i < size; ++i) {
-      for (std::size_t c = 0; c < arity; ++c) scope[c] = scratch[c * batch + i];
+      for (std::size_t k = 0; k < varying; ++k) scope[places[k]] = scratch[k * batch + i];
       visit(begin + i, std::span<const VarId>(scope));
     }
   }
