@@ -24,6 +24,9 @@ BLOCK = re.compile(r"^```(\w*) ?(\S*)\n(.*?)^```$", re.S | re.M)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
 NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 MEASURED = re.compile(r"[\d.]+ (µs|ms|s)\b|(?<=peak memory ).*")
+SAMPLED = re.compile(
+    r"  (\S+) +(\S+) +(\S+)(?: +\S+){4} +\d+ +[01]\.\d{3}"
+)  # name, mean, sd ... R-hat
 EFFORT = re.compile(r"^(fit \(.*) after .*")
 
 
@@ -34,6 +37,10 @@ def same_line(shown, got):
     a, b = (NUMBER.split(" ".join(MEASURED.sub("T", line).split())) for line in (shown, got))
     if "R-hat" in shown and not UPDATE:  # another processor's rounding gives other draws
         return ("NOT CONVERGED" in shown) == ("NOT CONVERGED" in got) and "R-hat" in got
+    row, new = SAMPLED.fullmatch(shown), SAMPLED.fullmatch(got)
+    if row and new and not UPDATE:
+        gaps = (abs(float(row[k]) - float(new[k])) for k in (2, 3))
+        return row[1] == new[1] and max(gaps) < 0.15 * float(row[3])
     return a[::2] == b[::2] and all(
         math.isclose(float(x), float(y), rel_tol=1e-5, abs_tol=1e-9)
         for x, y in zip(a[1::2], b[1::2], strict=True)
