@@ -29,7 +29,8 @@ Predictor::Predictor(const Density& density, const Context& context)
       const StateTape::Axis child{static_cast<std::uint32_t>(terms->scope.size() - 1), array.size};
       work_ += group.states.emplace(*terms, terms->formula, std::span(&child, 1), context).work() +
                count * array.size * kWorkOfEntry;
-      energies_.resize(std::max({energies_.size(), kEntriesAtOnce, static_cast<std::size_t>(array.size)}));
+      energies_.resize(
+          std::max({energies_.size(), kEntriesAtOnce, static_cast<std::size_t>(array.size)}));
     } else {
       std::vector<Scalar> outputs{terms->which_law};
       for (const Terms::Named& named : terms->laws)

@@ -124,9 +124,10 @@ void require_held(const Density& density) {
   std::vector<bool> held(density.variable_count());
   for (const std::vector<Terms>* groups : {&density.terms, &density.definitions}) {
     for (const Terms& terms : *groups) {
-      for_each_scope(terms.scope, terms.count, [&](std::size_t, std::span<const VarId> scope) {
-        for (const VarId v : scope) held[v] = true;
-      });
+      for (const IndexColumn& column : terms.scope) {
+        for (std::size_t i = 0; i < (is_single(column) ? 1 : terms.count); ++i)
+          held[column[i]] = true;
+      }
     }
   }
   std::vector<VarId> loose;

@@ -24,12 +24,15 @@ std::vector<VarId> summable_variables(const Density& density) {
   const auto look_at = [&](const Terms& terms, bool defines) {
     const auto nodes = static_cast<double>(formula::Order(terms.formula).nodes.size());
     const bool numbers = (terms.formula.depends() & formula::kParameter) != 0;
+    std::vector<IndexColumn> columns;
     std::vector<bool> costly;
     for (const IndexColumn& column : terms.scope) {
+      if (density.support_of(column) != Support::finite) continue;
       const State states = density.array_of(column[0]).size;
+      columns.push_back(column);
       costly.push_back(states > kMostStates || nodes * states > kMostNodes);
     }
-    for_each_scope(terms.scope, terms.count, [&](std::size_t, std::span<const VarId> scope) {
+    for_each_scope(columns, terms.count, [&](std::size_t, std::span<const VarId> scope) {
       const bool alone = std::ranges::count_if(scope, [&](VarId v) { return finite[v]; }) == 1;
       for (std::size_t c = 0; c < scope.size(); ++c) {
         if (defines || !alone || costly[c]) barred[scope[c]] = true;
