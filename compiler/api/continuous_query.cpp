@@ -57,7 +57,19 @@ Request::Kind request_kind(const Query& query) {
 }
 
 // The finite variables of each row go to the states.
-void take_rows(const Model& model, std::span<const double> rows, Answer& answer) {
+void take_rows(const Model& model, Buffer<double> numbers, Answer& answer) {
+  std::size_t reals = 0;
+  std::size_t width = 0;
+  for (const Target& target : answer.targets) {
+    width += model.range_of(target).count;
+    if (!model.variables[target.variable].domain.finite()) reals += model.range_of(target).count;
+  }
+  if (reals == width && width > 0) {
+    answer.count = numbers.size() / width;
+    answer.numbers = std::move(numbers);
+    return;
+  }
+  std::span<const double> rows = numbers;
   for (answer.count = 0; !rows.empty(); ++answer.count) {
     for (const Target& target : answer.targets) {
       const std::span own = rows.first(model.range_of(target).count);
@@ -189,7 +201,7 @@ Answer answer_continuous(const Question& question, Stats& stats) {
   if (query.event) {
     answer.value = outcome.numbers[0];
   } else if (request.kind == Request::Kind::map || request.kind == Request::Kind::sample) {
-    take_rows(model, outcome.numbers, answer);
+    take_rows(model, std::move(outcome.numbers), answer);
     answer.chain_lengths = std::move(outcome.chain_lengths);
   } else {
     answer.numbers = std::move(outcome.numbers);

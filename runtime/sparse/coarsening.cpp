@@ -45,16 +45,21 @@ void fill_ghost_weights(const ParityLayout& layout, Interpolation& weights) {
   }
 }
 
-// The entries within one layer around the sites of one colour.
+// The entries within one layer around a row of the sites of one colour.
 class Neighbourhood {
  public:
-  Neighbourhood(const SplitStencil<double>& fine, std::size_t layer, Site colour,
-                const double* zeros) {
-    for (std::size_t k = 0; k < kAround.size(); ++k) {
-      const double* const entries = fine.entries(layer, layer, colour, k);
-      entries_[weight_index(kAround[k])] = entries == nullptr ? zeros : entries;
+  Neighbourhood(const SplitStencil<double>& fine, std::size_t layer, Site colour)
+      : fine_(fine), layer_(layer), colour_(colour), zeros_(fine.layout.extent(colour).cols, 0.0) {}
+
+  // Calls visit(where it starts in a plane, its length) for each row.
+  template <class Visit>
+  void for_each_row(Visit visit) {
+    for (row_ = 0; row_ < fine_.layout.extent(colour_).rows; ++row_) {
+      for (std::size_t k = 0; k < kAround.size(); ++k)
+        entries_[weight_index(kAround[k])] = between(layer_, layer_, k);
+      if (fine_.layers > 1) relieve();
+      visit(row_ * fine_.layout.pitch, zeros_.size());
     }
-    if (fine.layers > 1) relieve(fine, layer, colour);
   }
 
   const double* operator()(int down, int across) const {
@@ -62,34 +67,46 @@ class Neighbourhood {
   }
 
  private:
+  [[nodiscard]] const double* between(std::size_t a, std::size_t b, std::size_t k) const {
+    const Coefficients<double> entries = fine_.entries(a, b, colour_, k);
+    const int to = 2 * row_ + colour_.rows + kAround[k].rows;
+    const bool outside = !fine_.wraps_rows && (to < 0 || to == fine_.rows);
+    return entries.data == nullptr || outside ? zeros_.data() : entries + row_ * fine_.layout.pitch;
+  }
+
+  [[nodiscard]] Buffer<double> row_sums(std::size_t a, std::size_t b) const {
+    Buffer<double> sums(zeros_.size(), 0.0);
+    for (std::size_t k = 0; k < kAround.size(); ++k) {
+      const double* const entries = between(a, b, k);
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += entries[i];
+    }
+    return sums;
+  }
+
   // What holds a site only against the other layers does not hold a smooth error, in which they
   // move too. So the diagonal loses that part, as in a Schur complement.
-  void relieve(const SplitStencil<double>& fine, std::size_t layer, Site colour) {
-    const auto row_sums = [&](std::size_t a, std::size_t b) {
-      Buffer<double> sums(fine.layout.plane, 0.0);
-      for (std::size_t k = 0; k < kAround.size(); ++k) {
-        if (const double* const entries = fine.entries(a, b, colour, k))
-          fine.layout.for_each(colour, [&](std::size_t i) { sums[i] += entries[i]; });
-      }
-      return sums;
-    };
-    centre_.assign(fine.layout.plane, 0.0);
-    for (std::size_t other = 0; other < fine.layers; ++other) {
-      if (other == layer) continue;
-      const Buffer<double> between = row_sums(layer, other);
+  void relieve() {
+    centre_.assign(zeros_.size(), 0.0);
+    for (std::size_t other = 0; other < fine_.layers; ++other) {
+      if (other == layer_) continue;
+      const Buffer<double> shared = row_sums(layer_, other);
       const Buffer<double> theirs = row_sums(other, other);
-      fine.layout.for_each(colour, [&](std::size_t i) {
-        if (theirs[i] > 0) centre_[i] += between[i] * between[i] / theirs[i];
-      });
+      for (std::size_t i = 0; i < centre_.size(); ++i) {
+        if (theirs[i] > 0) centre_[i] += shared[i] * shared[i] / theirs[i];
+      }
     }
-    const Buffer<double> own = row_sums(layer, layer);
+    const Buffer<double> own = row_sums(layer_, layer_);
     const double* const diagonal = (*this)(0, 0);
-    fine.layout.for_each(colour, [&](std::size_t i) {
+    for (std::size_t i = 0; i < centre_.size(); ++i)
       centre_[i] = diagonal[i] - std::min(centre_[i], std::max(own[i], 0.0));
-    });
     entries_[weight_index({0, 0})] = centre_.data();
   }
 
+  const SplitStencil<double>& fine_;
+  std::size_t layer_;
+  Site colour_;
+  int row_ = 0;
+  Buffer<double> zeros_;
   std::array<const double*, 9> entries_{};
   Buffer<double> centre_;
 };
@@ -103,7 +120,7 @@ float* weights_at(const ParityLayout& layout, Interpolation& weights, Site colou
 }
 
 // A site between two coarse ones: its stencil is summed across the line that joins them.
-void weigh_between(const ParityLayout& layout, const Neighbourhood& around, Site colour,
+void weigh_between(const ParityLayout& layout, Neighbourhood around, Site colour,
                    Interpolation& weights) {
   const auto line = [&](int along) {
     std::array<const double*, 3> entries{};
@@ -111,50 +128,56 @@ void weigh_between(const ParityLayout& layout, const Neighbourhood& around, Site
       entries[k + 1] = colour.rows == 1 ? around(along, k) : around(k, along);
     return [entries](std::size_t i) { return entries[0][i] + entries[1][i] + entries[2][i]; };
   };
-  const auto before = line(-1);
-  const auto middle = line(0);
-  const auto after = line(1);
   float* const of_before = weights_at(layout, weights, colour, colour);
   float* const of_after = weights_at(layout, weights, colour, {-colour.rows, -colour.cols});
-  layout.for_each(colour, [&](std::size_t i) {
-    const double first = before(i);
-    const double second = after(i);
-    const double scale =
-        -1 / (std::max(middle(i), std::abs(first) + std::abs(second)) + kLeastDivisor);
-    of_before[i] = in_float(first * scale);
-    of_after[i] = in_float(second * scale);
+  around.for_each_row([&](std::size_t row, std::size_t length) {
+    const auto before = line(-1);
+    const auto middle = line(0);
+    const auto after = line(1);
+    for (std::size_t i = 0; i < length; ++i) {
+      const double first = before(i);
+      const double second = after(i);
+      const double scale =
+          -1 / (std::max(middle(i), std::abs(first) + std::abs(second)) + kLeastDivisor);
+      of_before[row + i] = in_float(first * scale);
+      of_after[row + i] = in_float(second * scale);
+    }
   });
 }
 
 // A site amid four coarse ones satisfies its own equation.
-void weigh_amid(const ParityLayout& layout, const Neighbourhood& around, Interpolation& weights) {
-  for (const Site to : {Site{-1, -1}, Site{-1, 1}, Site{1, -1}, Site{1, 1}}) {
-    const double* const centre = around(0, 0);
-    const double* const corner = around(to.rows, to.cols);
-    const double* const upright = around(to.rows, 0);
-    const double* const level = around(0, to.cols);
-    const float* const of_upright = weights_at(layout, weights, {1 + to.rows, 1}, {0, -to.cols});
-    const float* const of_level = weights_at(layout, weights, {1, 1 + to.cols}, {-to.rows, 0});
-    float* const out = weights_at(layout, weights, {1, 1}, {-to.rows, -to.cols});
-    layout.for_each({1, 1}, [&](std::size_t i) {
-      out[i] = in_float(-(corner[i] + upright[i] * of_upright[i] + level[i] * of_level[i]) /
-                        (std::abs(centre[i]) + kLeastDivisor));
-    });
-  }
+void weigh_amid(const ParityLayout& layout, Neighbourhood around, Interpolation& weights) {
+  around.for_each_row([&](std::size_t row, std::size_t length) {
+    for (const Site to : {Site{-1, -1}, Site{-1, 1}, Site{1, -1}, Site{1, 1}}) {
+      const double* const centre = around(0, 0);
+      const double* const corner = around(to.rows, to.cols);
+      const double* const upright = around(to.rows, 0);
+      const double* const level = around(0, to.cols);
+      const float* const of_upright =
+          weights_at(layout, weights, {1 + to.rows, 1}, {0, -to.cols}) + row;
+      const float* const of_level =
+          weights_at(layout, weights, {1, 1 + to.cols}, {-to.rows, 0}) + row;
+      float* const out = weights_at(layout, weights, {1, 1}, {-to.rows, -to.cols}) + row;
+      for (std::size_t i = 0; i < length; ++i) {
+        out[i] = in_float(-(corner[i] + upright[i] * of_upright[i] + level[i] * of_level[i]) /
+                          (std::abs(centre[i]) + kLeastDivisor));
+      }
+    }
+  });
 }
 
 // Those of the coarse entries between layer a and layer b at `step` from it.
-std::vector<GalerkinPass::Product> galerkin_products(const SplitStencil<double>& fine,
-                                                     std::span<const Interpolation> weights,
-                                                     std::size_t a, std::size_t b, Site step) {
+std::vector<Product<double>> galerkin_products(const SplitStencil<double>& fine,
+                                               std::span<const Interpolation> weights,
+                                               std::size_t a, std::size_t b, Site step) {
   const Site other = plus(step, step);
-  std::vector<GalerkinPass::Product> products;
+  std::vector<Product<double>> products;
   for (const Site from : kAround) {
     for (std::size_t k = 0; k < kAround.size(); ++k) {
       const Site to = plus(plus(from, kAround[k]), {-other.rows, -other.cols});
-      const double* const entries = fine.entries(a, b, from, k);
-      if (entries == nullptr || std::abs(to.rows) > 1 || std::abs(to.cols) > 1) continue;
-      products.push_back({&weights[a][weight_index(from)][fine.layout.offset({0, 0})], entries,
+      const Coefficients<double> entries = fine.entries(a, b, from, k);
+      if (entries.data == nullptr || std::abs(to.rows) > 1 || std::abs(to.cols) > 1) continue;
+      products.push_back({entries, &weights[a][weight_index(from)][fine.layout.offset({0, 0})],
                           &weights[b][weight_index(to)][fine.layout.offset(other)]});
     }
   }
@@ -167,13 +190,12 @@ Interpolation interpolation_of(const SplitStencil<double>& fine, std::size_t lay
   const ParityLayout& layout = fine.layout;
   Interpolation weights;
   for (Buffer<float>& plane : weights) plane.assign(layout.plane, 0.0F);
-  const Buffer<double> zeros(layout.plane, 0.0);
   float* const own = weights_at(layout, weights, {0, 0}, {0, 0});
   layout.for_each({0, 0}, [own](std::size_t i) { own[i] = 1; });
   for (const Site colour : {Site{0, 1}, Site{1, 0}})
-    weigh_between(layout, Neighbourhood(fine, layer, colour, zeros.data()), colour, weights);
+    weigh_between(layout, Neighbourhood(fine, layer, colour), colour, weights);
   fill_ghost_weights(layout, weights);
-  weigh_amid(layout, Neighbourhood(fine, layer, {1, 1}, zeros.data()), weights);
+  weigh_amid(layout, Neighbourhood(fine, layer, {1, 1}), weights);
   fill_ghost_weights(layout, weights);
   return weights;
 }

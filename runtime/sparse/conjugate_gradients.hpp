@@ -21,7 +21,8 @@ class ConjugateGradients {
   // Without a positive entry off the diagonal that is a proof. Else a random right side stands for
   // all, which misses a singular matrix with a chance of about 1e-5.
   [[nodiscard]] bool certify();
-  // After `certify`: b becomes x, to within about 1e-9 of its largest element.
+  // After `certify`: b becomes x, to within about 1e-9 of its largest element. A failure
+  // spoils b.
   [[nodiscard]] bool solve(std::span<double> b);
   // The same until the residual, in the preconditioner's norm, has shrunk by `tolerance`.
   [[nodiscard]] bool solve_roughly(std::span<double> b, double tolerance);
@@ -36,20 +37,27 @@ class ConjugateGradients {
   [[nodiscard]] std::size_t iterations() const { return iterations_; }
 
  private:
-  struct Progress : Extremes {
+  struct Progress {
     std::size_t iterations = 0;
-    double step = 0;    // the greatest change of an element
-    double shrunk = 1;  // the residual's norm before the step, over the first
+    double x = 0;         // the greatest magnitude; or a bound on it, if x is not kept
+    double residual = 0;  // the greatest, over the diagonal
+    double step = 0;      // the greatest change of an element
+    double shrunk = 1;    // the residual's norm before the step, over the first
   };
   using Test = FunctionRef<bool(const Progress&)>;
 
   ConjugateGradients(SplitStencil<double> matrix, double scale, Multigrid multigrid,
                      const Context& context);
   [[nodiscard]] bool solve_until(std::span<double> b, Test done);
-  [[nodiscard]] bool iterate(Test done);
+  [[nodiscard]] bool iterate(std::span<double> x, double unit, Test done);
   [[nodiscard]] bool has_positive_couplings() const;
   [[nodiscard]] double least_dominance();
-  void multiply();
+  template <class Share>
+  void set_residual(Share share);
+  [[nodiscard]] std::vector<double> per_band(
+      FunctionRef<double(const Krylov&, int, int)> work) const;
+  [[nodiscard]] double reduce_residual(double alpha);
+  [[nodiscard]] double add_direction(std::span<double> x, double alpha) const;
   template <class Visit>
   void for_each_row(Visit visit) const;
 
@@ -57,10 +65,9 @@ class ConjugateGradients {
   SplitStencil<double> matrix_;  // times `scale_`
   double scale_;
   Multigrid multigrid_;
-  Buffer<double> x_;
-  Buffer<double> residual_;
-  Buffer<double> direction_;
-  Buffer<double> image_;
+  Buffer<float> remainder_;  // the residual, less the multigrid's right side
+  Buffer<float> direction_;
+  std::vector<Krylov> parts_;
   double amplification_ = 0;
   std::size_t iterations_ = 0;
   bool ran_out_ = false;

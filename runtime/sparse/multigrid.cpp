@@ -42,11 +42,7 @@ std::size_t colour_position(Site site) {
 class Multigrid::Level {
  public:
   explicit Level(const SplitStencil<double>& exact)
-      : layout(exact.layout),
-        layers(exact.layers),
-        b(layers * layout.size(), 0.0F),
-        x(b.size(), 0.0F),
-        matrix_(exact) {}
+      : layout(exact.layout), layers(exact.layers), matrix_(exact) {}
 
   // Each of its blocks is an array: first the diagonal ones, and then the lower triangle.
   [[nodiscard]] bool invert_sites(const SplitStencil<double>& exact) {
@@ -57,7 +53,7 @@ class Multigrid::Level {
     std::vector<double> block(entries.size());
     for (const Site colour : ParityLayout::kColours) {
       for (std::size_t k = 0; k < block.size(); ++k) {
-        entries[k] = exact.entries(k / layers, k % layers, colour, 0);
+        entries[k] = exact.entries(k / layers, k % layers, colour, 0).data;
         out[k] = inverse(k / layers, k % layers, colour);
       }
       if (layers == 1 && entries[0] != nullptr) {
@@ -78,13 +74,22 @@ class Multigrid::Level {
     return definite;
   }
 
-  void plan(const SplitStencil<double>& exact) {
+  // Returns the next level's matrix.
+  SplitStencil<double> coarsen(const SplitStencil<double>& exact, const Context& context) {
     exact.for_each_array([&](std::size_t one, std::size_t other, std::size_t k) {
       if (k > 0 || layout.has_odd_period())
         matrix_.at(one, other, k) = in_floats(exact.at(one, other, k));
     });
     for (std::size_t layer = 0; layer < layers; ++layer)
       weights.push_back(interpolation_of(exact, layer));
+    return coarsened(exact, weights, context);
+  }
+
+  // After all levels are coarsened, so that the vectors take the place of their doubles.
+  void plan() {
+    b.assign(layers * layout.size(), 0.0F);
+    x.assign(b.size(), 0.0F);
+    if (weights.empty()) return;
     residual_.assign(b.size(), 0.0F);
     coarse_.assign(layers * layout.plane, 0.0F);
     for (std::size_t c = 0; c < ParityLayout::kColours.size(); ++c) {
@@ -116,7 +121,7 @@ class Multigrid::Level {
 
   void ascend(Level& next, const Context& context) {
     for (std::size_t layer = 0; layer < layers; ++layer)
-      next.layout.merge(next.at(next.x, layer), coarse(layer, {0, 0}), layout.pitch, 1.0F, 1);
+      next.layout.merge(next.at(next.x, layer), coarse(layer, {0, 0}), layout.pitch, 1);
     layout.run(prolongations_, context);
     fill_ghosts(x);
     for (const Passes& passes : std::views::reverse(backwards_)) {
@@ -152,8 +157,8 @@ class Multigrid::Level {
   float* coarse(std::size_t layer, Site site) {
     return &coarse_[layer * layout.plane + layout.offset(site)];
   }
-  const float* weight(std::size_t layer, Site step, Site site) {
-    return &weights[layer][weight_index(step)][layout.offset(site)];
+  Coefficients<float> weight(std::size_t layer, Site step, Site site) {
+    return {&weights[layer][weight_index(step)][layout.offset(site)]};
   }
 
   // residual = b - A x, over the steps that are wanted.
@@ -179,7 +184,7 @@ class Multigrid::Level {
     for (std::size_t layer = 0; layer < layers; ++layer) {
       Pass<float>& pass = passes.emplace_back(layout.pass(colour, at(x, layer, colour)));
       for (std::size_t other = 0; other < layers; ++other)
-        pass.products.push_back({inverse(layer, other, colour), at(residual_, other, colour)});
+        pass.products.push_back({{inverse(layer, other, colour)}, at(residual_, other, colour)});
     }
     return passes;
   }
@@ -196,6 +201,9 @@ class Multigrid::Level {
       if (!layout.has_odd_period()) pass.start = nullptr;
       matters[c] = !pass.products.empty();
       if (matters[c]) residuals_.push_back(std::move(pass));
+    }
+    for (const Site step : kAround) {
+      if (!matters[colour_position(step)]) weights[layer][weight_index(step)] = Buffer<float>();
     }
     Pass<float>& restriction =
         restrictions_.emplace_back(layout.pass({0, 0}, coarse(layer, {0, 0})));
@@ -229,7 +237,6 @@ Multigrid& Multigrid::operator=(Multigrid&& other) noexcept = default;
 Multigrid::~Multigrid() = default;
 
 std::optional<Multigrid> Multigrid::of(const SplitStencil<double>& matrix, const Context& context) {
-  constexpr int kShortestHalved = 12;
   Multigrid made;
   std::optional<SplitStencil<double>> coarse;
   for (const SplitStencil<double>* exact = &matrix;; exact = &*coarse) {
@@ -238,11 +245,12 @@ std::optional<Multigrid> Multigrid::of(const SplitStencil<double>& matrix, const
     if (!level.invert_sites(*exact)) return std::nullopt;
     if (std::min(exact->rows, exact->cols) < kShortestHalved) {
       if (!made.factor_coarsest(*exact, context)) return std::nullopt;
-      return made;
+      break;
     }
-    level.plan(*exact);
-    coarse = coarsened(*exact, level.weights, context);
+    coarse = level.coarsen(*exact, context);
   }
+  for (const auto& level : made.levels_) level->plan();
+  return made;
 }
 
 bool Multigrid::factor_coarsest(const SplitStencil<double>& matrix, const Context& context) {

@@ -13,6 +13,9 @@ namespace sepset::sparse {
 // It is only a preconditioner, so it runs in single precision.
 class Multigrid {
  public:
+  // A grid with a shorter side is factored.
+  static constexpr int kShortestHalved = 12;
+
   // The entries are at most about 1. No value if the matrix is seen not to be positive definite by
   // a margin that floats can hold.
   static std::optional<Multigrid> of(const SplitStencil<double>& matrix, const Context& context);

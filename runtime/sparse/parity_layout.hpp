@@ -33,6 +33,14 @@ struct ParityLayout {
     return ((site.rows & 1) * 2 + (site.cols & 1)) * plane + ((site.rows >> 1) + 1) * pitch +
            ((site.cols >> 1) + kWidestRun);
   }
+  // The layout of one of its rows.
+  [[nodiscard]] ParityLayout strip() const {
+    ParityLayout one = *this;
+    one.rows = 1;
+    one.wraps_rows = false;
+    one.plane = 3 * pitch + std::size_t{2} * kWidestRun;
+    return one;
+  }
   // How many rows and columns have the colour.
   [[nodiscard]] Site extent(Site colour) const {
     return {(rows + 1 - colour.rows) / 2, (cols + 1 - colour.cols) / 2};
@@ -81,16 +89,16 @@ struct ParityLayout {
   }
   // With a margin of 1, the first ghosts below and to the right come too.
   template <class From, class To>
-  void merge(const From* from, To* to, std::size_t stride, To scale = 1, int margin = 0) const {
+  void merge(const From* from, To* to, std::size_t stride, int margin = 0) const {
     const int width = cols + margin;
     for (int row = 0; row < rows + margin; ++row, to += stride) {
       const From* const even = from + offset({row, 0});
       const From* const odd = from + offset({row, 1});
       for (std::ptrdiff_t j = 0; j < width / 2; ++j) {
-        to[2 * j] = even[j] * scale;
-        to[2 * j + 1] = odd[j] * scale;
+        to[2 * j] = even[j];
+        to[2 * j + 1] = odd[j];
       }
-      if (width % 2 == 1) to[width - 1] = even[width / 2] * scale;
+      if (width % 2 == 1) to[width - 1] = even[width / 2];
     }
   }
 
@@ -99,11 +107,12 @@ struct ParityLayout {
   [[nodiscard]] Pass<T> pass(Site colour, T* out) const {
     return {.out = out, .rows = extent(colour).rows, .cols = extent(colour).cols};
   }
+  // How many rows of a plane are one piece of work.
+  [[nodiscard]] std::size_t band() const { return (1U << 13) / pitch + 1; }
   // A band of rows at a time, so a pass may read what another writes only in the same place.
   template <class Kind>
   void run(const std::vector<Kind>& passes, const Context& context) const {
-    constexpr std::size_t kBand = 1U << 13;
-    parallel_for(context, (rows + 1) / 2, kBand / pitch + 1, [&](std::size_t from, std::size_t to) {
+    parallel_for(context, (rows + 1) / 2, band(), [&](std::size_t from, std::size_t to) {
       for (const Kind& one : passes)
         run_rows(one, pitch, static_cast<int>(from), std::min(static_cast<int>(to), one.rows));
     });
@@ -121,7 +130,9 @@ struct ParityLayout {
 inline constexpr std::array<Site, 9> kAround{
     {{0, 0}, {0, 1}, {1, 0}, {1, 1}, {1, -1}, {0, -1}, {-1, 0}, {-1, -1}, {-1, 1}}};
 
-// A stencil whose arrays are in a ParityLayout, with their ghosts.
+// A stencil whose arrays are in a ParityLayout, with their ghosts. An array of couplings whose rows
+// are all alike may be just one, as a strip. It then lacks the zeros of the steps past the top and
+// the bottom, where a vector's ghosts are 0 anyway.
 template <class T>
 struct SplitStencil : StencilOf<T> {
   // Without entries.
@@ -134,23 +145,26 @@ struct SplitStencil : StencilOf<T> {
 
   // Those between layer a at the sites of the colour of `from`, from there on, and layer b at
   // kAround[k] from them. Null for zeros.
-  [[nodiscard]] const T* entries(std::size_t a, std::size_t b, Site from, std::size_t k) const {
+  [[nodiscard]] Coefficients<T> entries(std::size_t a, std::size_t b, Site from,
+                                        std::size_t k) const {
     constexpr std::size_t kForward = 4;
     const bool mirrored = k > kForward || (k == 0 && a < b);
     const Buffer<T>& array =
         mirrored ? this->at(b, a, k == 0 ? 0 : k - kForward) : this->at(a, b, k);
-    return array.empty() ? nullptr
-                         : &array[layout.offset(mirrored ? plus(from, kAround[k]) : from)];
+    if (array.empty()) return {};
+    const Site site = mirrored ? plus(from, kAround[k]) : from;
+    if (array.size() == layout.size()) return {&array[layout.offset(site)]};
+    return {&array[layout.strip().offset({0, site.cols})], 0};
   }
 
   // Those of (A x) for one layer and colour, for the steps k that are `wanted`.
   template <class Wanted>
-  [[nodiscard]] auto products(std::size_t a, Site colour, const T* x, Wanted wanted) const {
-    std::vector<typename Pass<T>::Product> found;
+  [[nodiscard]] auto products(std::size_t a, Site colour, const float* x, Wanted wanted) const {
+    std::vector<Product<T>> found;
     for (std::size_t b = 0; b < this->layers; ++b) {
       for (std::size_t k = 0; k < kAround.size(); ++k) {
-        const T* const values = entries(a, b, colour, k);
-        if (values == nullptr || !wanted(k)) continue;
+        const Coefficients<T> values = entries(a, b, colour, k);
+        if (values.data == nullptr || !wanted(k)) continue;
         found.push_back({values, x + b * layout.size() + layout.offset(plus(colour, kAround[k]))});
       }
     }

@@ -64,13 +64,9 @@ class FieldPosterior {
     Outcome outcome;
     outcome.summary.exact = true;
     if (only_means) {
-      outcome.numbers.reserve(count_variables(request.targets));
-      for (const VarRange range : request.targets) {
-        outcome.numbers.insert(outcome.numbers.end(), point_.begin() + range.first,
-                               point_.begin() + range.end());
-      }
       if (request.kind == Request::Kind::map)
         outcome.value = density_.constant + field_.energy(point_.data());
+      outcome.numbers = take_means(request.targets);
     } else if (!find_spreads(request, outcome.numbers)) {
       return std::nullopt;
     }
@@ -87,6 +83,15 @@ class FieldPosterior {
     std::ranges::transform(density_.values, density_.roles, point.begin(),
                            [](double x, Role role) { return role == Role::observed ? x : 0; });
     return point;
+  }
+
+  Buffer<double> take_means(const VarRanges& targets) {
+    if (targets.size() == 1 && targets[0].count == point_.size()) return std::move(point_);
+    Buffer<double> means(count_variables(targets));
+    double* out = means.data();
+    for (const VarRange range : targets)
+      out = std::copy_n(point_.data() + range.first, range.count, out);
+    return means;
   }
 
   bool prepare() {

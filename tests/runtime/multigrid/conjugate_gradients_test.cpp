@@ -76,10 +76,7 @@ Solved iterated(const Stencil& field, const Context& context = {}) {
 }
 
 // Returns the iterations that it took.
-std::size_t check_against_cholesky(const Recipe& recipe) {
-  CAPTURE(recipe.rows, recipe.cols, recipe.layers, recipe.connect, recipe.wraps_rows,
-          recipe.wraps_cols, recipe.contrast, recipe.cut, recipe.seen);
-  const Stencil field = random_field(recipe, Random(recipe.rows));
+std::size_t check_field(const Stencil& field) {
   const SymmetricMatrix matrix = listed(field);
   Cholesky cholesky(matrix, {});
   REQUIRE(cholesky.factor(matrix.values));
@@ -94,6 +91,12 @@ std::size_t check_against_cholesky(const Recipe& recipe) {
   }
   CHECK(error <= 2e-9 * size);
   return found.iterations;
+}
+
+std::size_t check_against_cholesky(const Recipe& recipe) {
+  CAPTURE(recipe.rows, recipe.cols, recipe.layers, recipe.connect, recipe.wraps_rows,
+          recipe.wraps_cols, recipe.contrast, recipe.cut, recipe.seen);
+  return check_field(random_field(recipe, Random(recipe.rows)));
 }
 
 bool is_accepted(const Stencil& field, std::span<const double> shift = {}) {
@@ -111,6 +114,17 @@ TEST_CASE("a multigrid needs few iterations for any shape, neighbourhood and sea
                                     .wraps_rows = (kind & 1) != 0,
                                     .wraps_cols = (kind & 2) != 0,
                                     .seen = 0.002}) <= 14);
+    }
+  }
+}
+
+TEST_CASE("couplings that are alike in all rows but one are not taken for alike in all") {
+  for (const int row : {0, 17, 35, 36}) {
+    for (const bool wraps : {false, true}) {
+      Stencil field = random_field({.connect = 8, .wraps_rows = wraps}, Random(1));
+      for (std::size_t k = 1; k < Stencil::kSteps.size(); ++k)
+        field.at(0, 0, k)[row * field.cols + 20] /= 2;
+      check_field(field);
     }
   }
 }
