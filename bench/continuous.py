@@ -168,13 +168,13 @@ def posterior(program: Path, folder: Path, name: str, rows: int) -> None:
     targets, groups = listed.split(), rows // 10
     x, g = RANDOM.normal(size=rows), np.arange(rows) % groups
     score = RANDOM.normal(0.5, 1, groups)[g] + 0.7 * x
-    y = score + RANDOM.normal(size=rows)
+    y: np.ndarray = score + RANDOM.normal(size=rows)
     if name.startswith("logistic"):
         y = 1.0 * (score > RANDOM.logistic(size=rows))
     elif "mixture" in name:
         y = x + 3 * (RANDOM.random(rows) < 0.3)
     np.savetxt(folder / "d.csv", np.c_[x, g, y], "%.10g", ",", header="x,g,y", comments="")
-    columns = {"x": x, "g": g, "y": y, "N": [rows], "K": [groups]}
+    columns: dict[str, Any] = {"x": x, "g": g, "y": y, "N": [rows], "K": [groups]}
     lines = (f"{key} <- c({', '.join(map(str, values))})\n" for key, values in columns.items())
     (folder / "d.R").write_text("".join(lines))
     theirs, wanted = min(

@@ -110,7 +110,7 @@ plate i in 0..9 { label[i] ~ share; y[i] ~ Normal(shift + 3 * label[i], scale) }
 class Calibration(CommandTest):
     def distances(self, model, simulate):
         chance = random.Random(1)
-        found = {}
+        found: dict[str, list[float]] = {}
         for seed in range(ROUNDS):
             truth, data = simulate(chance)
             self.write("m.sep", f"{model}observe y = {json.dumps(data)}\n")

@@ -22,9 +22,10 @@ observe y = t.y
 
 def whiten(covariance, vector):
     """L^-1 vector and ln det L, where L L' is the covariance."""
-    factor, white = [], []
+    factor: list[list[float]] = []
+    white: list[float] = []
     for i, row in enumerate(covariance):
-        own = []
+        own: list[float] = []
         for j in range(i):
             own.append((row[j] - dot(own, factor[j])) / factor[j][j])
         pivot = math.sqrt(row[i] - dot(own, own))
@@ -125,7 +126,7 @@ class Series(HiddenTest):
         self.assert_peak(got, of_walk(ys), log_prior=lambda d, _: 4 * math.log(d) - 2 * d)
 
     def test_an_autoregression_far_from_0(self):
-        draws, x, ys = random.Random(2), 0, []
+        draws, x, ys = random.Random(2), 0.0, []
         for _ in range(50):
             x = 0.8 * x + draws.gauss(0, 1)
             ys.append(1e4 + x + draws.gauss(0, 0.7))

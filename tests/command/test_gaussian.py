@@ -53,7 +53,7 @@ class Dense:
         self.log_z += math.log(2 * math.pi) / 2
 
     def moments(self, name: str) -> tuple[float, float]:
-        return float(self.mean[name]), math.sqrt(max(self.cov[name][name], 0))
+        return float(self.mean[name]), math.sqrt(max(float(self.cov[name][name]), 0.0))
 
 
 def spelt(form: Form, offset: float = 0) -> str:
@@ -91,7 +91,8 @@ class Networks(GaussianTest):
     def network(self, rng: random.Random, scales: list[float]) -> tuple[str, Dense, list[str]]:
         """Some variables are defined, and some observed, at values that the model allows."""
         names = [f"v{k}" for k in range(rng.randint(3, 12))]
-        lines, dense, truth = [f"var {', '.join(names)} : real"], Dense(), {}
+        lines, dense = [f"var {', '.join(names)} : real"], Dense()
+        truth: dict[str, float] = {}
         for k, name in enumerate(names):
             parents = rng.sample(names[:k], min(k, rng.randint(1, 3)))
             form = {v: rng.choice([1, 1, -1, 0.5, 2, -0.75]) for v in parents}
