@@ -17,7 +17,7 @@ constexpr std::size_t kMostFieldLayers = 4;
 
 // How many of the first `most`, at least one, count up by one.
 std::size_t run_length(const VarId* sites, std::size_t most) {
-  constexpr std::size_t kChunk = 16;
+  constexpr std::size_t kChunk = 64;
   if (most == 1 || sites[1] != sites[0] + 1) return 1;
   std::size_t length = 0;
   for (; length + kChunk <= most; length += kChunk) {
@@ -85,7 +85,7 @@ std::optional<FieldExpansion> FieldExpansion::of(std::span<const Terms* const> g
       std::fill_n(made.held_.begin() + first, range.count, false);
     }
   }
-  for (const Terms* terms : groups) made.add_group(*terms);
+  made.terms_.assign(groups.begin(), groups.end());
   return made;
 }
 
@@ -216,6 +216,7 @@ void FieldExpansion::cut_loose_held_sites() {
 
 std::optional<double> FieldExpansion::expand(const double* point) {
   constexpr std::size_t kStretch = 1U << 16;
+  while (groups_.size() < terms_.size()) add_group(*terms_[groups_.size()]);
   gradient_.assign(hessian_.size(), 0.0);
   for (Buffer<double>& array : hessian_.arrays) std::ranges::fill(array, 0.0);
   for (std::size_t layer = 0; layer < hessian_.layers; ++layer) entries(layer, layer, 0);
@@ -234,13 +235,6 @@ std::optional<double> FieldExpansion::expand(const double* point) {
   }
   if (!held_.empty()) cut_loose_held_sites();
   return energy;
-}
-
-double FieldExpansion::energy(const double* point) {
-  double sum = 0;
-  for (Group& group : groups_)
-    group.tape.run(point, [&] { sum += group.tape.sum(group.outputs.size()); });
-  return sum;
 }
 
 sparse::Stencil FieldExpansion::take_hessian() {

@@ -25,7 +25,8 @@ class FieldExpansion {
   // Returns the energy, which may be infinite or NaN; or no value if two unknowns meet that are not
   // neighbours.
   std::optional<double> expand(const double* point);
-  double energy(const double* point);
+  // Frees the tapes, with their copies of the data, until the next `expand`.
+  void drop_tapes() { groups_.clear(); }
   [[nodiscard]] std::span<double> gradient() { return gradient_; }
   [[nodiscard]] const sparse::Stencil& hessian() const { return hessian_; }
   // It leaves the shape.
@@ -69,6 +70,7 @@ class FieldExpansion {
   std::shared_ptr<formula::Builder> builder_ = std::make_shared<formula::Builder>();
   std::vector<VarId> firsts_;  // per layer
   std::vector<bool> held_;     // per row, or empty if none is
+  std::vector<const Terms*> terms_;
   std::vector<Group> groups_;
   Buffer<VarId> sites_;  // of the block in hand, column by column
   Buffer<double> gradient_;

@@ -189,7 +189,8 @@ std::vector<Product<double>> galerkin_products(const SplitStencil<double>& fine,
 Interpolation interpolation_of(const SplitStencil<double>& fine, std::size_t layer) {
   const ParityLayout& layout = fine.layout;
   Interpolation weights;
-  for (Buffer<float>& plane : weights) plane.assign(layout.plane, 0.0F);
+  // Those to the sides come last: most often they are freed with the coarse matrix that follows.
+  for (const int k : {0, 2, 4, 6, 8, 1, 3, 5, 7}) weights[k].assign(layout.plane, 0.0F);
   float* const own = weights_at(layout, weights, {0, 0}, {0, 0});
   layout.for_each({0, 0}, [own](std::size_t i) { own[i] = 1; });
   for (const Site colour : {Site{0, 1}, Site{1, 0}})

@@ -93,7 +93,9 @@ HWY_INLINE void for_each_image(const Krylov& part, std::size_t pitch, int begin,
 }  // namespace
 
 void float_pass(const Pass<float>& pass, std::size_t pitch, int begin, int end) {
+  if (pass.products.size() == 2) return run_pass<2>(pass, pitch, begin, end);
   if (pass.products.size() == 4) return run_pass<4>(pass, pitch, begin, end);
+  if (pass.products.size() == 8) return run_pass<8>(pass, pitch, begin, end);
   run_pass<-1>(pass, pitch, begin, end);
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/density/definitions.hpp"
+#include "runtime/density/energy.hpp"
 #include "runtime/density/field_expansion.hpp"
 #include "runtime/engines/gaussian/normal_summary.hpp"
 #include "runtime/engines/gaussian/rows.hpp"
@@ -65,7 +66,7 @@ class FieldPosterior {
     outcome.summary.exact = true;
     if (only_means) {
       if (request.kind == Request::Kind::map)
-        outcome.value = density_.constant + field_.energy(point_.data());
+        outcome.value = density_.constant + sum_at(density_.terms, point_, context_);
       outcome.numbers = take_means(request.targets);
     } else if (!find_spreads(request, outcome.numbers)) {
       return std::nullopt;
@@ -97,6 +98,7 @@ class FieldPosterior {
   bool prepare() {
     const std::optional<double> energy = field_.expand(origin().data());
     if (!energy || !std::isfinite(*energy)) return false;
+    field_.drop_tapes();
     solver_ = sparse::ConjugateGradients::of(field_.take_hessian(), {}, context_);
     if (solver_ && solver_->certify()) return true;
     solver_.reset();
