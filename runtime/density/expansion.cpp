@@ -14,6 +14,7 @@ namespace {
 // A linear part with more columns is differentiated as one: the Hessian of f(c' x) is f'' c c',
 // which takes k formulas and not k^2.
 constexpr int kWidestWrittenOut = 8;
+constexpr std::size_t kEntriesInBatch = 256;
 
 // The unknown in each instance, or `held`. No value if there is none.
 std::optional<IndexColumn> unknowns_in(const IndexColumn& column, std::size_t count,
@@ -109,21 +110,45 @@ struct Expansion::Group {
     return varies(unknowns[at.row]) || varies(unknowns[at.column]) ? count : 1;
   }
 
+  // Calls take(first instance, batch) with the two unknowns of the instances [begin, end).
+  template <class Take>
+  void for_each_batch(const Cell& at, std::size_t begin, std::size_t end, Take take) const {
+    const IndexColumn a = unknowns[at.row].value_or(IndexColumn());
+    const IndexColumn b = unknowns[at.column].value_or(IndexColumn());
+    std::array<std::array<VarId, kEntriesInBatch>, 2> ends;
+    for (; begin < end; begin += kEntriesInBatch) {
+      const std::size_t some = std::min(kEntriesInBatch, end - begin);
+      a.read(begin, {ends[0].data(), some});
+      b.read(begin, {ends[1].data(), some});
+      take(begin, sparse::Batch{{ends[0].data(), some}, ends[1].data()});
+    }
+  }
+
   // Calls visit(i, lesser, greater) with the two unknowns of each instance i that differs.
   template <class Visit>
   void for_each_pair(const Cell& at, Visit visit) const {
-    const IndexColumn a = unknowns[at.row].value_or(IndexColumn());
-    const IndexColumn b = unknowns[at.column].value_or(IndexColumn());
-    const std::size_t size = pair_count(at);
-    constexpr std::size_t kBatch = 256;
-    std::array<std::array<VarId, kBatch>, 2> ends;
-    for (std::size_t begin = 0; begin < size; begin += kBatch) {
-      const std::size_t some = std::min(kBatch, size - begin);
-      a.read(begin, {ends[0].data(), some});
-      b.read(begin, {ends[1].data(), some});
-      for (std::size_t i = 0; i < some; ++i)
-        visit(begin + i, std::min(ends[0][i], ends[1][i]), std::max(ends[0][i], ends[1][i]));
-    }
+    for_each_batch(at, 0, pair_count(at), [&](std::size_t begin, const sparse::Batch& batch) {
+      for (std::size_t i = 0; i < batch.rows.size(); ++i) {
+        visit(begin + i, std::min(batch.rows[i], batch.columns[i]),
+              std::max(batch.rows[i], batch.columns[i]));
+      }
+    });
+  }
+
+  // Hands on value_of(i) for each instance i of the tape's block, or their sum() if they all have
+  // the same two unknowns.
+  template <class Value, class Sum>
+  void hand_on(const Cell& at, const Tape& tape, sparse::TakeBatch take, Value value_of,
+               Sum sum) const {
+    const bool summed = pair_count(at) == 1;
+    const std::size_t end = tape.begin() + (summed ? 1 : tape.size());
+    std::array<double, kEntriesInBatch> values;
+    for_each_batch(at, tape.begin(), end, [&](std::size_t begin, sparse::Batch batch) {
+      for (std::size_t i = 0; i < batch.rows.size(); ++i)
+        values[i] = summed ? sum() : value_of(begin - tape.begin() + i);
+      batch.values = values.data();
+      take(batch);
+    });
   }
 
  private:
@@ -211,8 +236,8 @@ struct Expansion::Plan {
 };
 
 Expansion::Expansion(std::span<const Terms* const> groups, std::span<const VarId> unknowns,
-                     VarId variables, const Context& context)
-    : gradient_(unknowns.size() + 1), diagonal_(unknowns.size() + 1) {
+                     VarId variables, const Context& context, bool stores_hessian)
+    : gradient_(unknowns.size() + 1) {
   const auto size = static_cast<Index>(unknowns.size());
   Buffer<Index> numbers(variables, size);
   for (Index i = 0; i < size; ++i) numbers[unknowns[i]] = i;
@@ -225,19 +250,38 @@ Expansion::Expansion(std::span<const Terms* const> groups, std::span<const VarId
     for (const Group::OuterRow& row : group.outer_rows)
       plan->work += static_cast<double>(row.slopes_and_cells.size()) * (5 + count / 4);
   }
-  hessian_ = plan->lay_out(size, context);
-  hessian_.values.assign(hessian_.rows.size() + 1, 0.0);
-  hessian_.values.pop_back();
   plan->work += size;
   plan_ = plan;
+  if (stores_hessian) store_hessian(context);
+}
+
+void Expansion::store_hessian(const Context& context) {
+  hessian_ = plan_->lay_out(static_cast<Index>(gradient().size()), context);
+  hessian_.values.assign(hessian_.rows.size() + 1, 0.0);
+  hessian_.values.pop_back();
+}
+
+void Expansion::list_entries(sparse::TakeBatch take) const {
+  for (const Group& group : plan_->groups) {
+    for (const Group::Cell& cell : group.cells) {
+      if (cell.row == cell.column) continue;
+      group.for_each_batch(cell, 0, group.pair_count(cell),
+                           [&](std::size_t, const sparse::Batch& batch) { take(batch); });
+    }
+  }
+}
+
+Buffer<double> Expansion::take_diagonal() {
+  diagonal_.pop_back();
+  return std::exchange(diagonal_, {});
 }
 
 double Expansion::work() const { return plan_->work; }
 
-double Expansion::run(const double* point, bool with_hessian) {
+double Expansion::run(const double* point, bool with_hessian, const sparse::TakeBatch* take) {
   std::ranges::fill(gradient_, 0.0);
   if (with_hessian) {
-    std::ranges::fill(diagonal_, 0.0);
+    diagonal_.assign(gradient_.size(), 0.0);
     hessian_.values.assign(hessian_.rows.size() + 1, 0.0);
   }
   double energy = 0;
@@ -250,7 +294,7 @@ double Expansion::run(const double* point, bool with_hessian) {
         if (const std::optional<IndexColumn>& column = group.unknowns[slope.column])
           tape.scatter(slope.output, *column, gradient_.data());
       }
-      if (with_hessian) add_curvatures(group, tape);
+      if (with_hessian) add_curvatures(group, tape, take);
     });
   }
   if (with_hessian) {
@@ -260,12 +304,24 @@ double Expansion::run(const double* point, bool with_hessian) {
   return energy;
 }
 
-void Expansion::add_curvatures(const Group& group, Tape& tape) {
+void Expansion::add_curvatures(const Group& group, Tape& tape, const sparse::TakeBatch* take) {
+  const auto is_handed_on = [&](const Group::Cell& cell) {
+    return take != nullptr && cell.row != cell.column;
+  };
   const auto sums_of = [&](const Group::Cell& cell) {
     return cell.row == cell.column ? diagonal_.data() : hessian_.values.data();
   };
-  for (const auto& [output, c] : group.curvatures)
-    tape.scatter(output, group.cells[c].places, sums_of(group.cells[c]));
+  for (const auto& [output, c] : group.curvatures) {
+    const Group::Cell& cell = group.cells[c];
+    if (!is_handed_on(cell)) {
+      tape.scatter(output, cell.places, sums_of(cell));
+      continue;
+    }
+    const formula::Lanes values = tape[output];
+    group.hand_on(
+        cell, tape, *take, [&](std::size_t i) { return values[i]; },
+        [&, k = output] { return tape.sum(k); });
+  }
   const std::size_t size = tape.size();
   for (const Group::OuterRow& row : group.outer_rows) {
     const formula::Lanes curvature = tape[row.curvature];
@@ -277,6 +333,12 @@ void Expansion::add_curvatures(const Group& group, Tape& tape) {
       const IndexColumn& places = group.cells[c].places;
       double* const sums = sums_of(group.cells[c]);
       const formula::Lanes other = tape[output];
+      if (is_handed_on(group.cells[c])) {
+        group.hand_on(
+            group.cells[c], tape, *take, [&](std::size_t i) { return products_[i] * other[i]; },
+            [&] { return dot_of_block(products_.data(), other, size); });
+        continue;
+      }
       if (is_single(places)) {
         sums[places.first] += dot_of_block(products_.data(), other, size);
         continue;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kRoundingOfPivot = 0x1p-49;  // as a share of its diagonal entry
 constexpr Index kMostWaiting = 16;
+constexpr double kCheapWork = 6;  // per entry of the matrix
 constexpr double kImpliedConstraint = -1e-9;
 
 // Each constraint comes right after its variables. Every leading block is then regular, and so no
@@ -17,7 +18,7 @@ constexpr double kImpliedConstraint = -1e-9;
 Buffer<Index> positions_of(std::span<const Index> order, const SymmetricMatrix& pattern,
                            std::span<const Index> anchors) {
   const auto variables = static_cast<Index>(order.size());
-  Buffer<Index> positions(pattern.size(), 0);
+  Buffer<Index> positions(variables + anchors.size(), 0);
   for (Index k = 0; k < variables; ++k) positions[order[k]] = k;
   if (anchors.empty()) return positions;
   for (Index j = 0; j < variables; ++j) {
@@ -48,12 +49,13 @@ std::unique_ptr<Layout> cheapest_layout(const SymmetricMatrix& pattern,
   };
   // Finding another order would take longer.
   const auto is_cheap = [&](double each) { return best->work <= each * given; };
-  consider(skyline_layout(pattern,
-                          positions_of(interleaved_order(pattern, variables), pattern, anchors)));
-  if (is_cheap(6)) return best;
+  const std::span neighbours(pattern.rows.data(), variables == 0 ? 0 : pattern.starts[1]);
+  consider(skyline_layout(
+      pattern, positions_of(interleaved_order(neighbours, variables), pattern, anchors)));
+  if (is_cheap(kCheapWork)) return best;
   const Lists graph = graph_of(pattern, variables);
   consider(skyline_layout(pattern, positions_of(banded_order(graph), pattern, anchors)));
-  if (banded || is_cheap(12)) return best;
+  if (banded || is_cheap(2 * kCheapWork)) return best;
   Buffer<Index> positions = positions_of(minimum_degree_order(graph), pattern, anchors);
   consider(anchors.empty() ? supernodal_layout(pattern, graph, std::move(positions))
                            : supernodal_layout(pattern, graph_of(pattern, pattern.size()),
@@ -67,7 +69,6 @@ struct Cholesky::Plan {
   Context context;
   std::unique_ptr<Layout> layout;
   Buffer<Index> places;         // in the factor, of the matrix's entries
-  Buffer<Index> diagonal;       // the same, by position
   Buffer<double> pivot_bounds;  // of the constraints
   bool in_natural_order = false;
 
@@ -98,16 +99,34 @@ std::optional<Cholesky> Cholesky::for_doubled(const SymmetricMatrix& pattern,
   return Cholesky(std::move(layout), pattern, context, anchors);
 }
 
+std::optional<Cholesky> Cholesky::for_chain(Index size, EachBatch each_batch,
+                                            const Context& context) {
+  std::vector<Index> neighbours;  // of the first row
+  double given = size;
+  each_batch([&](const Batch& batch) {
+    given += static_cast<double>(batch.rows.size());
+    for (std::size_t k = 0; k < batch.rows.size(); ++k) {
+      if (std::min(batch.rows[k], batch.columns[k]) == 0)
+        neighbours.push_back(std::max(batch.rows[k], batch.columns[k]));
+    }
+  });
+  Buffer<Index> positions = positions_of(interleaved_order(neighbours, size), {}, {});
+  std::unique_ptr<Layout> layout = skyline_layout(each_batch, std::move(positions));
+  if (layout->work > kCheapWork * given) return std::nullopt;
+  return Cholesky(std::move(layout), {}, context, {});
+}
+
 Cholesky::Cholesky(std::unique_ptr<Layout> layout, const SymmetricMatrix& pattern,
                    const Context& context, std::span<const Index> anchors) {
   const auto plan = std::make_shared<Plan>();
   plan->context = context;
   plan->layout = std::move(layout);
   require_entries(plan->layout->entries + plan->layout->scratch, sizeof(double), context);
-  plan->places = plan->layout->prepare(pattern);
-  plan->diagonal.resize(pattern.size());
+  if (pattern.size() == plan->layout->positions.size())
+    plan->places = plan->layout->prepare(pattern);
+  plan->layout->diagonal.resize(plan->layout->positions.size());
   for (Index j = 0; j < pattern.size(); ++j)
-    plan->diagonal[plan->layout->positions[j]] = plan->places[pattern.starts[j]];
+    plan->layout->diagonal[plan->layout->positions[j]] = plan->places[pattern.starts[j]];
   for (const Index anchor : anchors) {
     plan->pivot_bounds.push_back(anchor == kNone ? kImpliedConstraint
                                                  : -std::numeric_limits<double>::min());
@@ -118,16 +137,16 @@ Cholesky::Cholesky(std::unique_ptr<Layout> layout, const SymmetricMatrix& patter
 
 double Cholesky::work() const { return 20 + plan_->layout->work; }
 double Cholesky::solve_work() const {
-  return 10 + plan_->layout->entries + 6 * static_cast<double>(plan_->diagonal.size());
+  return 10 + plan_->layout->entries + 6 * static_cast<double>(plan_->layout->diagonal.size());
 }
 std::string_view Cholesky::method() const { return plan_->layout->name(); }
 
 void Cholesky::bound_pivots(double rounding) {
   const Plan& plan = *plan_;
-  const std::size_t size = plan.diagonal.size();
+  const std::size_t size = plan.layout->diagonal.size();
   reciprocals_.resize(size);
   for (std::size_t k = 0; k < size; ++k) {
-    const double bound = rounding * factor_[plan.diagonal[k]];
+    const double bound = rounding * factor_[plan.layout->diagonal[k]];
     reciprocals_[k] = bound > 0 ? bound : 0;
   }
   for (std::size_t row = size - plan.pivot_bounds.size(); const double bound : plan.pivot_bounds)
@@ -138,8 +157,23 @@ bool Cholesky::factor(std::span<const double> values, std::span<const double> sh
   const Plan& plan = *plan_;
   factor_.assign(static_cast<std::size_t>(plan.layout->entries), 0.0);
   for (std::size_t e = 0; e < plan.places.size(); ++e) factor_[plan.places[e]] = values[e];
-  for (std::size_t i = 0; i < shift.size(); ++i)
-    factor_[plan.diagonal[plan.layout->positions[i]]] += shift[i];
+  return factor_assembled(shift);
+}
+
+void Cholesky::assemble(EachBatch each_batch) {
+  const Layout& layout = *plan_->layout;
+  factor_.assign(static_cast<std::size_t>(layout.entries), 0.0);
+  each_batch([&](const Batch& batch) {
+    for_each_placed(batch, layout.positions, [&](std::size_t k, Index i, Index j) {
+      factor_[layout.diagonal[i] - (i - j)] += batch.values[k];
+    });
+  });
+}
+
+bool Cholesky::factor_assembled(std::span<const double> diagonal) {
+  const Plan& plan = *plan_;
+  for (std::size_t i = 0; i < diagonal.size(); ++i)
+    factor_[plan.layout->diagonal[plan.layout->positions[i]]] += diagonal[i];
   bound_pivots(kRoundingOfPivot);
   Pivots pivots{reciprocals_.data()};
   plan.layout->eliminate(factor_.data(), pivots, plan.context);
@@ -209,12 +243,27 @@ Buffer<double> Cholesky::selected_inverse() {
   return selected;
 }
 
-Buffer<double> Cholesky::inverse_diagonal() {
-  const Buffer<double> entries = inverse();
-  Buffer<double> diagonal(reciprocals_.size());
+void Cholesky::read_diagonal(std::span<const double> entries, Buffer<double>& diagonal) const {
+  const Layout& layout = *plan_->layout;
+  diagonal.resize(layout.positions.size());
   for (std::size_t i = 0; i < diagonal.size(); ++i)
-    diagonal[i] = entries[plan_->diagonal[plan_->layout->positions[i]]];
+    diagonal[i] = entries[layout.diagonal[layout.positions[i]]];
+}
+
+Buffer<double> Cholesky::inverse_diagonal() const& {
+  Buffer<double> diagonal;
+  read_diagonal(inverse(), diagonal);
   return diagonal;
+}
+
+Buffer<double> Cholesky::inverse_diagonal() && {
+  const Plan& plan = *plan_;
+  plan.context.require_memory(plan.layout->scratch * sizeof(double),
+                              "the variances of the hidden numbers");
+  Buffer<double> entries = std::move(factor_);
+  plan.layout->invert(entries.data(), reciprocals_.data(), plan.context);
+  read_diagonal(entries, reciprocals_);
+  return std::move(reciprocals_);
 }
 
 Buffer<double> Cholesky::failed_direction() const {

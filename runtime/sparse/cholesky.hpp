@@ -26,12 +26,19 @@ class Cholesky {
   // One that can `factor_doubled`, unless that would pass the memory limit or `most_work`.
   static std::optional<Cholesky> for_doubled(const SymmetricMatrix& pattern, const Context& context,
                                              std::span<const Index> anchors, double most_work);
+  // For a matrix that is never stored, but added straight to the factor; no value unless its rows
+  // are short in an order that is plain to see. It has no `factor` and no `selected_inverse`.
+  static std::optional<Cholesky> for_chain(Index size, EachBatch each_batch,
+                                           const Context& context);
 
   // Of a factorization, in about nanoseconds.
   [[nodiscard]] double work() const;
   // False unless the matrix, with `shift` added to its diagonal, is positive definite by more than
   // rounding. `shift` is empty or has a number per row.
   [[nodiscard]] bool factor(std::span<const double> values, std::span<const double> shift = {});
+  // The same in two steps, for a chain.
+  void assemble(EachBatch each_batch);
+  [[nodiscard]] bool factor_assembled(std::span<const double> diagonal);
   // With twice the digits, for a matrix that is singular to a double. Only L and D are rounded.
   [[nodiscard]] bool factor_doubled(std::span<const Doubled> values);
 
@@ -42,7 +49,8 @@ class Cholesky {
   [[nodiscard]] double log_determinant() const;  // of its absolute value
   // The entries of A^-1 where A has entries, in the order of its values.
   [[nodiscard]] Buffer<double> selected_inverse();
-  [[nodiscard]] Buffer<double> inverse_diagonal();
+  [[nodiscard]] Buffer<double> inverse_diagonal() const&;
+  [[nodiscard]] Buffer<double> inverse_diagonal() &&;  // in the factor's own memory
 
   // After `factor` has failed: a direction d in which d' A d is not positive.
   [[nodiscard]] Buffer<double> failed_direction() const;
@@ -58,6 +66,7 @@ class Cholesky {
   Cholesky(std::unique_ptr<Layout> layout, const SymmetricMatrix& pattern, const Context& context,
            std::span<const Index> anchors);
   [[nodiscard]] Buffer<double> inverse() const;  // laid out as the factor is
+  void read_diagonal(std::span<const double> entries, Buffer<double>& diagonal) const;
   void bound_pivots(double rounding);
 
   std::shared_ptr<const Plan> plan_;

@@ -53,12 +53,13 @@ class Layout {
   virtual ~Layout() = default;
 
   Buffer<Index> positions;  // of each row of the matrix
+  Buffer<Index> diagonal;   // where its entries are stored, by position
   double entries = 0;
   double scratch = 0;  // doubles
   double work = 0;     // of `eliminate`, in about nanoseconds
 
   [[nodiscard]] virtual std::string_view name() const = 0;
-  // Where each entry of the matrix is stored.
+  // Where each entry of the matrix is stored. A skyline has entry (i, j) at diagonal[i] - (i - j).
   virtual Buffer<Index> prepare(const SymmetricMatrix& pattern) = 0;
 
   // The matrix becomes L, whose diagonal of ones is implied.
@@ -77,6 +78,18 @@ class Layout {
 
 // Each row from its first entry to the diagonal: for chains, arrows and small blocks.
 std::unique_ptr<Layout> skyline_layout(const SymmetricMatrix& pattern, Buffer<Index> positions);
+// The same, which needs no `prepare`.
+std::unique_ptr<Layout> skyline_layout(EachBatch each_batch, Buffer<Index> positions);
+// Calls visit(k, i, j) with the positions i > j of each entry k that counts.
+template <class Visit>
+void for_each_placed(const Batch& batch, std::span<const Index> positions, Visit visit) {
+  for (std::size_t k = 0; k < batch.rows.size(); ++k) {
+    if (std::max(batch.rows[k], batch.columns[k]) >= positions.size()) continue;
+    const Index a = positions[batch.rows[k]];
+    const Index b = positions[batch.columns[k]];
+    visit(k, std::max(a, b), std::min(a, b));
+  }
+}
 // Dense panels along the elimination tree: for all else. `graph` is that of the whole pattern.
 std::unique_ptr<Layout> supernodal_layout(const SymmetricMatrix& pattern, const Lists& graph,
                                           Buffer<Index> positions);

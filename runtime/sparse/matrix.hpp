@@ -1,7 +1,10 @@
 #pragma once
 
+#include <span>
+
 #include "runtime/support/buffer.hpp"
 #include "runtime/support/context.hpp"
+#include "runtime/support/function_ref.hpp"
 #include "runtime/support/lists.hpp"
 
 namespace sepset::sparse {
@@ -26,6 +29,16 @@ struct SymmetricMatrix {
     return at;
   }
 };
+
+// Some entries off the diagonal of a symmetric matrix that is not stored, in either triangle. Those
+// that repeat add up, and those with an index past the last row do not count.
+struct Batch {
+  std::span<const Index> rows;
+  const Index* columns;
+  const double* values = nullptr;
+};
+using TakeBatch = FunctionRef<void(const Batch&)>;
+using EachBatch = FunctionRef<void(TakeBatch)>;
 
 // Sorts each column's rows, and drops their repeats.
 void tidy_columns(SymmetricMatrix& pattern);

@@ -25,14 +25,13 @@ Lists graph_of(const SymmetricMatrix& pattern, Index size) {
           }};
 }
 
-Buffer<Index> interleaved_order(const SymmetricMatrix& pattern, Index size) {
+Buffer<Index> interleaved_order(std::span<const Index> neighbours, Index size) {
   constexpr Index kMostArrays = 16;
   constexpr Index kShortestArray = 64;
   Index length = size;
-  for (Index e = size == 0 ? 0 : pattern.starts[1]; e-- > 0;) {
-    const Index row = pattern.rows[e];
+  for (const Index row : neighbours) {
     if (row >= std::max(kShortestArray, size / kMostArrays) && row + kShortestArray <= size)
-      length = row;
+      length = std::min(length, row);
   }
   Buffer<Index> order(size);
   for (Index step = 0, next = 0; step < length; ++step) {

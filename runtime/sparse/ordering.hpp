@@ -8,9 +8,9 @@ namespace sepset::sparse {
 // The neighbours of each of the first `size` rows, among these.
 Lists graph_of(const SymmetricMatrix& pattern, Index size);
 
-// Of the first `size` rows. Their own order; but where the first one's neighbours suggest a few
-// long arrays side by side, as position[T] and speed[T] are, these take turns.
-Buffer<Index> interleaved_order(const SymmetricMatrix& pattern, Index size);
+// Of `size` rows. Their own order; but where the first one's neighbours suggest a few long arrays
+// side by side, as position[T] and speed[T] are, these take turns.
+Buffer<Index> interleaved_order(std::span<const Index> neighbours, Index size);
 
 // Reverse Cuthill-McKee, with the hubs last: it keeps the rows of a chain short.
 Buffer<Index> banded_order(const Lists& graph);

@@ -24,20 +24,38 @@ template <class Real>
   return start;
 }
 
+template <class Visit>
+void for_each_entry(const SymmetricMatrix& pattern, std::span<const Index> positions, Visit visit) {
+  for (Index column = 0; column < pattern.size(); ++column) {
+    const Index a = positions[column];
+    for (Index e = pattern.starts[column]; e < pattern.starts[column + 1]; ++e) {
+      const Index b = positions[pattern.rows[e]];
+      visit(e, std::max(a, b), std::min(a, b));
+    }
+  }
+}
+
 class Skyline final : public Layout {
  public:
-  Skyline(const SymmetricMatrix& pattern, Buffer<Index> order)
-      : size_(pattern.size()), firsts_(size_) {
+  // each_entry(positions, visit) calls visit(_, i, j) for the entries, by their positions.
+  template <class EachEntry>
+  Skyline(Buffer<Index> order, EachEntry each_entry)
+      : size_(static_cast<Index>(order.size())), firsts_(size_) {
     positions = std::move(order);
     std::iota(firsts_.begin(), firsts_.end(), 0);
-    for_each_entry(pattern, [&](Index, Index i, Index j) { firsts_[i] = std::min(firsts_[i], j); });
-    Buffer<Index> opened(size_, 0);
-    for (const Index first : firsts_) ++opened[first];
+    each_entry(positions,
+               [&](std::size_t, Index i, Index j) { firsts_[i] = std::min(firsts_[i], j); });
+    // First it counts the rows that open in each column.
+    diagonal.assign(size_, 0);
+    for (const Index first : firsts_) ++diagonal[first];
+    Index stored = 0;         // wraps only in a layout that is refused
     std::int64_t height = 0;  // of a column, with its diagonal
     std::int64_t heights = 0;
     double squares = 0;
     for (Index j = 0; j < size_; ++j, --height) {
-      height += opened[j];
+      height += diagonal[j];
+      stored += j - firsts_[j];
+      diagonal[j] = stored++;
       heights += height;
       tallest_ = std::max(tallest_, height);
       squares += static_cast<double>(height) * static_cast<double>(height);
@@ -49,13 +67,8 @@ class Skyline final : public Layout {
   [[nodiscard]] std::string_view name() const override { return "banded"; }
 
   Buffer<Index> prepare(const SymmetricMatrix& pattern) override {
-    bases_.resize(size_);
-    for (Index i = 0, start = 0; i < size_; ++i) {
-      bases_[i] = start - firsts_[i];
-      start += i - firsts_[i] + 1;
-    }
     Buffer<Index> places(pattern.rows.size());
-    for_each_entry(pattern, [&](Index e, Index i, Index j) { places[e] = bases_[i] + j; });
+    for_each_entry(pattern, positions, [&](Index e, Index i, Index j) { places[e] = base(i) + j; });
     return places;
   }
 
@@ -65,7 +78,7 @@ class Skyline final : public Layout {
 
   void eliminate_doubled(Doubled* matrix, Pivots& pivots, const Context& context) const override {
     eliminate_rows(matrix, pivots, context, [&](Index j) {
-      return pivots.reciprocals[j] == 0 ? 0 : 1 / matrix[bases_[j] + j];
+      return pivots.reciprocals[j] == 0 ? 0 : 1 / matrix[diagonal[j]];
     });
   }
 
@@ -73,7 +86,7 @@ class Skyline final : public Layout {
   void forward(const double* factor, double* x) const override {
     double last = 0;
     for (Index i = 0; i < size_; ++i) {
-      const double* const row = factor + bases_[i];
+      const double* const row = factor + base(i);
       const Index first = firsts_[i];
       x[i] = last = first == i
                         ? x[i]
@@ -84,7 +97,7 @@ class Skyline final : public Layout {
   void backward(const double* factor, double* x) const override {
     double share = 0;  // of the row below
     for (Index i = size_; i-- > 0;) {
-      const double* const row = factor + bases_[i];
+      const double* const row = factor + base(i);
       const double known = x[i] -= share;
       const std::size_t first = firsts_[i];
       share = 0;
@@ -119,15 +132,15 @@ class Skyline final : public Layout {
         }
         a.inverse = -sum;
       }
-      double diagonal = reciprocals[j];
+      double own = reciprocals[j];
       std::size_t kept = 0;
       for (const Below& a : column) {
-        diagonal -= a.factor * a.inverse;
+        own -= a.factor * a.inverse;
         a.entries[j] = a.inverse;
         if (firsts_[a.row] < j) column[kept++] = a;
       }
-      factor[bases_[j] + j] = diagonal;
-      if (firsts_[j] < j) rows[kept++] = {j, factor + bases_[j], 0, 0};
+      factor[diagonal[j]] = own;
+      if (firsts_[j] < j) rows[kept++] = {j, factor + base(j), 0, 0};
       column = {rows.data(), kept};
     }
   }
@@ -137,13 +150,13 @@ class Skyline final : public Layout {
   void eliminate_rows(Real* matrix, Pivots& pivots, const Context& context,
                       Reciprocal reciprocal) const {
     for (Index i = 0; i < size_; ++i) {
-      Real* const row = matrix + bases_[i];
+      Real* const row = matrix + base(i);
       const Index first = firsts_[i];
       if ((i + 1) % kRowsBetweenStops == 0 || i - first > kRowsBetweenStops / 8)
         context.throw_if_stopped();
       for (Index j = first + 1; j < i; ++j) {
         const Index from = std::max(first, firsts_[j]);
-        row[j] = less_dot(row[j], row + from, matrix + bases_[j] + from, j - from);
+        row[j] = less_dot(row[j], row + from, matrix + base(j) + from, j - from);
       }
       Real pivot = row[i];
       const auto scale = [&](Index k) {
@@ -157,27 +170,27 @@ class Skyline final : public Layout {
     }
   }
 
-  template <class Visit>
-  void for_each_entry(const SymmetricMatrix& pattern, Visit visit) const {
-    for (Index column = 0; column < size_; ++column) {
-      const Index a = positions[column];
-      for (Index e = pattern.starts[column]; e < pattern.starts[column + 1]; ++e) {
-        const Index b = positions[pattern.rows[e]];
-        visit(e, std::max(a, b), std::min(a, b));
-      }
-    }
-  }
+  // Entry (i, j) is at base(i) + j.
+  [[nodiscard]] Index base(Index i) const { return diagonal[i] - i; }
 
   Index size_;
   std::int64_t tallest_ = 0;
   Buffer<Index> firsts_;  // each row's first column
-  Buffer<Index> bases_;   // entry (i, j) is at bases_[i] + j
 };
 
 }  // namespace
 
 std::unique_ptr<Layout> skyline_layout(const SymmetricMatrix& pattern, Buffer<Index> positions) {
-  return std::make_unique<Skyline>(pattern, std::move(positions));
+  return std::make_unique<Skyline>(
+      std::move(positions),
+      [&](std::span<const Index> at, auto visit) { for_each_entry(pattern, at, visit); });
+}
+
+std::unique_ptr<Layout> skyline_layout(EachBatch each_batch, Buffer<Index> positions) {
+  return std::make_unique<Skyline>(
+      std::move(positions), [&](std::span<const Index> at, auto visit) {
+        each_batch([&](const Batch& batch) { for_each_placed(batch, at, visit); });
+      });
 }
 
 }  // namespace sepset::sparse

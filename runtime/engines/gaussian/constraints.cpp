@@ -10,7 +10,7 @@ namespace sepset::continuous::gaussian {
 
 Constraints::Constraints(const LinearRows& all, std::span<const Index> chosen,
                          std::span<const VarId> unknowns, std::span<const double> point,
-                         const sparse::SymmetricMatrix& precision)
+                         std::span<const double> diagonal)
     : unknown_count(static_cast<Index>(unknowns.size())) {
   constexpr std::size_t kInPartialSum = 8;
   if (chosen.empty()) return;
@@ -42,8 +42,7 @@ Constraints::Constraints(const LinearRows& all, std::span<const Index> chosen,
     add_row(std::span(row).subspan(next), value, size, all.children[r]);
   }
   Buffer<double> precisions(unknown_count);
-  for (Index j = 0; j < unknown_count; ++j)
-    precisions[j] = std::abs(precision.values[precision.starts[j]]);
+  for (Index j = 0; j < unknown_count; ++j) precisions[j] = std::abs(diagonal[j]);
   precisions.insert(precisions.end(), helpers.begin(), helpers.end());
   scale(precisions);
   find_anchors(std::move(precisions));

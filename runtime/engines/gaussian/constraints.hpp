@@ -3,17 +3,16 @@
 #include <span>
 
 #include "runtime/engines/gaussian/rows.hpp"
-#include "runtime/sparse/matrix.hpp"
 
 namespace sepset::continuous::gaussian {
 
 // Linear rows as C x = d, ready for sparse::Cholesky. x has the unknowns and then some helpers: the
 // noise of each row that has one, and partial sums, which keep the rows short.
 struct Constraints {
-  // Of the `chosen` rows. What is no unknown has its value in `point`. `precision` is that of the
-  // unknowns.
+  // Of the `chosen` rows. What is no unknown has its value in `point`. `diagonal` is that of the
+  // unknowns' precision.
   Constraints(const LinearRows& all, std::span<const Index> chosen, std::span<const VarId> unknowns,
-              std::span<const double> point, const sparse::SymmetricMatrix& precision);
+              std::span<const double> point, std::span<const double> diagonal);
 
   Index unknown_count;
   Buffer<double> helpers;  // the precision of each: 1 or 0

@@ -116,10 +116,11 @@ class Answerer {
     return found;
   }
 
-  Buffer<double> variances_and_atoms(VarRanges wanted) {
+  Buffer<double> variances_and_atoms(VarRanges wanted, bool last) {
     const VarId first = density_.variable_count();
     if (steps_.end() > first) wanted.push_back({first, steps_.end() - first});
-    Buffer<double> variances = wanted.empty() ? Buffer<double>() : posterior_.variances(wanted);
+    Buffer<double> variances =
+        wanted.empty() ? Buffer<double>() : posterior_.variances(wanted, last);
     steps_.find_atoms(posterior_, variances, context_);
     return variances;
   }
@@ -127,7 +128,11 @@ class Answerer {
   void summaries() {
     const bool whole = request_.kind == Kind::summary;
     const std::size_t width = whole ? kSummarySize : 1;
-    const Buffer<double> variances = variances_and_atoms(whole ? request_.targets : VarRanges());
+    bool covered = true;
+    for_each_variable(request_.targets,
+                      [&](VarId v) { covered = covered && posterior_.covers(v); });
+    const Buffer<double> variances =
+        variances_and_atoms(whole ? request_.targets : VarRanges(), covered);
     make_room(static_cast<double>(count_ * width));
     const std::span<const double> means = posterior_.means();
     VarRanges rest;
@@ -177,7 +182,7 @@ class Answerer {
   }
 
   void probabilities() {
-    variances_and_atoms({});
+    variances_and_atoms({}, false);
     VarRanges rest;
     for_each_variable(request_.targets, [&](VarId v) {
       if (!posterior_.covers(v) && steps_.atoms(v).empty()) append_variable(rest, v);

@@ -45,12 +45,15 @@ Posterior::Posterior(const Density& density, std::span<const Terms> extra, VarId
 void Posterior::order_downstream() {
   const auto first = static_cast<Index>(definitions_.size());
   if (rows_.size() == first) return;
-  rows_of_.assign(kinds_.size(), kNone);
-  for (Index r = first; r < rows_.size(); ++r) rows_of_[rows_.children[r]] = r;
+  rows_of_.resize(kinds_.size());
+  for (Index r = first; r < rows_.size(); ++r) {
+    rows_of_[rows_.children[r]] = r;
+    kinds_[rows_.children[r]] = Kind::unplaced;
+  }
   Lists above;
   for (Index r = 0; r < rows_.size(); above.close(), ++r) {
     for (const Multiple parent : rows_.parents[r]) {
-      if (rows_of_[parent.variable] != kNone) above.push(rows_of_[parent.variable]);
+      if (kinds_[parent.variable] == Kind::unplaced) above.push(rows_of_[parent.variable]);
     }
   }
   ranks_.resize(rows_.size());
@@ -134,7 +137,7 @@ void Posterior::solve_if_cheaper(Buffer<VarId>& wanted, std::span<const double> 
   wanted.clear();
 }
 
-Buffer<double> Posterior::variances(const VarRanges& wanted) {
+Buffer<double> Posterior::variances(const VarRanges& wanted, bool last) {
   Buffer<std::uint8_t> needed(kinds_.size(), 0);
   for (const VarRange range : wanted) std::fill_n(needed.begin() + range.first, range.count, 1);
   // A variance follows from that of an only parent.
@@ -144,6 +147,7 @@ Buffer<double> Posterior::variances(const VarRanges& wanted) {
   }
   Buffer<VarId> light;
   light.reserve(system_->unknowns().size());
+  Buffer<VarId> below;
   Buffer<VarId> heavy;  // below a long sum, which would spoil the sparsity
   for (const VarId v : system_->unknowns()) {
     if (needed[v] != 0) light.push_back(v);
@@ -163,26 +167,31 @@ Buffer<double> Posterior::variances(const VarRanges& wanted) {
     costs.push_back(std::min(cost, all_rows));
     is_heavy.push_back(below_sum);
     if (needed[rows_.children[r]] != 0 && rows_.parents[r].size() > 1)
-      (below_sum ? heavy : light).push_back(rows_.children[r]);
+      (below_sum ? heavy : below).push_back(rows_.children[r]);
   }
 
   Buffer<double> variances(kinds_.size(), 0.0);
   solve_if_cheaper(heavy, costs, variances);
-  light.insert(light.end(), heavy.begin(), heavy.end());
+  below.insert(below.end(), heavy.begin(), heavy.end());
+  // A short forecast need not make a second system of the whole chain.
+  if (!light.empty()) solve_if_cheaper(below, costs, variances);
+  light.insert(light.end(), below.begin(), below.end());
   solve_if_cheaper(light, costs, variances);
   if (!light.empty()) {
     std::vector<Index> chosen = ancestors_of(light);
     std::optional<System> joint;
     if (!chosen.empty()) {
+      if (last) system_.reset();
       Buffer<VarId> unknowns = unknowns_with(chosen);
       chosen.insert(chosen.begin(), definitions_.begin(), definitions_.end());
       accurate_ &= joint.emplace(density_, std::move(unknowns), rows_, chosen, means_, context_)
                        .is_accurate();
     }
     System& system = joint ? *joint : *system_;
-    const Buffer<double> found = system.variances();
+    const Buffer<double> found = system.variances(last || joint);
     for (Index j = 0; j < found.size(); ++j) variances[system.unknowns()[j]] = found[j];
   }
+  if (last) system_.reset();
   for (const Index r : downstream_) {
     if (rows_.parents[r].size() > 1) continue;
     double& variance = variances[rows_.children[r]] = rows_.sds[r] * rows_.sds[r];

@@ -17,10 +17,11 @@ class Posterior {
             const Context& context);
 
   // Whether the variable is one of these, or observed.
-  [[nodiscard]] bool covers(VarId v) const { return kinds_[v] != Kind::other; }
+  [[nodiscard]] bool covers(VarId v) const { return kinds_[v] > Kind::unplaced; }
   [[nodiscard]] std::span<const double> means() const { return means_; }
-  // Per variable; only those that are wanted and covered have a meaning.
-  [[nodiscard]] Buffer<double> variances(const VarRanges& wanted);
+  // Per variable; only those that are wanted and covered have a meaning. If this is the
+  // `last` use of the linear system, it is freed: only the means and the rows are left.
+  [[nodiscard]] Buffer<double> variances(const VarRanges& wanted, bool last);
   // Fills in the rows and columns of the targets that are covered.
   void covariance(std::span<const VarId> targets, std::span<double> matrix);
   [[nodiscard]] double log_z() const;
@@ -35,7 +36,8 @@ class Posterior {
   [[nodiscard]] bool is_accurate() const { return accurate_; }
 
  private:
-  enum class Kind : std::uint8_t { other, observed, unknown, downstream };
+  // One that is unplaced has a row, but is not known to be downstream.
+  enum class Kind : std::uint8_t { other, unplaced, observed, unknown, downstream };
 
   void order_downstream();
   // Leaves the covariances of the unknowns with v in `weights_`, and returns its variance. Lists
@@ -53,7 +55,7 @@ class Posterior {
   LinearRows rows_;
   std::vector<Index> definitions_;  // the first rows
   std::vector<Index> downstream_;   // rows, parents first
-  Buffer<Index> rows_of_;           // per variable, if any is downstream
+  Buffer<Index> rows_of_;           // per variable; set only where it has one
   Buffer<Index> ranks_;             // per row, in `downstream_`
   std::optional<System> system_;
   double energy_ = 0;

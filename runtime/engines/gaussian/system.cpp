@@ -73,12 +73,14 @@ System::System(const Density& density, Buffer<VarId> unknowns, const LinearRows&
     : density_(density),
       context_(context),
       unknowns_(std::move(unknowns)),
-      expansion_(pointers_to(density.terms), unknowns_, static_cast<VarId>(point.size()), context),
-      energy_(expansion_.expand(point.data())),
-      constraints_(rows, chosen, unknowns_, point, expansion_.hessian()) {
+      expansion_(std::in_place, pointers_to(density.terms), unknowns_,
+                 static_cast<VarId>(point.size()), context, false),
+      energy_(expand(point, !chosen.empty())),
+      diagonal_(expansion_->take_diagonal()),
+      constraints_(rows, chosen, unknowns_, point, diagonal_) {
   require_finite(point);
   if (!chosen.empty()) {
-    const SymmetricMatrix& a = expansion_.hessian();
+    const SymmetricMatrix& a = expansion_->hessian();
     const auto each_entry = [&](auto add) {
       for (Index j = 0; j < a.size(); ++j) {
         for (Index e = a.starts[j]; e < a.starts[j + 1]; ++e) add(a.rows[e], j, a.values[e]);
@@ -87,26 +89,48 @@ System::System(const Density& density, Buffer<VarId> unknowns, const LinearRows&
     Buffer<double> values;
     matrix_ = saddle_matrix(constraints_, a.rows.size(), each_entry, values, context);
     matrix_->values = std::move(values);
+    diagonal_.resize(constraints_.variables());
+    for (Index j = 0; j < diagonal_.size(); ++j) diagonal_[j] = matrix_->values[matrix_->starts[j]];
   }
-  diagonal_.resize(constraints_.variables());
-  const SymmetricMatrix& k = matrix();
   for (Index j = 0; j < diagonal_.size(); ++j) {
-    diagonal_[j] = k.values[k.starts[j]] == 0 ? 1 : std::abs(k.values[k.starts[j]]);
     if (!std::isfinite(diagonal_[j])) {
       throw Failure(NoAnswer::Reason::unsupported,
                     "the precision of {variables} is too large for a number",
                     {unknowns_[std::min<std::size_t>(j, unknowns_.size() - 1)]});
     }
   }
-  factor(point);
+  const bool factored = factor();
+  for (double& entry : diagonal_) entry = entry == 0 ? 1 : std::abs(entry);
+  check_factor(factored, point);
 }
 
-const SymmetricMatrix& System::matrix() const { return matrix_ ? *matrix_ : expansion_.hessian(); }
+// A chain's Hessian goes straight to its factor.
+double System::expand(std::span<const double> point, bool constrained) {
+  if (!constrained) {
+    cholesky_ = sparse::Cholesky::for_chain(
+        static_cast<Index>(unknowns_.size()),
+        [&](sparse::TakeBatch take) { expansion_->list_entries(take); }, context_);
+  }
+  if (!cholesky_) {
+    expansion_->store_hessian(context_);
+    return expansion_->expand(point.data());
+  }
+  double energy = 0;
+  cholesky_->assemble(
+      [&](sparse::TakeBatch take) { energy = expansion_->expand(point.data(), take); });
+  return energy;
+}
+
+bool System::factor() {
+  if (cholesky_) return cholesky_->factor_assembled(diagonal_);
+  const SymmetricMatrix& k = matrix_ ? *matrix_ : expansion_->hessian();
+  return cholesky_.emplace(k, context_, constraints_.anchors).factor(k.values);
+}
 
 void System::require_finite(std::span<const double> point) const {
   if (std::isfinite(energy_)) return;
   sum_at(density_.terms, point, context_);
-  if (std::ranges::all_of(expansion_.gradient(), [](double g) { return std::abs(g) < 1e150; }))
+  if (std::ranges::all_of(expansion_->gradient(), [](double g) { return std::abs(g) < 1e150; }))
     throw NoAnswer::impossible();
   throw NoAnswer(NoAnswer::Reason::unsupported,
                  "the energy is too large for a number; rescale the data");
@@ -114,16 +138,15 @@ void System::require_finite(std::span<const double> point) const {
 
 // Rounding may let a singular matrix pass, or fail a sound one. So a doubtful factor is made again
 // with more digits, and is then held against the formulas, which do not cancel.
-void System::factor(std::span<const double> point) {
-  cholesky_.emplace(matrix(), context_, constraints_.anchors);
-  Weakness weakest = weakness(cholesky_->factor(matrix().values));
+void System::check_factor(bool factored, std::span<const double> point) {
+  Weakness weakest = weakness(factored);
   least_curvature_ = weakest.curvature;
   if (weakest.curvature >= kSafeCurvature) return;
   double actual = true_curvature(weakest.direction, point);
   const bool falls = actual < -kSafeCurvature;
   double least = kLeastCurvature;
-  if (const std::optional<bool> factored = falls ? std::nullopt : factor_doubled(point)) {
-    weakest = weakness(*factored);
+  if (const std::optional<bool> again = falls ? std::nullopt : factor_doubled(point)) {
+    weakest = weakness(*again);
     actual = true_curvature(weakest.direction, point);
     least = kLeastDoubledCurvature;
   }
@@ -172,23 +195,28 @@ System::Weakness System::weakness(bool factored) {
   const Index variables = constraints_.variables();
   Weakness found;
   if (factored) {
-    Random random(0);
-    scratch_.assign(matrix().size(), 0.0);
-    for (Index j = 0; j < variables; ++j)
-      scratch_[j] = std::sqrt(diagonal_[j]) * (random.uniform() - 0.25);
-    found.direction = scratch_;
-    cholesky_->solve(found.direction);
-    for (Index j = 0; j < variables; ++j) found.curvature += found.direction[j] * scratch_[j];
+    const auto for_each_start = [&](auto visit) {
+      Random random(0);
+      for (Index j = 0; j < variables; ++j)
+        visit(j, std::sqrt(diagonal_[j]) * (random.uniform() - 0.25));
+    };
+    scratch_.resize(size());
+    std::fill(scratch_.begin() + variables, scratch_.end(), 0.0);
+    for_each_start([&](Index j, double start) { scratch_[j] = start; });
+    cholesky_->solve(scratch_);
+    double curvature = 0;
+    for_each_start([&](Index j, double start) { curvature += scratch_[j] * start; });
+    found.curvature = curvature;
   } else {
-    found.direction = cholesky_->failed_direction();
+    scratch_ = cholesky_->failed_direction();
   }
   double length = 0;
-  for (Index j = 0; j < variables; ++j)
-    length += diagonal_[j] * found.direction[j] * found.direction[j];
+  for (Index j = 0; j < variables; ++j) length += diagonal_[j] * scratch_[j] * scratch_[j];
   // Constraints may leave no direction at all.
   if (factored && length < 1e-6) return {.curvature = 1};
   found.curvature /= length;
   if (found.curvature >= kSafeCurvature) return found;
+  found.direction = std::exchange(scratch_, {});
   for (double& d : found.direction) d /= std::sqrt(length);
   return found;
 }
@@ -199,7 +227,7 @@ double System::true_curvature(std::span<const double> direction,
   constexpr double kFar = 0x1p200;
   Buffer<double> far(point.begin(), point.end());
   for (Index j = 0; j < unknowns_.size(); ++j) far[unknowns_[j]] = kFar * direction[j];
-  double curvature = 2 * Expansion(expansion_).expand_gradient(far.data()) / (kFar * kFar);
+  double curvature = 2 * Expansion(*expansion_).expand_gradient(far.data()) / (kFar * kFar);
   for (Index j = constraints_.unknown_count; const double precision : constraints_.helpers)
     curvature += precision * std::pow(direction[j++], 2);
   return curvature;
@@ -221,53 +249,70 @@ void System::refuse_improper(std::span<const double> direction, double curvature
                 std::move(loose));
 }
 
+// Returns the step's squared length, in units of the diagonal, and sets the energy's change.
+double System::newton_step(std::span<double> point, double& change) {
+  const Index variables = constraints_.variables();
+  const std::size_t count = unknowns_.size();
+  const std::span<const double> gradient = expansion_->gradient();
+  Buffer<double>& step = scratch_;
+  step.resize(size());
+  for (Index j = 0; j < count; ++j) step[j] = -gradient[j];
+  for (std::size_t j = count; j < variables; ++j)
+    step[j] = -constraints_.helpers[j - count] * solution_[j];
+  for (Index r = 0; r < constraints_.rows.size(); ++r) {
+    step[variables + r] = constraints_.values[r];
+    for (const auto [j, coefficient] : constraints_.rows[r]) {
+      step[j] -= coefficient * solution_[variables + r];
+      step[variables + r] -= coefficient * solution_[j];
+    }
+  }
+  cholesky_->solve(step);
+  double length = 0;
+  double slope = 0;
+  for (Index j = 0; j < count; ++j) {
+    point[unknowns_[j]] += step[j];
+    length += diagonal_[j] * step[j] * step[j];
+    slope += step[j] * gradient[j];
+  }
+  for (Index r = 0; r < constraints_.rows.size(); ++r) {
+    for (const auto [j, coefficient] : constraints_.rows[r]) {
+      if (j < count) slope -= step[j] * coefficient * solution_[variables + r];
+    }
+  }
+  for (std::size_t j = 0; j < solution_.size(); ++j) solution_[j] += step[j];
+  change = slope / 2;
+  return length;
+}
+
 // Newton's step is exact, but for rounding. Further steps take that out, since each starts from the
 // formulas' own gradient.
 double System::minimize(std::span<double> point, bool needs_energy) {
   constexpr int kMostSteps = 12;
-  const Index variables = constraints_.variables();
-  const std::size_t count = unknowns_.size();
-  solution_.assign(matrix().size(), 0.0);
-  for (Index j = 0; j < count; ++j) solution_[j] = point[unknowns_[j]];
-  Buffer<double> step;
-  double last_size = kInfinity;
+  const bool constrained = constraints_.rows.size() > 0;
+  if (constrained) {
+    solution_.assign(size(), 0.0);
+    for (Index j = 0; j < unknowns_.size(); ++j) solution_[j] = point[unknowns_[j]];
+  }
+  double change = 0;
+  double last_length = kInfinity;
   for (int steps = 1;; ++steps) {
     context_.throw_if_stopped();
-    const std::span<const double> gradient = expansion_.gradient();
-    scratch_.resize(solution_.size());
-    for (Index j = 0; j < count; ++j) scratch_[j] = -gradient[j];
-    for (std::size_t j = count; j < variables; ++j)
-      scratch_[j] = -constraints_.helpers[j - count] * solution_[j];
-    for (Index r = 0; r < constraints_.rows.size(); ++r) {
-      scratch_[variables + r] = constraints_.values[r];
-      for (const auto [j, coefficient] : constraints_.rows[r]) {
-        scratch_[j] -= coefficient * solution_[variables + r];
-        scratch_[variables + r] -= coefficient * solution_[j];
-      }
-    }
-    step.resize(scratch_.size());
-    std::ranges::copy(scratch_, step.begin());
-    cholesky_->solve(step);
-    for (std::size_t j = 0; j < step.size(); ++j) solution_[j] += step[j];
-    double size = 0;
-    double change = 0;
-    for (Index j = 0; j < count; ++j) {
-      point[unknowns_[j]] = solution_[j];
-      size += diagonal_[j] * step[j] * step[j];
-      change += step[j] * (gradient[j] + scratch_[j] / 2);
-    }
-    if (steps > 1 && (size < 1e-12 || size > last_size / 4 || steps == kMostSteps))
-      return energy_ + change;
+    const double length = newton_step(point, change);
+    if (steps > 1 && (length < 1e-12 || length > last_length / 4 || steps == kMostSteps)) break;
     // A large system is spared the second step if the first is off by under 1e-8 of a spread.
-    const auto n = static_cast<double>(count);
-    if (!needs_energy && n > 1e4 && constraints_.rows.size() == 0 &&
-        1e-16 * std::sqrt(size / n) < 1e-8 * least_curvature_ && least_curvature_ > 1e-4) {
-      return formula::kNaN;
+    const auto n = static_cast<double>(unknowns_.size());
+    if (!needs_energy && n > 1e4 && !constrained &&
+        1e-16 * std::sqrt(length / n) < 1e-8 * least_curvature_ && least_curvature_ > 1e-4) {
+      change = formula::kNaN;
+      break;
     }
-    last_size = size;
-    energy_ = expansion_.expand_gradient(point.data());
+    last_length = length;
+    energy_ = expansion_->expand_gradient(point.data());
     require_finite(point);
   }
+  expansion_.reset();
+  scratch_ = Buffer<double>();
+  return energy_ + change;
 }
 
 void System::require_consistent() const {
@@ -316,7 +361,7 @@ double System::without_rounding(double variance, double least) const {
 
 double System::covariances_with(Buffer<double>& weights) {
   scratch_.assign(weights.begin(), weights.end());
-  scratch_.resize(matrix().size(), 0.0);
+  scratch_.resize(size(), 0.0);
   cholesky_->solve(scratch_);
   double variance = 0;
   double least = 0;
@@ -328,9 +373,11 @@ double System::covariances_with(Buffer<double>& weights) {
   return std::max(without_rounding(variance, least), 0.0);
 }
 
-Buffer<double> System::variances() {
-  Buffer<double> inverse = cholesky_->inverse_diagonal();
-  for (Index j = 0; j < unknowns_.size(); ++j)
+Buffer<double> System::variances(bool last) {
+  Buffer<double> inverse =
+      last ? std::move(*cholesky_).inverse_diagonal() : cholesky_->inverse_diagonal();
+  if (last) cholesky_.reset();
+  for (Index j = 0; j < unknowns_.size() && constraints_.rows.size() > 0; ++j)
     inverse[j] = without_rounding(inverse[j], 1 / diagonal_[j]);
   inverse.resize(unknowns_.size());
   return inverse;
@@ -341,9 +388,9 @@ Buffer<double> System::variances() {
 void System::draw_deviations(Buffer<double>& deviations, Random& random) {
   const Index variables = constraints_.variables();
   const Index rows = constraints_.rows.size();
-  if (rows > 0 && !unconstrained_) {
+  if (matrix_ && rows > 0 && !unconstrained_) {
     unconstrained_ = cholesky_;
-    const SymmetricMatrix& k = matrix();
+    const SymmetricMatrix& k = *matrix_;
     const bool factored =
         doubled_.empty()
             ? unconstrained_->factor(without_rows_from(variables, k, k.values))

@@ -21,7 +21,7 @@ class System {
   System(const Density& density, Buffer<VarId> unknowns, const LinearRows& rows,
          std::span<const Index> chosen, std::span<const double> point, const Context& context);
 
-  // Moves the same point to the mean, and returns the energy there if that is needed.
+  // Moves the same point to the mean, and returns the energy there if that is needed. Only once.
   double minimize(std::span<double> point, bool needs_energy);
   // After that: throws Failure if constraints contradict each other.
   void require_consistent() const;
@@ -31,7 +31,8 @@ class System {
   // These take and give a number per unknown. `weights` become their product with the covariance;
   // the result is the variance of the weighted sum.
   double covariances_with(Buffer<double>& weights);
-  [[nodiscard]] Buffer<double> variances();
+  // If this is its `last` use, the factor becomes the inverse; only unknowns() is left.
+  [[nodiscard]] Buffer<double> variances(bool last);
   void draw_deviations(Buffer<double>& deviations, Random& random);
 
   [[nodiscard]] std::span<const VarId> unknowns() const { return unknowns_; }
@@ -46,9 +47,12 @@ class System {
     double curvature = 0;  // d' K d, where d' diag(K) d = 1
   };
 
-  [[nodiscard]] const sparse::SymmetricMatrix& matrix() const;
+  [[nodiscard]] Index size() const { return constraints_.variables() + constraints_.rows.size(); }
+  [[nodiscard]] double expand(std::span<const double> point, bool constrained);
+  [[nodiscard]] double newton_step(std::span<double> point, double& change);
   void require_finite(std::span<const double> point) const;
-  void factor(std::span<const double> point);
+  [[nodiscard]] bool factor();
+  void check_factor(bool factored, std::span<const double> point);
   [[nodiscard]] std::optional<bool> factor_doubled(std::span<const double> point);
   [[nodiscard]] Weakness weakness(bool factored);
   [[nodiscard]] double true_curvature(std::span<const double> direction,
@@ -59,15 +63,15 @@ class System {
   const Density& density_;
   const Context& context_;
   Buffer<VarId> unknowns_;
-  Expansion expansion_;
-  double energy_;  // where the expansion was last run
-  Constraints constraints_;
-  std::optional<sparse::SymmetricMatrix> matrix_;  // unless it is the expansion's
-  Buffer<sparse::Doubled> doubled_;                // its values, if they need more digits
-  Buffer<double> diagonal_;                        // of its first block; 1 in place of 0
+  std::optional<Expansion> expansion_;  // until the mean is found
   std::optional<sparse::Cholesky> cholesky_;
+  double energy_;            // where the expansion was last run
+  Buffer<double> diagonal_;  // of K's first block; 1 in place of 0
+  Constraints constraints_;
+  std::optional<sparse::SymmetricMatrix> matrix_;  // K, with constraints or more digits
+  Buffer<sparse::Doubled> doubled_;                // its values, if they need more digits
   std::optional<sparse::Cholesky> unconstrained_;  // of the first block
-  Buffer<double> solution_;                        // with the helpers and the multipliers
+  Buffer<double> solution_;                        // with helpers and multipliers, if any
   Buffer<double> scratch_;
   double least_curvature_ = 0;
   bool accurate_ = true;
