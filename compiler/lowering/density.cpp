@@ -1,17 +1,20 @@
 #include "compiler/lowering/density.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/evaluation/tabulate.hpp"
+#include "compiler/independence/mutilation.hpp"
 #include "compiler/lowering/density_statements.hpp"
 #include "compiler/lowering/density_terms.hpp"
 #include "compiler/lowering/factoring.hpp"
-#include "compiler/lowering/inlining.hpp"
 #include "compiler/lowering/lower.hpp"
 #include "compiler/lowering/relevance.hpp"
 #include "runtime/distributions/laws.hpp"
 #include "runtime/support/memory.hpp"
+#include "runtime/support/small_pages.hpp"
 
 namespace sepset {
 namespace semantics {
@@ -114,15 +117,33 @@ class DensityAssembler {
     return terms;
   }
 
+  // The instances apart, by their child's relevance and by whether it is observed.
+  [[nodiscard]] std::vector<Term> by_kind_of_child(const Term& term) const {
+    const auto kind_of = [&, &children = term.scope.back()](std::size_t i) {
+      const VarId v = children[i];
+      const bool observed = term.row == 1 && density_.roles[v] == Role::observed;
+      return 2 * static_cast<std::size_t>(relevance_[v]) + (observed ? 1 : 0);
+    };
+    std::array<Selection, 2 * static_cast<std::size_t>(Level::posterior) + 2> kinds;
+    for (std::uint32_t begin = 0, end = 0; begin < term.count; begin = end) {
+      const std::size_t kind = kind_of(begin);
+      for (++end; end < term.count && kind_of(end) == kind;) ++end;
+      if (end - begin == term.count) return {term};
+      Selection& rows = kinds[kind];
+      rows.resize(rows.size() + (end - begin));
+      std::iota(rows.end() - (end - begin), rows.end(), begin);
+    }
+    std::vector<Term> parts;
+    for (const Selection& rows : kinds) {
+      if (!rows.empty()) parts.push_back(select_instances(term, rows));
+    }
+    return parts;
+  }
+
   void add(const Term& term) {
     context_.throw_if_stopped();
     if (!term.has_child()) return add_undirected(term);
-    const auto key_of = [&](std::span<const VarId> scope, std::vector<Index>& key) {
-      key.push_back(static_cast<Index>(relevance_[scope.back()]));
-      key.push_back(term.row == 1 && density_.roles[scope.back()] == Role::observed ? 1 : 0);
-    };
-    for (const Inlining::Piece& piece : split_instances(term, key_of)) {
-      const Term& part = piece.term;
+    for (const Term& part : by_kind_of_child(term)) {
       const IndexColumn& child = part.scope.back();
       const Level level = relevance_[child[0]];
       if (level == Level::none) continue;
@@ -200,6 +221,7 @@ void add_start(const Model& model, const Evidence& start, continuous::Density& d
 LoweredDensity lower_density(const Model& model, const Evidence& evidence,
                              const DensityTargets& targets, const Context& context) {
   const MemoryAccount account;
+  const SmallPages small_pages;
   require_numbers(model, evidence, context);
   require_fitted(model);
   LoweredDensity lowered;

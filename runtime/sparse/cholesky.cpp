@@ -101,16 +101,9 @@ std::optional<Cholesky> Cholesky::for_doubled(const SymmetricMatrix& pattern,
 
 std::optional<Cholesky> Cholesky::for_chain(Index size, EachBatch each_batch,
                                             const Context& context) {
-  std::vector<Index> neighbours;  // of the first row
   double given = size;
-  each_batch([&](const Batch& batch) {
-    given += static_cast<double>(batch.rows.size());
-    for (std::size_t k = 0; k < batch.rows.size(); ++k) {
-      if (std::min(batch.rows[k], batch.columns[k]) == 0)
-        neighbours.push_back(std::max(batch.rows[k], batch.columns[k]));
-    }
-  });
-  Buffer<Index> positions = positions_of(interleaved_order(neighbours, size), {}, {});
+  each_batch([&](const Batch& batch) { given += static_cast<double>(batch.rows.size()); });
+  Buffer<Index> positions = positions_of(chain_order(each_batch, size), {}, {});
   std::unique_ptr<Layout> layout = skyline_layout(each_batch, std::move(positions));
   if (layout->work > kCheapWork * given) return std::nullopt;
   return Cholesky(std::move(layout), {}, context, {});

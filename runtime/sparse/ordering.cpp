@@ -2,13 +2,14 @@
 
 #include <Eigen/OrderingMethods>
 #include <algorithm>
+#include <numeric>
 
 namespace sepset::sparse {
 namespace {
 
 // A vertex with more neighbours would be a short cut for every search.
-std::size_t most_neighbours(const Lists& graph) {
-  return 8 + 4 * graph.total() / std::max<Index>(graph.size(), 1);
+std::size_t most_neighbours(std::size_t all_neighbours, Index size) {
+  return 8 + 4 * all_neighbours / std::max<Index>(size, 1);
 }
 
 }  // namespace
@@ -40,10 +41,44 @@ Buffer<Index> interleaved_order(std::span<const Index> neighbours, Index size) {
   return order;
 }
 
+Buffer<Index> chain_order(EachBatch each_batch, Index size) {
+  const auto for_each_edge = [&](auto visit) {
+    each_batch([&](const Batch& batch) {
+      for (std::size_t k = 0; k < batch.rows.size(); ++k) {
+        const auto [a, b] = std::minmax(batch.rows[k], batch.columns[k]);
+        if (b < size) visit(a, b);
+      }
+    });
+  };
+  Buffer<Index> degrees(size, 0);
+  for_each_edge([&](Index a, Index b) {
+    ++degrees[a];
+    ++degrees[b];
+  });
+  const std::size_t most =
+      most_neighbours(std::accumulate(degrees.begin(), degrees.end(), std::size_t{0}), size);
+  Buffer<Index> hubs;
+  Buffer<Index> others = std::move(degrees);  // each takes the place of a degree that has been read
+  Index count = 0;
+  for (Index v = 0; v < size; ++v) others[v] > most ? hubs.push_back(v) : void(others[count++] = v);
+  others.resize(count);
+  std::vector<Index> neighbours;  // of the first of them, by their places among them
+  for_each_edge([&](Index a, Index b) {
+    if (a != others.front()) return;
+    const auto at = std::ranges::lower_bound(others, b);
+    if (at != others.end() && *at == b) neighbours.push_back(at - others.begin());
+  });
+  Buffer<Index> order = interleaved_order(neighbours, count);
+  if (hubs.empty()) return order;
+  for (Index& v : order) v = others[v];
+  order.insert(order.end(), hubs.begin(), hubs.end());
+  return order;
+}
+
 Buffer<Index> banded_order(const Lists& graph) {
   constexpr std::uint8_t kPlaced = 2;
   const Index size = graph.size();
-  const std::size_t most = most_neighbours(graph);
+  const std::size_t most = most_neighbours(graph.total(), size);
   Buffer<std::uint8_t> visits(size, 0);
   Buffer<Index> order(size);
   Index placed = 0;

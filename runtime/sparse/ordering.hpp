@@ -12,6 +12,9 @@ Lists graph_of(const SymmetricMatrix& pattern, Index size);
 // side by side, as position[T] and speed[T] are, these take turns.
 Buffer<Index> interleaved_order(std::span<const Index> neighbours, Index size);
 
+// The same for a matrix that is not stored, with its hubs last.
+Buffer<Index> chain_order(EachBatch each_batch, Index size);
+
 // Reverse Cuthill-McKee, with the hubs last: it keeps the rows of a chain short.
 Buffer<Index> banded_order(const Lists& graph);
 

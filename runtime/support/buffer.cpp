@@ -7,6 +7,7 @@
 #include <new>
 
 #include "runtime/support/memory.hpp"
+#include "runtime/support/small_pages.hpp"
 
 namespace sepset {
 namespace {
@@ -15,6 +16,9 @@ constexpr std::size_t kAlignedFrom = 1024;
 constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 constexpr std::size_t kAllocatorOverhead = 16;
+constexpr std::size_t kMostInSmallPages = 16 * kHugePage;
+
+constinit thread_local int small_page_scopes = 0;
 
 // Most of a huge page is slower to touch in small pages than a whole one is.
 std::size_t with_whole_pages(std::size_t bytes) {
@@ -26,17 +30,19 @@ std::size_t with_whole_pages(std::size_t bytes) {
 void* try_allocate(std::size_t bytes) {
   if (bytes < kAlignedFrom) return std::malloc(std::max<std::size_t>(bytes, 1));
   void* memory = nullptr;
-  if (posix_memalign(&memory, bytes < kHugePage ? kCacheLine : kHugePage, bytes) != 0) {
-    return nullptr;
-  }
+  const bool huge = bytes >= (small_page_scopes > 0 ? kMostInSmallPages : kHugePage);
+  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
 #ifdef MADV_HUGEPAGE
   // First touch of small pages costs more than most kernels spend on the same bytes.
-  if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
   return memory;
 }
 
 }  // namespace
+
+SmallPages::SmallPages() { ++small_page_scopes; }
+SmallPages::~SmallPages() { --small_page_scopes; }
 
 void* allocate_buffer(std::size_t bytes) {
   bytes = with_whole_pages(bytes);

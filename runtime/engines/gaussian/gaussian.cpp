@@ -10,6 +10,7 @@
 #include "runtime/engines/gaussian/steps.hpp"
 #include "runtime/posterior/draw_log.hpp"
 #include "runtime/posterior/predictor.hpp"
+#include "runtime/support/small_pages.hpp"
 
 namespace sepset::continuous {
 namespace gaussian {
@@ -296,6 +297,7 @@ std::optional<Failure> why_not_gaussian(const Density& density, const Request& r
 Outcome solve_gaussian(const Density& density, const Request& request, const Context& context) {
   if (std::optional<Outcome> found = gaussian::answer_on_grid(density, request, context))
     return std::move(*found);
+  const SmallPages small_pages;
   // A timeline counts the instances as they are.
   const std::optional<Density> sparser =
       request.timeline ? std::nullopt : gaussian::with_long_sums_defined(density);

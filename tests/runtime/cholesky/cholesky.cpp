@@ -115,6 +115,44 @@ TEST_CASE("each layout solves, inverts and colours") {
   CHECK(methods.size() == 2);
 }
 
+TEST_CASE("a chain is factored without its matrix, wherever it has a hub") {
+  constexpr Index kSize = 1201;
+  const Index hub = GENERATE(Index{kNone}, 0U, kSize / 2, kSize - 1);
+  const Shape shape = GENERATE(Shape::chains, Shape::random);
+  Random random(3);
+  Entries entries;
+  const auto past_hub = [&](Index v) { return v >= hub ? v + 1 : v; };
+  for (const auto& [at, value] : graph_of_shape(shape, kSize - 1, random))
+    entries[{past_hub(at.first), past_hub(at.second)}] = value;
+  Buffer<double> diagonal(kSize);
+  for (Index v = 0; v < kSize && hub != kNone; ++v) add_square(entries, v, hub, 0.1);
+  for (Index v = 0; v < kSize; ++v) diagonal[v] = entries[{v, v}] += 1;
+  const auto each_batch = [&](TakeBatch take) {
+    for (const auto& [at, value] : entries) {
+      // In two halves, and one that does not count.
+      const std::array rows{at.first, at.second, kSize};
+      const std::array columns{at.second, at.first, at.first};
+      const std::array values{value / 2, value / 2, 1.0};
+      if (at.first != at.second) take({rows, columns.data(), values.data()});
+    }
+  };
+  std::optional<Cholesky> chain = Cholesky::for_chain(kSize, each_batch, {});
+  REQUIRE(chain.has_value() == (shape == Shape::chains));
+  if (!chain) return;
+  chain->assemble(each_batch);
+  REQUIRE(chain->factor_assembled(diagonal));
+  const Buffer<double> variances = Cholesky(*chain).inverse_diagonal();
+  CHECK(variances == chain->inverse_diagonal());
+  for (Index j = 0; j < kSize; j += kSize / 4) {
+    Buffer<double> unit(kSize, 0.0);
+    unit[j] = 1;
+    Buffer<double> column = unit;
+    chain->solve(column);
+    CHECK(residual(matrix_of(kSize, entries), column, unit) < 1e-10);
+    CHECK(variances[j] == Approx(column[j]).epsilon(1e-10));
+  }
+}
+
 TEST_CASE("constraints are factored with the variables, and implied ones are dropped") {
   constexpr Index kSize = 1200;
   constexpr Index kRows = 50;

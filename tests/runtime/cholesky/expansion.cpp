@@ -51,6 +51,20 @@ TEST_CASE("an expansion agrees with finite differences") {
     for (Index i = j; i < unknowns.size(); ++i)
       REQUIRE(entries[i] == Approx((slopes[i] - moved.gradient()[i]) / (2 * kStep)).margin(1e-6));
   }
+
+  Expansion unstored({&group, 1}, unknowns, variables, {}, false);
+  std::vector<double> sums(hessian.values.size());
+  unstored.expand(point.data(), [&](const sparse::Batch& batch) {
+    for (std::size_t k = 0; k < batch.rows.size(); ++k) {
+      const auto [j, i] = std::minmax(batch.rows[k], batch.columns[k]);
+      if (i < hessian.size()) sums[hessian.place(i, j)] += batch.values[k];
+    }
+  });
+  for (Index j = 0; const double entry : unstored.take_diagonal())
+    sums[hessian.starts[j++]] += entry;
+  CHECK_THAT(sums, Catch::Approx(std::vector(hessian.values.begin(), hessian.values.end()))
+                       .epsilon(1e-12)
+                       .margin(1e-12));
 }
 
 }  // namespace sepset::continuous
