@@ -59,14 +59,11 @@ struct Failure : NoAnswer {
 
 // A formula has no value at a point that the model allows: the user's mistake.
 struct Undefined : NoAnswer {
-  Undefined(Terms group, std::size_t row, std::span<const double> point)
-      : NoAnswer(Reason::impossible, "a term has no value"),
-        terms(std::move(group)),
-        instance(row) {
-    for (const IndexColumn& column : terms.scope) values.push_back(point[column[row]]);
-  }
+  Undefined(Terms group, std::size_t row, std::span<const double> point);
 
-  Terms terms;  // as the density has them
+  // The formula is copied here, since one that an engine made ends with the engine.
+  std::shared_ptr<formula::Builder> owner = std::make_shared<formula::Builder>();
+  Terms terms;  // without laws
   std::size_t instance;
   std::vector<double> values;  // per column
 };
