@@ -9,6 +9,7 @@
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/grounding/conditions.hpp"
 #include "compiler/independence/mutilation.hpp"
+#include "compiler/lowering/relevance.hpp"
 #include "runtime/distributions/laws.hpp"
 
 namespace sepset::semantics {
@@ -122,6 +123,40 @@ std::vector<std::shared_ptr<const Term>> terms_of_conditions(const Model& model,
   for (const auto& [v, censored] : all)
     terms[censored.first] = std::make_shared<const Term>(integrated(model, v, censored));
   return terms;
+}
+
+void require_censored_unread(const Model& model, const Evidence& evidence,
+                             FunctionRef<bool(VarId)> is_observed) {
+  const std::vector<Condition>& conditions = evidence.conditions();
+  std::map<VarId, Span> censored;
+  for (const Condition& condition : conditions) {
+    for (const IndexColumn& column : condition.term->scope) {
+      if (!model.variable_of(column[0]).domain.finite() && !is_observed(column[0]))
+        censored.emplace(column[0], condition.term->span);
+    }
+  }
+  if (censored.empty()) return;
+  Buffer<double> seen(model.variable_count());
+  for (VarId v = 0; v < seen.size(); ++v) seen[v] = is_observed(v) ? 0 : kNaN;
+  for (const Condition& condition : conditions) {
+    for (const IndexColumn& column : condition.term->scope) seen[column[0]] = 0;
+  }
+  for (const auto& likelihood : evidence.likelihoods()) seen[likelihood.first] = 0;
+  const Relevance relevance(model.terms, seen);
+  for (const Term& term : model.terms) {
+    for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
+      if (term.has_child() && relevance[scope.back()] == Relevance::Level::none) return;
+      for (const VarId v : scope.first(term.first_child())) {
+        if (!censored.contains(v)) continue;
+        fail(censored.at(v),
+             fmt::format("a fit cannot keep '{}' within an interval, since other evidence "
+                         "depends on it",
+                         model.name_of(v)),
+             "for a posterior instead, make each 'param' a 'var' with a prior, and ask for its "
+             "summary");
+      }
+    });
+  }
 }
 
 }  // namespace sepset::semantics

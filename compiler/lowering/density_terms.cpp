@@ -242,7 +242,10 @@ TermTranslator::Energy TermTranslator::energy(const Term& term, Scalar part) {
 }
 
 Terms TermTranslator::definition(const Term& term) {
-  const Scalar value = defined_value(term);
+  const VarId child = term.scope.back()[0];
+  Scalar value = defined_value(term);
+  if (density_.roles[child] == continuous::Role::observed)
+    value = as_observed(value, model_.variable_of(child).domain);
   Binding bound(*this, term, value, true);
   bound.made.formula = tidied(bound(value), bound.made);
   return std::move(bound.made);

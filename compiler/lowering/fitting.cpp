@@ -88,9 +88,11 @@ class ProblemBuilder {
     }
   }
 
-  void add_conditions(std::span<const Condition> conditions, ErrorList& errors) {
+  void add_conditions(const Evidence& evidence, ErrorList& errors) {
+    const std::vector<Condition>& conditions = evidence.conditions();
     const std::vector<std::shared_ptr<const Term>> terms =
         terms_of_conditions(model_, conditions, [&](VarId v) { return is_observed(v); });
+    require_censored_unread(model_, evidence, [&](VarId v) { return is_observed(v); });
     for (std::size_t c = 0; c < terms.size(); ++c) {
       if (!terms[c]) continue;
       for (const Term& term : (*inlined_)(*terms[c]))
@@ -158,7 +160,12 @@ class ProblemBuilder {
     Term residual = term;
     residual.kind = Term::Kind::conditional;  // which may be smooth
     Arena& arena = arena_for(residual);
-    Factors factors = factors_of(term, term.expression->formula, arena);
+    const IndexColumn& child = term.scope.back();
+    bool observed = true;
+    for (std::size_t i = 0; i < term.count; ++i) observed = observed && is_observed(child[i]);
+    const Scalar value = term.expression->formula;
+    Factors factors = factors_of(
+        term, observed ? as_observed(value, model_.variable_of(child[0]).domain) : value, arena);
     factors.energy =
         arena.make(Op::subtract, {arena.leaf(Op::axis, term.scope.size() - 1), factors.energy});
     factors.is_definition = true;
@@ -353,7 +360,7 @@ FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
   semantics::ErrorList errors;
   errors.run([&] {
     for (const Term& term : model.terms) errors.attempt([&] { builder.add_statement(term); });
-    builder.add_conditions(evidence.conditions(), errors);
+    builder.add_conditions(evidence, errors);
     for (const Term& prior : model.priors) errors.attempt([&] { builder.add_prior(prior); });
   });
   return builder.finish();

@@ -117,6 +117,23 @@ Scalar defined_value(const Term& definition) {
              : expression.formula.node->operands[0];
 }
 
+Scalar as_observed(Scalar value, const Domain& domain) {
+  constexpr double kLargest = std::numeric_limits<double>::max();
+  const auto is_idle = [&](Scalar inner, Scalar condition) {
+    if (!condition.is(Op::all)) return false;
+    const std::span<const Scalar> sides = condition.node->operands;
+    if (!sides[0].is(Op::less_equal) || !sides[1].is(Op::less_equal)) return false;
+    const std::span<const Scalar> low = sides[0].node->operands;
+    const std::span<const Scalar> high = sides[1].node->operands;
+    return low[1] == inner && high[0] == inner && low[0].constant() && high[1].constant() &&
+           low[0].value <= std::max(domain.low(), -kLargest) &&
+           high[1].value >= std::min(domain.high(), kLargest);
+  };
+  while (value.is(Op::check) && is_idle(value.node->operands[0], value.node->operands[1]))
+    value = value.node->operands[0];
+  return value;
+}
+
 std::vector<Inlining::Piece> split_instances(const Term& term, ScopeKey key_of) {
   std::map<std::vector<Index>, Selection> groups;
   auto current = groups.end();

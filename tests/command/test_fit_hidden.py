@@ -419,6 +419,21 @@ class NotGaussian(HiddenTest):
                 self.assertIn(cause, message)
                 self.assertIn("a 'var' with a prior", message)
 
+    def test_an_interval_on_a_number_that_other_evidence_depends_on(self):
+        model = "param m : real\nvar u, y : real\nu ~ Normal(m, 1)\ny ~ Normal(u, 1)\n"
+        cause = "cannot keep 'u' within an interval"
+        self.assertIn(cause, self.refused(model, "y\n1\n-3\n", "--observe", "u > 0"))
+        self.assertIn(cause, self.refused(model, None, "--observe", "u > 0 and y < 1"))
+        got = self.fit(model, None, "--observe", "u > 1 and u < 3")
+        self.assert_near(got["parameters"]["m"], 2, 1e-4)
+        self.assert_near(got["log_likelihood"], math.log(math.erf(0.5**0.5)))
+
+    def test_an_observed_definition_with_a_narrow_domain(self):
+        model = "param m : real\nvar u : real\nvar t : positive\nu ~ Normal(m, 1)\nt := 2 * u\n"
+        got = self.fit(model, "t\n4\n8\n")
+        self.assert_near(got["parameters"]["m"], 3)
+        self.assert_near(got["log_likelihood"], -1 - math.log(8 * math.pi))
+
     def test_a_mistake_beside_hidden_numbers(self):
         self.write("t.csv", table("iy", enumerate([1, 2, 4])))
         model = WALK.replace("WIDE", "9").replace("], noise)", "] + sqrt(1 - i), noise)")
