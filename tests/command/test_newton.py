@@ -140,6 +140,24 @@ class Edges(NewtonTest):
         self.check(text, top=7)
         self.assertIn("no point", self.refused("var x : real\nrequire x > 1\nrequire x < 0"))
 
+    def test_limits_that_are_negated_or_observed(self) -> None:
+        head = "var x : real\nenergy (x - 5)^2\n"
+        self.check(head + "require not (x > 2)", x=2)
+        self.check(head + "require not (x > 2 or x < -9)", x=2)
+        self.check(head + "var b : bool\nb := x > 2\nobserve b = false", x=2)
+        self.check(head + "var b : bool\nb := x > 7\nobserve b = true", x=7)
+        text = """var x[3] : real\nvar b[3] : bool\nobserve b = [true, false, true]
+                  plate i in 0..2 { energy (x[i] - i)^2; b[i] := x[i] > 0.5 }"""
+        self.check(text, x=[0.5, 0.5, 2])
+
+    def test_a_start_that_is_ruled_out_is_no_mistake(self) -> None:
+        text = "var x, y : real\nx ~ Uniform(10, 20)\ny ~ Uniform(0, x)\nobserve y = 25"
+        self.assertIn("no point", self.refused(text))
+
+    def test_a_mode_near_1_is_not_shown_as_a_chance(self) -> None:
+        model = self.write("m.sep", "var x : real\nenergy (x - 0.9999999)^2\nquery q = map()")
+        self.assertRegex(self.sepset("run", model).stdout, r"x +1\n")
+
     def test_many_limits(self) -> None:
         y = [i + (1 if i % 2 == 0 else -1) for i in range(200)]
         text = f"""const y = {y}\nvar x[200] : real\nplate i in 0..199 {{ energy (x[i] - y[i])^2 }}

@@ -37,7 +37,13 @@ std::vector<std::size_t> largest(std::span<const double> p, std::size_t most) {
 
 std::string value_text(const TargetResult& result, std::size_t element) {
   if (result.form == Form::state) return result.domain->text(result.states[element]);
-  if (result.form == Form::number) return mean_text(result.numbers[element]);
+  if (result.form == Form::number) {
+    // Just below 1 is worth telling only of what may be a chance.
+    const bool is_measure =
+        !result.is_expression && !result.domain->finite() && result.domain->high() > 1;
+    const std::string text = mean_text(result.numbers[element]);
+    return is_measure && text.starts_with('>') ? "1" : text;
+  }
   return chance_text(result.distribution(element).back());
 }
 

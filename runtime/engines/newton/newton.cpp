@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 
 #include "runtime/density/energy.hpp"
 #include "runtime/engines/newton/discrete_moves.hpp"
@@ -36,6 +37,19 @@ void require_plain_maximum(const Density& density, const Request& request) {
                   "hidden numbers; give it some noise with '~'",
                   {child}, terms.origin);
   }
+}
+
+// Names a term that has no value at the point, unless another term rules the point out.
+void require_values(const Density& density, std::span<const double> point, const Context& context) {
+  std::exception_ptr mistake;
+  for (const Terms& terms : density.terms) {
+    try {
+      if (sum_at({&terms, 1}, point, context) == kInfinity) return;
+    } catch (const Undefined&) {
+      if (!mistake) mistake = std::current_exception();
+    }
+  }
+  if (mistake) std::rethrow_exception(mistake);
 }
 
 // The search over the hidden finite variables and counts, around that over the numbers.
@@ -223,7 +237,7 @@ Outcome solve_newton(const Density& density, const Request& request, const Newto
       Definer(pointers_to(density.definitions), density.variable_count(), context)
           .define(point.data());
     }
-    std::ignore = sum_at(density.terms, point, context);  // names a term that has no value
+    newton::require_values(density, point, context);
     throw NoAnswer(NoAnswer::Reason::none_found,
                    "newton found no point of positive weight to start from; give one with "
                    "'using newton(start = ...)'");

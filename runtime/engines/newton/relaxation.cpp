@@ -168,18 +168,33 @@ bool is_norm(Builder& builder, Scalar formula) {
   return true;
 }
 
+bool is_truth(Scalar formula) {
+  if (formula.is(Op::minimum) || formula.is(Op::maximum)) formula = formula.node->operands[1];
+  return !formula.constant() && formula.node->op >= Op::equal && formula.node->op <= Op::any;
+}
+
+// Each part has a sign: 1 where it has to hold, and -1 where it must not. Data may decide which.
 void add_comparisons(Builder& builder, Scalar condition, Limits& limits) {
-  std::vector parts{condition};
+  std::vector<std::pair<Scalar, Symbol>> parts{{condition, {builder, 1.0}}};
   while (!parts.empty()) {
-    const Scalar part = parts.back();
+    const Scalar part = parts.back().first;
+    const Symbol sign = parts.back().second;
     parts.pop_back();
     if (!moves(part)) continue;
     const std::span<const Scalar> in = part.node->operands;
-    if (part.is(Op::all) || part.is(Op::minimum)) {
-      parts.insert(parts.end(), in.begin(), in.end());
+    const auto is = [&](Op holding, Op failing) {
+      return (sign.value.is(1.0) && part.is(holding)) || (sign.value.is(-1.0) && part.is(failing));
+    };
+    const std::size_t k = moves(in[0]) ? 0 : 1;
+    if (is(Op::all, Op::any) || is(Op::minimum, Op::maximum)) {
+      for (const Scalar operand : in) parts.emplace_back(operand, sign);
     } else if (part.is(Op::less) || part.is(Op::less_equal)) {
-      limits.slacks.push_back(builder.make(Op::subtract, {in[1], in[0]}));
-    } else if (part.is(Op::equal)) {
+      limits.slacks.push_back((sign * (sign.with(in[1]) - sign.with(in[0]))).value);
+    } else if ((part.is(Op::equal) || part.is(Op::not_equal)) && is_truth(in[k]) &&
+               !moves(in[1 - k])) {
+      parts.emplace_back(in[k],
+                         of(Op::select, of(part.node->op, sign.with(in[1 - k]), 0), -sign, sign));
+    } else if (is(Op::equal, Op::not_equal)) {
       limits.has_equation = true;
     }
   }
