@@ -171,6 +171,8 @@ QueryPlan plan_continuous(const Question& question) {
                  : "approximate, since " + refusal_of(question, *posed, [&] {
                      throw continuous::why_not_gaussian(density, posed->request).value();
                    });
+  if (plan.engine == GaussianOptions::kName && continuous::may_need_draws(density, posed->request))
+    plan.why += "; but a target without a closed form is estimated from draws";
   return plan;
 }
 

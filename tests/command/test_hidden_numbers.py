@@ -60,9 +60,9 @@ def npy_of(path):
 
 
 class Definitions(CommandTest):
-    def exactly(self, text, query):
+    def exactly(self, text, query, engine="jt"):
         answer = self.ask(self.write("m.sep", text), query)
-        self.assertEqual((answer["engine"], answer["exact"]), ("jt", True))
+        self.assertEqual((answer["engine"], answer["exact"]), (engine, True))
         return answer
 
     def test_a_definition_is_exact_wherever_it_is_read(self):
@@ -88,6 +88,33 @@ class Definitions(CommandTest):
         self.write("seen.sep", COSTS + "observe cost = 4")
         self.sepset("convert", "seen.sep", "seen.uai")
         self.assertAlmostEqual(self.ask("seen.uai", "log_z()")["value"], math.log(0.075))
+
+    def test_an_observed_definition_lies_in_its_domain(self):
+        text = "var x : real\nvar t : positive\nx ~ Normal(0, 1)\nt := 2 * x\nobserve t = 2\n"
+        self.assertAlmostEqual(self.exactly(text, "mean(x)", "gaussian")["mean"]["x"], 1)
+        density = -0.5 - math.log(8 * math.pi) / 2
+        self.assertAlmostEqual(self.exactly(text, "log_z()", "gaussian")["value"], density)
+        counted = self.write("m.sep", text.replace("positive", "int"))
+        self.assertIn("must be a whole number", self.refusal("run", counted, "--query", "mean(x)"))
+
+    def test_a_form_that_is_held_at_0_ties_with_it(self):
+        form = "0.3 * x[0] + 0.7 * x[1] + 1.1 * x[2]"
+        text = f"""var x[3], t : real\nt := {form}\nobserve t = 0
+                   plate i in 0..2 {{ x[i] ~ Normal(0.1 * i + 0.37, 1.3 + i) }}"""
+        for sign, chance in [("<=", 1), (">=", 1), ("<", 0), (">", 0)]:
+            got = self.exactly(text, f"probability({form} {sign} 0)", "gaussian")
+            self.assertEqual(got["value"], chance, sign)
+
+    def test_a_comparison_whose_variance_is_out_of_range(self):
+        model = self.write("m.sep", "var x : real\nx ~ Normal(0, 1)")
+        for scale in ("1e-170", "1e170"):
+            got = self.ask(model, f"probability({scale} * x > {scale})")
+            self.assertAlmostEqual(got["value"], 0.1587, delta=0.01)
+
+    def test_check_says_where_draws_may_be_needed(self):
+        for target, drawn in [("2 * next", False), ("exp(mu)", True)]:
+            model = self.write("m.sep", f"{LEVEL}query q = mean({target})")
+            self.assertEqual("from draws" in self.sepset("check", model).stdout, drawn)
 
     def test_rows_work_out_their_numbers(self):
         best = self.exactly(COSTS, "map()")

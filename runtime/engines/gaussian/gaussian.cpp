@@ -294,6 +294,16 @@ std::optional<Failure> why_not_gaussian(const Density& density, const Request& r
   return obstacle;
 }
 
+bool may_need_draws(const Density& density, const Request& request) {
+  using enum Request::Kind;
+  if (request.kind == log_z || request.kind == map || request.kind == sample) return false;
+  const auto is_linear = [&](const Terms& terms) {
+    return gaussian::has_linear_rows(terms, density);
+  };
+  return !std::ranges::all_of(density.outputs, is_linear) ||
+         !std::ranges::all_of(density.predictions, is_linear);
+}
+
 Outcome solve_gaussian(const Density& density, const Request& request, const Context& context) {
   if (std::optional<Outcome> found = gaussian::answer_on_grid(density, request, context))
     return std::move(*found);

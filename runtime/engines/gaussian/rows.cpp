@@ -76,6 +76,11 @@ int degree_in_all(Scalar formula, const Plate& plate) {
   return Polynomial(builder, formula, std::vector<bool>(plate.scope.size(), true)).degree();
 }
 
+bool has_linear_rows(const Terms& terms, const Density& density) {
+  formula::Builder builder;
+  return linear_form_of(terms, density, builder).has_value();
+}
+
 void add_linear_rows(std::span<const Terms> groups, const Density& density,
                      std::span<const double> origin, const Context& context, LinearRows& rows) {
   std::map<VarId, RunningSum> sums;

@@ -25,6 +25,9 @@ struct LinearRows {
 
 int degree_in_all(Scalar formula, const Plate& plate);
 
+// Whether a group of definitions or predictions is linear, with Normal noise if any.
+bool has_linear_rows(const Terms& terms, const Density& density);
+
 // Adds the instances of those definitions or predictions that are linear and Gaussian. `origin` has
 // 0 for every variable that is not observed. Throws Undefined.
 void add_linear_rows(std::span<const Terms> groups, const Density& density,

@@ -63,8 +63,16 @@ bool find_cuts(const Posterior& posterior, std::span<const double> variances, Va
     if (!posterior.covers(v)) return false;
     const Index row = posterior.row_of(v);
     const double mean = posterior.means()[v];
+    // The variance may then have left the range of a double.
+    const auto is_tiny = [](Multiple parent) { return std::abs(parent.coefficient) < 1e-140; };
+    if (std::isinf(variances[v]) ||
+        (variances[v] < 1e-300 && std::ranges::any_of(rows.parents[row], is_tiny)))
+      return false;
     if (variances[v] == 0) {
-      const bool ties = std::abs(mean) <= 1e-14 * std::abs(rows.offsets[row]);
+      double size = std::abs(rows.offsets[row]);
+      for (const Multiple parent : rows.parents[row])
+        size += std::abs(parent.coefficient * posterior.means()[parent.variable]);
+      const bool ties = std::abs(mean) <= 1e-14 * size;
       cuts[k] = {kInfinity, ties ? !strict[k] : mean < 0};
       continue;
     }
