@@ -30,7 +30,9 @@ std::size_t with_whole_pages(std::size_t bytes) {
 void* try_allocate(std::size_t bytes) {
   if (bytes < kAlignedFrom) return std::malloc(std::max<std::size_t>(bytes, 1));
   void* memory = nullptr;
-  const bool huge = bytes >= (small_page_scopes > 0 ? kMostInSmallPages : kHugePage);
+  const bool small = small_page_scopes > 0 && bytes < kMostInSmallPages;
+  if (!small) bytes = with_whole_pages(bytes);
+  const bool huge = !small && bytes >= kHugePage;
   if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
 #ifdef MADV_HUGEPAGE
   // First touch of small pages costs more than most kernels spend on the same bytes.
@@ -45,10 +47,10 @@ SmallPages::SmallPages() { ++small_page_scopes; }
 SmallPages::~SmallPages() { --small_page_scopes; }
 
 void* allocate_buffer(std::size_t bytes) {
-  bytes = with_whole_pages(bytes);
-  note_allocation(bytes + kAllocatorOverhead);
+  const std::size_t noted = with_whole_pages(bytes) + kAllocatorOverhead;
+  note_allocation(noted);
   if (void* memory = try_allocate(bytes)) return memory;
-  note_release(bytes + kAllocatorOverhead);
+  note_release(noted);
   throw std::bad_alloc();
 }
 
