@@ -305,9 +305,9 @@ bool may_need_draws(const Density& density, const Request& request) {
 }
 
 Outcome solve_gaussian(const Density& density, const Request& request, const Context& context) {
+  const SmallPages small_pages;
   if (std::optional<Outcome> found = gaussian::answer_on_grid(density, request, context))
     return std::move(*found);
-  const SmallPages small_pages;
   // A timeline counts the instances as they are.
   const std::optional<Density> sparser =
       request.timeline ? std::nullopt : gaussian::with_long_sums_defined(density);
