@@ -36,6 +36,7 @@ void sort_positions(std::span<const double> draws, std::vector<std::uint32_t>& o
 struct DrawLog::Statistics {
   std::array<double, kSummarySize> summary{};
   double error = 0;
+  double tail_size = kInfinity;
   Convergence mixing;
 };
 
@@ -118,7 +119,10 @@ std::vector<DrawLog::Statistics> DrawLog::statistics() const {
         const bool free = k < targets_ && density_.roles[variables_[k]] != Role::observed;
         const Support support = free ? density_.array_of(variables_[k]).support : Support::finite;
         // An outcome that n draws missed has a chance of about 1 / n.
-        if (free && (x[0] == 0 || x[0] == 1)) own.error = 1 / n;
+        if (free && (x[0] == 0 || x[0] == 1)) {
+          own.error = 1 / n;
+          own.tail_size = 0;
+        }
         if (support > Support::count && density_.roles[variables_[k]] == Role::hidden && judged)
           own.mixing = {kWorstRHat, 1};
         continue;
@@ -133,6 +137,8 @@ std::vector<DrawLog::Statistics> DrawLog::statistics() const {
       const bool averaged = request_.kind != Request::Kind::sample && k < targets_;
       const double size = judged && averaged ? effective_size(draws, chains_.size()) : n;
       own.error = own.summary[1] / std::sqrt(std::isfinite(size) ? size : own.mixing.ess);
+      const double kurtosis = ((x - own.summary[0]) / own.summary[1]).square().square().mean();
+      own.tail_size = std::min(size, n) / kurtosis;
     }
   });
   return all;
@@ -201,7 +207,7 @@ void DrawLog::add_probabilities(Outcome& outcome, std::span<const Statistics> al
   outcome.summary.standard_error = std::sqrt(variance / ess);
 }
 
-Outcome DrawLog::outcome() const {
+Outcome DrawLog::outcome(double* tail_size) const {
   using Kind = Request::Kind;
   Outcome outcome{.summary = {.sampled = true}};
   if (request_.kind == Kind::sample) add_rows(outcome);
@@ -223,6 +229,8 @@ Outcome DrawLog::outcome() const {
     add_probabilities(outcome, all);
   if (request_.kind != Kind::mean && request_.kind != Kind::summary) return outcome;
 
+  if (tail_size != nullptr && !targets.empty())
+    *tail_size = std::ranges::min(targets, {}, &Statistics::tail_size).tail_size;
   for (const Statistics& own : targets) {
     outcome.numbers.insert(
         outcome.numbers.end(), own.summary.begin(),

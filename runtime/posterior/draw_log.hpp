@@ -25,7 +25,10 @@ class DrawLog {
   // From as many draws of each chain as all have, which is at least one. A sample has fewer rows
   // than it asks for if there are no more. Of the summary it fills in `sampled`, `standard_error`
   // and, for chains that are long enough, the worst `r_hat` and the targets' least `ess`.
-  [[nodiscard]] Outcome outcome() const;
+  //
+  // `tail_size` becomes the least effective number of draws that carry a target's variance: few for
+  // a long tail or a rare event, where the standard error is itself in doubt.
+  [[nodiscard]] Outcome outcome(double* tail_size = nullptr) const;
 
  private:
   struct Chain {

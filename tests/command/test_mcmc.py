@@ -108,6 +108,61 @@ observe y = 25"""
         self.assertFalse(self.answer(text, "summary(a)")["converged"])
         self.assertTrue(self.answer(text, "mean(size = abs(a))")["converged"])
 
+    def test_modes_that_no_first_start_leads_to_are_flagged(self):
+        far = "var a, y : real\na ~ Normal(0, 1000)\ny ~ Normal(abs(a - 200), 1)\nobserve y = 300"
+        spike = """var on : 0..1
+var a, y : real
+on ~ [0.3, 0.7]
+a ~ Normal(0, if on == 1 then 1e-7 else 3)
+y ~ Normal(a, 1)
+observe y = 1"""
+        for text, using in ((far, "gibbs"), (far, "gibbs(chains = 1)"), (spike, "gibbs")):
+            with self.subTest(text=text, using=using):
+                self.assertFalse(self.answer(text, f"summary(a) using {using}")["converged"])
+
+    def test_a_mode_without_mass_is_ignored(self):
+        text = "var a, y : real\na ~ Normal(0, 50)\ny ~ Normal(abs(a - 200), 1)\nobserve y = 300"
+        self.assert_posterior(text, "a", -100 * 2500 / 2501, 1)
+
+    def test_a_hidden_shape_is_not_judged_by_rounded_children(self):
+        text = """var a : positive
+var p[3] : probability
+var k[3] : 0..10
+a ~ Exponential(10)
+plate j in 0..2 { p[j] ~ Beta(a, a); k[j] ~ Binomial(10, p[j]) }
+observe k = [0, 10, 10]"""
+        got = self.answer(text, "summary(a) using gibbs(sweeps = 3000)")
+        self.assertFalse(got["converged"])
+
+    def test_a_rare_event_gets_enough_draws(self):
+        got = self.answer("var a : real\nenergy abs(a)", "summary(t = a > 7) using gibbs")
+        self.assertAlmostEqual(got["summary"]["t"]["mean"] / math.exp(-7), 0.5, delta=0.25)
+
+    def test_data_between_hidden_bounds(self):
+        text = """var a, b, y[6] : real
+a ~ Normal(0, 10); b ~ Normal(0, 10)
+plate i in 0..5 { y[i] ~ Uniform(a, b) }
+observe y = [2, 3, 3, 4, 4, 5]"""
+
+        def log_density(width):
+            inside = math.erf((2 + width / 2) / 10) - math.erf((5 - width / 2) / 10)
+            return math.log(inside) - width**2 / 400 - 6 * math.log(width)
+
+        mean, sd = moments(log_density, 3, 60)
+        for seed in range(4):
+            got = self.answer(text, "mean(t = b - a) using gibbs(sweeps = 1000)", "--seed", seed)
+            self.assertAlmostEqual(got["mean"]["t"], mean, delta=0.25 * sd)
+
+    def test_collinear_predictors_under_a_vague_prior(self):
+        for unit in (110, 1100, 1.1e7):
+            text = f"""var a, b, y[10] : real
+var t : positive
+a ~ Normal(0, 1000); b ~ Normal(0, 1000); t ~ Gamma(1, 1)
+plate i in 0..9 {{ y[i] ~ Normal((a + 3 * b) * (i + 1) * {unit}, 1 / sqrt(t)) }}
+observe y = [2.3, 3.8, 6.5, 7, 10.2, 12.1, 13.6, 16.9, 17.4, 20.1]"""
+            with self.subTest(unit):
+                self.assert_posterior(text, "a", 0, 1000 * math.sqrt(0.9))
+
     def test_improper_posteriors(self):
         for text in (
             "var a : positive",

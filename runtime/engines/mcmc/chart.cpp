@@ -136,6 +136,7 @@ class ChartMaker {
       if (number(v).u == kNone) continue;
       chart_.coordinates.push_back(number(v).u);
       chart_.owners.push_back(v);
+      chart_.bounded.push_back(number(v).link != Link::none);
     }
   }
 

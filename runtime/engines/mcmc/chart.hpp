@@ -51,6 +51,7 @@ struct Chart {
   std::vector<Logarithm> logarithms;  // per variable
   std::vector<VarId> coordinates;
   std::vector<VarId> owners;    // per coordinate: its number
+  std::vector<bool> bounded;    // and whether that has an end
   std::vector<Terms> maps;      // from the coordinates to the numbers
   std::vector<Terms> inverses;  // and back
   std::vector<Terms> volumes;   // energies: -ln of the maps' Jacobian

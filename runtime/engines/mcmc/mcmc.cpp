@@ -7,6 +7,7 @@
 #include "runtime/engines/mcmc/constraints.hpp"
 #include "runtime/engines/mcmc/mistakes.hpp"
 #include "runtime/engines/mcmc/run.hpp"
+#include "runtime/engines/mcmc/scouts.hpp"
 #include "runtime/engines/mcmc/starts.hpp"
 
 namespace sepset::continuous {
@@ -80,13 +81,14 @@ class McmcDriver {
     plans_ = planner_.plans(false);
     tried_ = 0;
     next_.reset();
+    reserve_ = {};
     return sample();
   }
 
  private:
   Outcome sample() {
     Trial best = first_trial();
-    while (!stopped_ && (try_another(best) || go_on(best))) {
+    while (!stopped_ && (try_another(best) || go_on(best) || challenge(best))) {
     }
     Summary& summary = best.outcome.summary;
     summary.stopped = stopped_;
@@ -216,12 +218,13 @@ class McmcDriver {
       return false;
     Plan plan = trial.plan;
     plan.nuts.acceptance = 1 - (1 - plan.nuts.acceptance) / 4;
-    replace(trial, begin(plan, planner_.updates(plan), trial.run->points(), trial.burn_in));
+    replace(trial, begin(plan, planner_.updates(plan), trial.run->points(), trial.burn_in,
+                         budget_ - spent_));
     return true;
   }
 
   static void replace(Trial& trial, Trial next) {
-    if (!next.run->stopped()) trial = std::move(next);
+    if (next.run && !next.run->stopped()) trial = std::move(next);
   }
 
   Trial first_trial() {
@@ -275,23 +278,81 @@ class McmcDriver {
     while (trial.run && spent_ - before < room && calm(trial)) {
     }
     risked_ += spent_ - before;
-    if (trial.run &&
-        (split ? agrees(trial, kPoorRHat) : is_split(trial) || price(trial) < price(best)))
-      replace(best, std::move(trial));
+    if (!trial.run) return true;
+    const bool heals = diverges(best) && !diverges(trial) && agrees(trial, kPoorRHat);
+    const bool wins =
+        split ? agrees(trial, kPoorRHat) : heals || is_split(trial) || price(trial) < price(best);
+    if (!wins || stopped_) return true;
+    std::swap(best, trial);
+    if (!split && !is_split(best) && !trial.outcome.summary.divergences && !diverges(trial))
+      reserve_ = std::move(trial);
+    return true;
+  }
+
+  // Puts half of the chains of a run that has converged into a mode that they have missed.
+  bool challenge(Trial& best) {
+    if (stopped_ || challenged_ || !has_converged(best)) return false;
+    std::optional<Buffer<double>> missed;
+    try {
+      missed = find_missed_mode(job_, planner_, *best.run,
+                                effort_ * (options_.sweeps ? 1e6 : 1e7) + spent_ / 25);
+    } catch (const NoAnswer& refusal) {
+      stopped_ = refusal.reason() == NoAnswer::Reason::stopped;
+      if (!stopped_ && refusal.reason() != NoAnswer::Reason::too_large) throw;
+    }
+    if (!missed) return false;
+    // A plan under which the chains have lost it again has settled nothing.
+    if (split_r_hat_) {
+      best.watched.r_hat = *split_r_hat_;
+      return false;
+    }
+    std::vector<Buffer<double>> starts = best.run->points();
+    starts.resize(std::max<std::size_t>(starts.size(), 2));
+    std::fill(starts.begin() + (std::ssize(starts) + 1) / 2, starts.end(), *missed);
+    Trial trial =
+        begin(best.plan, planner_.updates(best.plan), starts, best.burn_in, kInfinity, false);
+    if (stopped_) return false;
+    if (!agrees(trial, kPoorRHat)) {
+      reserve_ = {};
+      split_r_hat_ = std::max(trial.r_hat(), trial.watched.r_hat);
+      if (options_.chains > 1) {
+        best = std::move(trial);
+      } else {
+        best.watched.r_hat = *split_r_hat_;
+      }
+      return options_.chains > 1;
+    }
+    // The mode is the same to the targets, or the chains have left it and may seldom go back.
+    challenged_ = true;
+    if (!options_.sweeps) proving_length_ = std::max(proving_length_, 8 * kFirstRound);
     return true;
   }
 
   // One more round, if there is a use for one.
   bool go_on(Trial& trial) {
     constexpr double kLargestGrowth = 4;
+    constexpr double kWantedTailSize = 25;
+    constexpr double kWorkForTails = 1.5e8;
     if (stopped_) return false;
     const std::size_t length = trial.run->length();
     if (const std::size_t least = fixed_length().value_or(least_length_); length < least) {
       extend(trial, least - length);
       return true;
     }
+    // NUTS may win on a first round that has not yet met the narrow parts.
+    if (reserve_.run && diverges(trial) && price(reserve_) < price(trial)) {
+      trial = std::exchange(reserve_, {});
+      return true;
+    }
     if (calm(trial)) return true;
     if (options_.sweeps || spent_ > budget_) return false;
+    // A long tail or a rare event needs more draws for its error to be right, while they are cheap.
+    const double spare = (effort_ * kWorkForTails - spent_) / trial.run->work_per_sweep();
+    if (trial.run->tail_size() < kWantedTailSize && spare > trial.draws() / 2 &&
+        agrees(trial, kLooseRHat)) {
+      extend(trial, static_cast<std::size_t>(std::min(spare, 3 * trial.draws())));
+      return true;
+    }
     const bool enough = trial.ess() >= goal(trial) && agrees(trial, kWantedRHat) &&
                         trial.watched.ess >= 2 * least_watched() && length >= proving_length_;
     if (enough || (is_split(trial) && length > kLargestGrowth * kFirstRound)) return false;
@@ -321,6 +382,7 @@ class McmcDriver {
   std::vector<Plan> plans_;
   std::size_t tried_ = 0;
   std::optional<Updates> next_;  // of the first plan that was not
+  Trial reserve_;                // a beaten one without NUTS
   bool has_sliced_ = false;
   double effort_;
   double budget_;
@@ -329,6 +391,8 @@ class McmcDriver {
   double wanted_ess_ = kWantedEss;
   std::size_t least_length_ = 0;  // of a chain, for the rows of a sample
   std::size_t proving_length_ = 0;
+  bool challenged_ = false;
+  std::optional<double> split_r_hat_;  // of chains that were put into a missed mode
   std::uint64_t runs_ = 0;
   bool stopped_ = false;
 };

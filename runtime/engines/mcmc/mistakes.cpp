@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "runtime/density/tape.hpp"
+#include "runtime/engines/mcmc/walls.hpp"
 #include "runtime/formula/trace.hpp"
 
 namespace sepset::continuous {
@@ -34,7 +35,7 @@ bool is_mistake(const Density& density, const Terms& terms, std::size_t row,
                               is_extreme(point[v], density.array_of(v).support));
         return point[v];
       });
-  if (extreme || !value.failed()) return false;
+  if (extreme || !value.failed() || is_out_of_bounds(terms, row, point.data())) return false;
   const formula::Trace trace(value, [](const Node&) { return formula::kNaN; });
   return std::ranges::none_of(trace.culprit(*value.node).inputs(), [&](Scalar operand) {
     return trace(operand).out_of_range() || std::isinf(trace(operand).value);
@@ -64,7 +65,8 @@ bool is_plausible(const Density& density, std::span<const double> point,
   return rise < kLargestRise;
 }
 
-// At least 1.
+}  // namespace
+
 double largest_number(const Density& density) {
   double largest = 1;
   const auto see = [&](double x) {
@@ -92,7 +94,19 @@ double largest_number(const Density& density) {
   return largest;
 }
 
-}  // namespace
+bool is_out_of_bounds(const Terms& terms, std::size_t row, const double* point) {
+  formula::Builder builder;
+  if (terms.children > 0) return false;
+  const formula::Space space = terms.space();
+  return std::ranges::any_of(margins_of(builder, terms.formula), [&](Scalar margin) {
+    const Scalar value =
+        builder.rewrite(margin, [&](const Node& node, std::span<const Scalar> in) -> Scalar {
+          if (node.op == Op::input) return space.leaf_at(node, row, 0);
+          return is_leaf(node) ? point[terms.scope[node.slot][row]] : builder.remake(node, in);
+        });
+    return value.constant() && value.value < 0;
+  });
+}
 
 void refuse_if_mistaken(const Density& density, std::span<const double> suspect,
                         std::span<const double> typical, const Context& context) {

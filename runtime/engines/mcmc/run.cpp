@@ -3,11 +3,30 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/engines/mcmc/summing.hpp"
+#include "runtime/distributions/laws.hpp"
 #include "runtime/support/parallel.hpp"
 
 namespace sepset::continuous {
 namespace {
+
+// Marks the children of distributions whose shapes are hidden. A small shape puts them nearer to an
+// end than a double can tell, and its own update depends on how near.
+void mark_children_of_shapes(const Density& density, std::vector<bool>& marks) {
+  const auto is_hidden = [](Scalar x) { return (x.depends() & ~formula::kInstance) != 0; };
+  const auto has_hidden_shape = [&](const Terms::Named& named) {
+    return named.law == &distributions::kGamma ? is_hidden(named.parameters[0])
+                                               : std::ranges::any_of(named.parameters, is_hidden);
+  };
+  for (const Terms& terms : density.terms) {
+    if (terms.children == terms.scope.size()) continue;
+    if (terms.laws.size() == 1 && !has_hidden_shape(terms.laws[0])) continue;
+    for (const IndexColumn& child : std::span(terms.scope).last(terms.children)) {
+      for (std::size_t i = 0; i < terms.count; ++i) marks[child[i]] = true;
+    }
+  }
+}
+
+}  // namespace
 
 Updates copies_of(const Updates& updates) {
   Updates copies;
@@ -15,22 +34,24 @@ Updates copies_of(const Updates& updates) {
   return copies;
 }
 
-}  // namespace
-
 Run::Run(const Job& job, const Updates& updates, std::span<const Buffer<double>> starts,
          std::uint64_t key)
     : job_(job),
       log_(job.density, job.request, starts.size(), job.context),
       monitor_(job.density, job.unknowns, starts.size(), job.context),
       expected_work_(job.predictor.work() + 20) {
+  std::vector<bool> marks(job.density.variable_count());
+  // NUTS by itself keeps the logarithms from sweep to sweep.
+  if (updates.size() > 1) mark_children_of_shapes(job.density, marks);
   for (const auto& update : updates) {
     expected_work_ += update->work;
     if (!update->method.starts_with("slice")) continue;
-    for (const VarId v : update->variables) {
-      const Support support = job.density.array_of(v).support;
-      if (support >= Support::positive)
-        sliced_.emplace_back(v, support == Support::probability ? 1 - 1e-14 : kInfinity);
-    }
+    for (const VarId v : update->variables) marks[v] = true;
+  }
+  for (const VarId v : job.unknowns.numbers) {
+    const Support support = marks[v] ? job.density.array_of(v).support : Support::real;
+    if (support >= Support::positive)
+      delicate_.emplace_back(v, support == Support::probability ? 1 - 1e-14 : kInfinity);
   }
   for (const Buffer<double>& start : starts) {
     const Random random = Random(job.context.seed).keyed(key).keyed(walkers_.size());
@@ -49,7 +70,7 @@ void Run::keep(std::size_t c) {
   const auto is_rounded = [point](std::pair<VarId, double> own) {
     return point[own.first] < 1e-280 || point[own.first] > own.second;
   };
-  walker.rounded += std::ranges::any_of(sliced_, is_rounded) ? 1 : 0;
+  walker.rounded += std::ranges::any_of(delicate_, is_rounded) ? 1 : 0;
 }
 
 // In slices, so that the chains are about equally long whenever they are stopped.
@@ -76,6 +97,7 @@ void Run::advance(std::size_t sweeps, bool keeps) {
           if (chain.work > looked + kBetweenLooks) looked = chain.work;
           for (const auto& update : walkers_[c].updates) update->apply(chain);
           if (keeps) keep(c);
+          walkers_[c].mark_trail();
         }
       }
     });
@@ -87,36 +109,52 @@ void Run::advance(std::size_t sweeps, bool keeps) {
   length_ = std::ranges::min_element(walkers_, {}, &Walker::kept)->kept;
 }
 
-// A chain may be caught in a mode that has no mass to speak of: one whose energy is higher than
-// another's by more than any likely difference in their volumes. It goes on from the best chain.
+void Run::begin_trails(std::size_t sweeps) {
+  constexpr VarId kMostVariables = 10'000;
+  if (job_.density.variable_count() > kMostVariables) return;
+  for (Walker& walker : walkers_) {
+    walker.trail.clear();
+    walker.trail_stride = std::max<std::size_t>(sweeps / kTrailLength, 1);
+    walker.next_mark = walker.chain.sweep;
+  }
+}
+
+// A trail is thinned as it grows, so that it spans the whole run.
+void Run::Walker::mark_trail() {
+  if (trail_stride == 0 || chain.sweep < next_mark) return;
+  if (trail.size() == 2 * kTrailLength) {
+    for (std::size_t i = 1; i < kTrailLength; ++i) trail[i].swap(trail[2 * i]);
+    trail.resize(kTrailLength);
+    trail_stride *= 2;
+  }
+  trail.push_back(chain.point);
+  next_mark = chain.sweep + trail_stride;
+}
+
+// A chain may be caught in a mode that has no mass to speak of: one whose energy is far higher than
+// another's, and whose volume does not make up for that. It goes on from the best chain.
 void Run::rescue_strays() {
   constexpr double kGap = 30;
   constexpr double kGapPerNumber = 5;
   const Density& density = job_.density;
-  const std::vector<VarId> summed =
-      job_.unknowns.discrete.empty() ? std::vector<VarId>() : summable_variables(density);
+  Surveyor surveyor(density, job_.unknowns, job_.context);
   double gap = kGap + kGapPerNumber * static_cast<double>(job_.unknowns.numbers.size());
   for (const VarId v : job_.unknowns.discrete) {
-    if (std::ranges::binary_search(summed, v)) continue;
+    if (std::ranges::binary_search(surveyor.summed(), v)) continue;
     const Array& array = density.array_of(v);
     gap += array.support == Support::finite ? std::log(array.size) : kGapPerNumber;
   }
-  formula::Builder builder;
-  Buffer<double> point = density.values;
-  Summer summer(density, summed, point, builder, job_.context);
-  std::vector<Tape> tapes;
-  for (const Terms& terms : summer.others())
-    tapes.emplace_back(terms, std::span(&terms.formula, 1), job_.context);
-  std::vector<double> energies;
+  std::vector<Basin> basins;
   for (const Walker& walker : walkers_) {
-    std::ranges::copy(walker.chain.point, point.begin());
-    double& energy = energies.emplace_back(summer.weigh(point.data()));
-    for (Tape& tape : tapes) tape.run(point.data(), [&] { energy += tape.sum(0); });
-    if (!std::isfinite(energy)) return;
+    basins.push_back(surveyor.basin_of(walker.trail.empty() ? std::span(&walker.chain.point, 1)
+                                                            : std::span(walker.trail)));
+    if (!std::isfinite(basins.back().energy)) return;
   }
-  const std::size_t best = std::ranges::min_element(energies) - energies.begin();
+  const std::size_t best = std::ranges::min_element(basins, {}, &Basin::energy) - basins.begin();
   for (std::size_t c = 0; c < walkers_.size(); ++c) {
-    if (energies[c] < energies[best] + gap) continue;
+    if (basins[c].energy < basins[best].energy + gap ||
+        basins[c].free_energy < basins[best].free_energy + kGap)
+      continue;
     walkers_[c].chain.point = walkers_[best].chain.point;
     walkers_[c].updates = copies_of(walkers_[best].updates);
   }
@@ -125,20 +163,25 @@ void Run::rescue_strays() {
 void Run::warm_up(std::size_t sweeps, bool rescues) {
   constexpr std::size_t kLongEnough = 100;  // for a chain to have found its mode
   for (Walker& walker : walkers_) walker.chain.burn_in = sweeps;
-  advance(sweeps / 2, false);
+  advance(sweeps / 2 - sweeps / 8, false);
+  begin_trails(sweeps / 8);
+  advance(sweeps / 8, false);
   if (rescues && sweeps / 2 >= kLongEnough && walkers_.size() > 1 && !stopped_ && !given_up())
     rescue_strays();
   advance(sweeps - sweeps / 2, false);
   warm_up_work_ = work();
 }
 
-void Run::draw(std::size_t sweeps) { advance(sweeps, true); }
+void Run::draw(std::size_t sweeps) {
+  if (length_ == 0) begin_trails(sweeps);
+  advance(sweeps, true);
+}
 
 Outcome Run::outcome() {
   for (std::size_t c = 0; c < walkers_.size(); ++c) {
     if (walkers_[c].kept == 0) keep(c);
   }
-  Outcome outcome = log_.outcome();
+  Outcome outcome = log_.outcome(&tail_size_);
   outcome.point = walkers_[0].chain.point;
   outcome.summary.stopped = stopped_;
   outcome.summary.iterations = length_;
@@ -155,6 +198,13 @@ std::vector<Buffer<double>> Run::points() const {
   points.reserve(walkers_.size());
   for (const Walker& walker : walkers_) points.push_back(walker.chain.point);
   return points;
+}
+
+std::vector<Trail> Run::trails() const {
+  std::vector<Trail> trails;
+  trails.reserve(walkers_.size());
+  for (const Walker& walker : walkers_) trails.push_back(walker.trail);
+  return trails;
 }
 
 std::size_t Run::faults() const {

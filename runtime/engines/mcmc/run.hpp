@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "runtime/engines/mcmc/basins.hpp"
 #include "runtime/engines/mcmc/monitor.hpp"
 #include "runtime/posterior/draw_log.hpp"
 #include "runtime/posterior/predictor.hpp"
@@ -16,6 +17,8 @@ struct Job {
   const Context& context;
   Predictor predictor;
 };
+
+Updates copies_of(const Updates& updates);
 
 // Chains that follow one plan, and their draws.
 class Run {
@@ -36,12 +39,16 @@ class Run {
   [[nodiscard]] Outcome outcome();
   [[nodiscard]] Monitor::Report report() const { return monitor_.report(); }
   [[nodiscard]] std::vector<Buffer<double>> points() const;
+  // Per chain, from its kept sweeps. Those of a large model are empty.
+  [[nodiscard]] std::vector<Trail> trails() const;
+  // As DrawLog has it, at the last `outcome`.
+  [[nodiscard]] double tail_size() const { return tail_size_; }
 
   [[nodiscard]] std::size_t length() const { return length_; }  // kept sweeps of each chain
   [[nodiscard]] std::size_t capacity() const { return log_.capacity(); }
   [[nodiscard]] bool stopped() const { return stopped_; }
   // Kept sweeps that may have missed some of the posterior: with a divergence, or with a number so
-  // near an end of its domain that a slice can go no nearer.
+  // near an end of its domain that its logarithm, which an update needs, is lost.
   [[nodiscard]] std::size_t faults() const;
   // In about nanoseconds: of all chains so far, and of a kept sweep of them all.
   [[nodiscard]] double work() const;
@@ -54,20 +61,27 @@ class Run {
     Predictor predictor;
     std::size_t kept = 0;
     std::size_t rounded = 0;
+    Trail trail;
+    std::size_t trail_stride = 0;
+    std::size_t next_mark = 0;
+
+    void mark_trail();
   };
 
   void advance(std::size_t sweeps, bool keeps);
   void keep(std::size_t c);
+  void begin_trails(std::size_t sweeps);
   void rescue_strays();
 
   const Job& job_;
   std::vector<Walker> walkers_;
-  std::vector<std::pair<VarId, double>> sliced_;  // those with ends, and the upper one
+  std::vector<std::pair<VarId, double>> delicate_;  // those that may be so, and an upper end
   DrawLog log_;
   Monitor monitor_;
   double expected_work_ = 0;  // of one chain's sweep
   double warm_up_work_ = 0;
   double most_work_ = kInfinity;
+  double tail_size_ = kInfinity;
   std::size_t length_ = 0;
   bool stopped_ = false;
 };

@@ -1,6 +1,7 @@
 #include "runtime/engines/mcmc/starts.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "runtime/density/definitions.hpp"
@@ -40,14 +41,14 @@ class StartSearch {
       work_ += tapes_.emplace_back(terms, std::span(&terms.formula, 1), context).work();
   }
 
-  // The point is empty if it found none.
-  Found find(std::size_t chain, double most_work) {
+  // The point is empty if it found none. `spread` widens the range of the reals.
+  Found find(std::size_t chain, double most_work, double spread = 1) {
     constexpr std::size_t kPatience = 500;
     Random random = Random(context_.seed).keyed(kStartStream).keyed(chain);
     const auto rounds = static_cast<std::size_t>(std::clamp(most_work / (work_ + 500), 30.0, 1e5));
     for (std::size_t round = 0; round < rounds; ++round) {
       context_.throw_if_stopped();
-      if (round % kPatience == 0) scatter(chain + 2 * round * kPatience, random);
+      if (round % kPatience == 0) scatter(chain + 2 * round * kPatience, spread, random);
       maps_.define(point_.data());
       if (mark_faults(random)) {
         take_given_values(random);
@@ -75,11 +76,13 @@ class StartSearch {
  private:
   static constexpr std::uint64_t kStartStream = ~std::uint64_t{0};
 
-  void scatter(std::size_t key, Random& random) {
+  void scatter(std::size_t key, double spread, Random& random) {
     point_ = chart_.point;
     Random shared = Random(context_.seed).keyed(kStartStream - 1).keyed(key / 2);
-    for (const VarId u : chart_.coordinates)
-      point_[u] = (4 * shared.uniform() - 2) * (key % 2 == 0 ? 1 : -1);
+    for (std::size_t i = 0; i < chart_.coordinates.size(); ++i) {
+      const double reach = chart_.bounded[i] ? std::min(spread, 2.0) : spread;
+      point_[chart_.coordinates[i]] = (4 * shared.uniform() - 2) * (key % 2 == 0 ? reach : -reach);
+    }
     for (const VarId v : unknowns_.discrete) {
       const Array& array = density_.array_of(v);
       point_[v] = random.below(array.support == Support::finite ? array.size : 4);
@@ -193,6 +196,25 @@ Starts find_starts(const Density& density, const Unknowns& unknowns, std::size_t
   starts.suspects = std::move(plain.suspects);
   std::ranges::move(ancestral.suspects, std::back_inserter(starts.suspects));
   return starts;
+}
+
+std::vector<Buffer<double>> far_starts(const Density& density, const Unknowns& unknowns,
+                                       std::size_t count, const Context& context) {
+  constexpr std::size_t kFirstKey = 1U << 20;  // past those of the chains
+  constexpr std::array kPowers{1.0, 0.0, 0.8, 0.5, 0.9, 0.25, 1.1, 0.65};
+  const auto is_given = [&](VarId v) { return !std::isnan(density.values[v]); };
+  if (std::ranges::any_of(unknowns.numbers, is_given)) return {};
+  StartSearch plain(density, unknowns, Chart::Form::centred, context);
+  StartSearch ancestral(density, unknowns, Chart::Form::ancestral, context);
+  const double largest = largest_number(density);
+  std::vector<Buffer<double>> points;
+  for (std::size_t k = 0; k < count; ++k) {
+    const double spread = std::pow(largest, kPowers[k / 2 % kPowers.size()]);
+    Found found = k / 2 % 3 == 2 ? ancestral.find(kFirstKey + k, 0, std::sqrt(spread))
+                                 : plain.find(kFirstKey + k, 0, spread);
+    if (!found.point.empty()) points.push_back(std::move(found.point));
+  }
+  return points;
 }
 
 }  // namespace sepset::continuous

@@ -16,4 +16,9 @@ struct Starts {
 Starts find_starts(const Density& density, const Unknowns& unknowns, std::size_t chains,
                    const Context& context);
 
+// At most so many others, whose reals reach out as far as any number in the model. None if the user
+// has given starts.
+std::vector<Buffer<double>> far_starts(const Density& density, const Unknowns& unknowns,
+                                       std::size_t count, const Context& context);
+
 }  // namespace sepset::continuous

@@ -1,6 +1,7 @@
 #include "runtime/engines/mcmc/conditionals/gaussian_block.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "runtime/distributions/draws.hpp"
 #include "runtime/engines/mcmc/conditionals/factors.hpp"
@@ -109,6 +110,13 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
           expansion_.emplace(parts.general, members, index.density.variable_count(), index.context)
               .work();
     }
+    for (const Piece& piece : parts.pieces) {
+      for (const IndexColumn& column : piece.scope) {
+        if (is_single(column) && index.density.support_of(column) == Support::positive &&
+            std::ranges::count(scales_, column[0]) == 0)
+          scales_.push_back(column[0]);
+      }
+    }
     lay_out();
     if (matrix_.rows.size() == size) {
       method = "conjugate normal";
@@ -124,20 +132,17 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
     chain.work += work;
     ++moves_;
     assemble(point);
-    if (!is_centre_near()) {
-      for (std::size_t j = 0; j < variables.size(); ++j) centre_[j] = point[variables[j]];
-      for (Summary& summary : summaries_) chain.work += summary.sum.centre_on(point);
-      assemble(point);
-    }
+    if (!is_centre_near()) centre_on(chain);
     const auto finite = [](double x) { return std::isfinite(x); };
     // If no term is to blame, a sum has overflowed, and the other variables have to move first.
     if (!std::ranges::all_of(gradient_, finite)) return require_values(*pieces_, point);
-    if (!cholesky_ || !factor()) return draw_one_by_one(point, chain.random);
-    for (double& z : noise_) z = draw_normal(chain.random);
-    cholesky_->colour(noise_);
-    cholesky_->solve(gradient_);
-    for (std::size_t j = 0; j < variables.size(); ++j)
-      point[variables[j]] = centre_[j] + (noise_[j] - gradient_[j]);
+    if (!cholesky_) return draw_one_by_one(point, chain.random);
+    if (factor()) {
+      draw_all(chain);
+    } else if (!draw_singular(chain)) {
+      return give_up(chain);
+    }
+    failures_ = 0;
   }
 
  private:
@@ -223,23 +228,103 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
     return near;
   }
 
-  // A proper posterior has states at which the matrix is singular to rounding, but not only those.
-  bool factor() {
-    constexpr std::size_t kMostFailures = 20;
-    if (!cholesky_) return false;
-    if (matrix_.values == factored_) return true;
-    if (cholesky_->factor(matrix_.values)) {
-      factored_ = matrix_.values;
-      failures_ = 0;
-      return true;
+  void centre_on(Chain& chain) {
+    double* const point = chain.point.data();
+    for (std::size_t j = 0; j < variables.size(); ++j) centre_[j] = point[variables[j]];
+    for (Summary& summary : summaries_) chain.work += summary.sum.centre_on(point);
+    assemble(point);
+  }
+
+  // Factors the matrix, and finds a row whose pivot has too few digits left.
+  Index weak_row(std::span<const double> shift) {
+    constexpr double kLeastPivot = 1e-12;  // as a share of its diagonal entry
+    if (!cholesky_->factor(matrix_.values, shift)) return cholesky_->failed_row();
+    const Buffer<double> pivots = cholesky_->pivots();
+    for (Index j = 0; j < matrix_.size(); ++j) {
+      if (pivots[j] < kLeastPivot * matrix_.values[matrix_.starts[j]]) return j;
     }
+    return kNone;
+  }
+
+  bool factor() {
+    if (matrix_.values == factored_) return true;
     factored_.clear();
+    if (weak_row({}) != kNone) return false;
+    factored_ = matrix_.values;
+    return true;
+  }
+
+  void draw_all(Chain& chain) {
+    for (double& z : noise_) z = draw_normal(chain.random);
+    cholesky_->colour(noise_);
+    cholesky_->solve(gradient_);
+    for (std::size_t j = 0; j < variables.size(); ++j)
+      chain.point[variables[j]] = centre_[j] + (noise_[j] - gradient_[j]);
+  }
+
+  // Rounding has taken a weak prior out of the matrix, as with collinear predictors. The rows that
+  // fail are pinned while the others are drawn. Then each moves, and takes the others along.
+  bool draw_singular(Chain& chain) {
+    constexpr std::size_t kMostPins = 32;
+    constexpr double kStiffness = 1e32;
+    centre_on(chain);
+    std::vector<double> shift(variables.size());
+    std::vector<Index> pins;
+    for (Index row = weak_row(shift); row != kNone; row = weak_row(shift)) {
+      chain.work += cholesky_->work();
+      const double pin = kStiffness * matrix_.values[matrix_.starts[row]];
+      if (pins.size() == kMostPins || shift[row] > 0 || !std::isnormal(pin) || pin < 0)
+        return false;
+      shift[pins.emplace_back(row)] = pin;
+    }
+    draw_all(chain);
+    return std::ranges::all_of(pins, [&](Index row) {
+      // Its length is a standard deviation of the row's variable, given all others.
+      std::vector<double> direction(variables.size());
+      direction[row] = std::sqrt(kStiffness) * std::sqrt(shift[row]);
+      cholesky_->solve(direction);
+      return draw_along(direction, chain);
+    });
+  }
+
+  // The curvature comes from slopes at two far points, which go back to the data and keep their
+  // digits.
+  bool draw_along(std::span<const double> direction, Chain& chain) {
+    constexpr double kFar = 1e13;
+    constexpr double kLeastCurvature = 1e-25;
+    const auto slope_here = [&] {
+      centre_on(chain);
+      chain.work += work;
+      return std::inner_product(direction.begin(), direction.end(), gradient_.begin(), 0.0);
+    };
+    const double slope = slope_here();
+    const std::vector<double> home = centre_;
+    const auto move_by = [&](double step) {
+      for (std::size_t j = 0; j < variables.size(); ++j)
+        chain.point[variables[j]] = home[j] + step * direction[j];
+    };
+    move_by(kFar);
+    const double curvature = (slope_here() - slope) / kFar;
+    const bool held = curvature > kLeastCurvature && std::isfinite(curvature);
+    move_by(held ? draw_normal(chain.random) / std::sqrt(curvature) - slope / curvature : 0);
+    return held;
+  }
+
+  // A proper posterior has states at which even that fails, but not only those.
+  void give_up(Chain& chain) {
+    constexpr std::size_t kMostFailures = 20;
+    constexpr double kExtreme = 1e8;
+    centre_on(chain);
     ++failures_;
-    if (failures_ < kMostFailures || failures_ < moves_ / 2) return false;
+    if (failures_ < kMostFailures || failures_ < moves_ / 2 || cholesky_->factor(matrix_.values))
+      return draw_one_by_one(chain.point.data(), chain.random);
     const Buffer<double> direction = cholesky_->failed_direction();
     const double largest =
         std::abs(std::ranges::max(direction, {}, [](double d) { return std::abs(d); }));
-    std::vector<VarId> loose;
+    // A spread that has collapsed is the likelier cause.
+    std::vector<VarId> loose = scales_;
+    std::erase_if(loose,
+                  [&](VarId v) { return std::abs(std::log(chain.point[v])) < std::log(kExtreme); });
     for (std::size_t j = 0; j < direction.size(); ++j) {
       if (std::abs(direction[j]) > 1e-3 * largest) loose.push_back(variables[j]);
     }
@@ -264,6 +349,7 @@ class GaussianBlock final : public Copyable<GaussianBlock> {
   }
 
   std::shared_ptr<const std::vector<Piece>> pieces_;
+  std::vector<VarId> scales_;  // the positive numbers that its terms share
   std::vector<Summary> summaries_;
   std::optional<Tally> tally_;
   std::optional<Expansion> expansion_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/engines/mcmc/conditionals/factors.hpp"
+#include "runtime/engines/mcmc/mistakes.hpp"
 
 namespace sepset::continuous::conditionals {
 
@@ -138,6 +139,7 @@ void LocalEnergy::settle(double* point, std::span<double> energies) {
     if (const bool plausible = rises_[unit]<kLargestRise; own> - kInfinity || !plausible) return;
     rises_[unit] = kInfinity;
     if (std::ranges::any_of(units_[unit], [&](VarId v) { return std::isinf(point[v]); })) return;
+    if (is_out_of_bounds(*piece.terms, piece.rows[i], point)) return;
     if (const bool valued = piece.careful_energy(i, point) > -kInfinity; !valued)
       piece.refuse(i, point);
   });
