@@ -7,7 +7,8 @@
 
 #include "runtime/density/calculus.hpp"
 #include "runtime/density/definitions.hpp"
-#include "runtime/distributions/laws.hpp"
+#include "runtime/engines/mcmc/entry_table.hpp"
+#include "runtime/engines/mcmc/spreads.hpp"
 #include "runtime/engines/mcmc/walls.hpp"
 #include "runtime/formula/symbol.hpp"
 #include "runtime/support/topological_order.hpp"
@@ -19,76 +20,8 @@ using formula::Op, formula::Symbol;
 
 constexpr double kWidestStart = 10;
 
-enum class Link : std::uint8_t { none, positive, unit, above, below, between, stick };
-
 // Keeps a number that has been rounded onto its bound at a finite z.
 Symbol log_gap(Symbol gap) { return ln(of(Op::maximum, gap, std::numeric_limits<double>::min())); }
-
-struct Spread {
-  Symbol centre;
-  Symbol variance;
-};
-
-// Close to the digamma and trigamma functions.
-Spread spread_of_log_gamma(Symbol shape) {
-  const Symbol a = of(Op::abs, shape);
-  return {ln(a + 0.5) - 1 / a, 1 / (a + 0.5) + 1 / a * (1 / a)};
-}
-
-// Roughly where a law puts z. Any answer gives the right posterior.
-std::optional<Spread> spread_of(const distributions::Law* law, Link link,
-                                std::span<const Symbol> p) {
-  using namespace distributions;
-  const bool symmetric =
-      law == &kNormal || law == &kStudentT || law == &kCauchy || law == &kLaplace;
-  if ((symmetric && link == Link::none) || (law == &kLogNormal && link == Link::positive))
-    return Spread{p[p.size() - 2], p.back() * p.back()};
-  if (law == &kBeta && link == Link::unit) {
-    const Spread a = spread_of_log_gamma(p[0]);
-    const Spread b = spread_of_log_gamma(p[1]);
-    return Spread{a.centre - b.centre, a.variance + b.variance};
-  }
-  if (link != Link::positive) return std::nullopt;
-  if (symmetric && p[p.size() - 2].value.is(0.0)) return Spread{ln(of(Op::abs, p.back())), 2};
-  if (law == &kExponential || law == &kGamma) {
-    const Spread standard = spread_of_log_gamma(law == &kGamma ? p[0] : p[0].with(1.0));
-    return Spread{standard.centre - ln(of(Op::abs, p.back())), standard.variance};
-  }
-  return std::nullopt;
-}
-
-IndexColumn column_of(std::span<const VarId> entries) {
-  const VarId least = std::ranges::min(entries);
-  Buffer<VarId> offsets(entries.size());
-  std::ranges::transform(entries, offsets.begin(), [least](VarId v) { return v - least; });
-  return compact_column(least, std::move(offsets));
-}
-
-// A plate over entries of the point, made an instance at a time.
-class EntryTable {
- public:
-  void add(std::initializer_list<VarId> row) {
-    columns_.resize(row.size());
-    for (std::size_t c = 0; c < row.size(); ++c) columns_[c].push_back(std::data(row)[c]);
-  }
-  [[nodiscard]] bool empty() const { return columns_.empty(); }
-
-  // Of the columns, the formula reads those that it needs. A definition writes `child`.
-  [[nodiscard]] Terms terms(Symbol value, std::optional<std::size_t> child = std::nullopt) const {
-    Terms made;
-    made.count = columns_[0].size();
-    made.formula = value.value;
-    for (const std::uint32_t c : columns_read(value.value)) {
-      const IndexColumn column = column_of(columns_[c]);
-      made.scope.resize(c + 1, column);
-    }
-    if (child) made.scope.push_back(column_of(columns_[*child]));
-    return made;
-  }
-
- private:
-  std::vector<std::vector<VarId>> columns_;
-};
 
 class ChartMaker {
  public:
@@ -448,39 +381,6 @@ std::vector<const Terms*> Chart::maps_and(std::span<const Terms> definitions) co
   std::vector<const Terms*> all = pointers_to(maps);
   for (const Terms& terms : definitions) all.push_back(&terms);
   return all;
-}
-
-Terms Chart::in_logarithms(Terms terms) const {
-  using formula::Node;
-  std::map<std::uint32_t, std::optional<std::pair<Symbol, bool>>> known;  // by column
-  const auto entry_for = [&](Scalar x) -> std::optional<std::pair<Symbol, bool>> {
-    if (!x.is(Op::parameter)) return std::nullopt;
-    const auto [at, fresh] = known.try_emplace(x.node->slot);
-    if (!fresh) return at->second;
-    const IndexColumn& column = terms.scope[x.node->slot];
-    const bool odds = logarithms[column[0]].odds;
-    std::vector<VarId> entries;
-    for (std::size_t i = 0; i < (is_single(column) ? 1 : terms.count); ++i) {
-      const Logarithm own = logarithms[column[i]];
-      if (own.entry == kNone || own.odds != odds) return std::nullopt;
-      entries.push_back(own.entry);
-    }
-    terms.scope.push_back(column_of(entries));
-    return at->second = {{*builder, leaf_of(*builder, terms.scope.size() - 1, Support::real)},
-                         odds};
-  };
-  terms.formula =
-      builder->rewrite(terms.formula, [&](const Node& node, std::span<const Scalar> in) {
-        if (node.op == Op::log) {
-          if (const auto z = entry_for(in[0]))
-            return (z->second ? -of(Op::softplus, -z->first) : z->first).value;
-        } else if (node.op == Op::log1p && in[0].is(Op::negate)) {
-          const auto z = entry_for(in[0].node->operands[0]);
-          if (z && z->second) return (-of(Op::softplus, z->first)).value;
-        }
-        return builder->remake(node, in);
-      });
-  return terms;
 }
 
 bool has_marked(const IndexColumn& column, std::size_t count, const std::vector<bool>& marks) {
