@@ -153,6 +153,14 @@ observe y = [2, 3, 3, 4, 4, 5]"""
             got = self.answer(text, "mean(t = b - a) using gibbs(sweeps = 1000)", "--seed", seed)
             self.assertAlmostEqual(got["mean"]["t"], mean, delta=0.25 * sd)
 
+    def test_a_correlation_may_round_to_one(self):
+        text = """var r : probability
+var z[2] : real
+r ~ Uniform()
+z ~ MultiNormal([0, 0], [[1, r], [r, 1]])
+observe z[0] = 2"""
+        self.assert_posterior(text, "r", 0.5, math.sqrt(1 / 12))
+
     def test_collinear_predictors_under_a_vague_prior(self):
         for unit in (110, 1100, 1.1e7):
             text = f"""var a, b, y[10] : real

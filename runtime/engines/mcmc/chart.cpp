@@ -7,9 +7,9 @@
 
 #include "runtime/density/calculus.hpp"
 #include "runtime/density/definitions.hpp"
+#include "runtime/engines/mcmc/conditionals/walls.hpp"
 #include "runtime/engines/mcmc/entry_table.hpp"
 #include "runtime/engines/mcmc/spreads.hpp"
-#include "runtime/engines/mcmc/walls.hpp"
 #include "runtime/formula/symbol.hpp"
 #include "runtime/support/topological_order.hpp"
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "runtime/engines/mcmc/chart.hpp"
-#include "runtime/engines/mcmc/walls.hpp"
+#include "runtime/engines/mcmc/conditionals/walls.hpp"
 #include "runtime/formula/symbol.hpp"
 #include "runtime/support/topological_order.hpp"
 

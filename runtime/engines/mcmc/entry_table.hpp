@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "runtime/engines/mcmc/walls.hpp"
+#include "runtime/engines/mcmc/conditionals/walls.hpp"
 #include "runtime/formula/symbol.hpp"
 
 namespace sepset::continuous {

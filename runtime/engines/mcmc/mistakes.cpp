@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "runtime/density/tape.hpp"
-#include "runtime/engines/mcmc/walls.hpp"
+#include "runtime/engines/mcmc/conditionals/walls.hpp"
 #include "runtime/formula/trace.hpp"
 
 namespace sepset::continuous {
@@ -94,20 +94,6 @@ double largest_number(const Density& density) {
   return largest;
 }
 
-bool is_out_of_bounds(const Terms& terms, std::size_t row, const double* point) {
-  formula::Builder builder;
-  if (terms.children > 0) return false;
-  const formula::Space space = terms.space();
-  return std::ranges::any_of(margins_of(builder, terms.formula), [&](Scalar margin) {
-    const Scalar value =
-        builder.rewrite(margin, [&](const Node& node, std::span<const Scalar> in) -> Scalar {
-          if (node.op == Op::input) return space.leaf_at(node, row, 0);
-          return is_leaf(node) ? point[terms.scope[node.slot][row]] : builder.remake(node, in);
-        });
-    return value.constant() && value.value < 0;
-  });
-}
-
 void refuse_if_mistaken(const Density& density, std::span<const double> suspect,
                         std::span<const double> typical, const Context& context) {
   for (const std::vector<Terms>* groups : {&density.definitions, &density.terms}) {
@@ -116,6 +102,11 @@ void refuse_if_mistaken(const Density& density, std::span<const double> suspect,
       const std::size_t row =
           std::ranges::find_if(values, [](double x) { return std::isnan(x); }) - values.begin();
       if (row == terms.count || !is_mistake(density, terms, row, suspect)) continue;
+      if (!typical.empty()) {
+        Buffer<double> inside(typical.size());
+        std::ranges::transform(suspect, typical, inside.begin(), nudged);
+        if (!is_mistake(density, terms, row, inside)) continue;
+      }
       if (typical.empty() || is_plausible(density, suspect, typical, context))
         throw Undefined(terms, row, suspect);
       // The rest of a suspect may be far out for no reason.

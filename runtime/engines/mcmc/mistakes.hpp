@@ -14,10 +14,6 @@ namespace sepset::continuous {
 void refuse_if_mistaken(const Density& density, std::span<const double> suspect,
                         std::span<const double> typical, const Context& context);
 
-// Whether an instance without a value is one of data that lie outside their hidden bounds in any
-// case, as they do of Uniform(a, b) with a above b. That is no mistake.
-bool is_out_of_bounds(const Terms& terms, std::size_t row, const double* point);
-
 // In magnitude, of the data and the constants. At least 1.
 double largest_number(const Density& density);
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/engines/mcmc/conditionals/conditionals.hpp"
+#include "runtime/engines/mcmc/conditionals/walls.hpp"
 #include "runtime/engines/mcmc/summing.hpp"
-#include "runtime/engines/mcmc/walls.hpp"
 
 namespace sepset::continuous {
 namespace {

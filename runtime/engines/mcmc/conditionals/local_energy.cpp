@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "runtime/engines/mcmc/conditionals/factors.hpp"
-#include "runtime/engines/mcmc/mistakes.hpp"
+#include "runtime/engines/mcmc/conditionals/walls.hpp"
 
 namespace sepset::continuous::conditionals {
 
@@ -140,8 +141,15 @@ void LocalEnergy::settle(double* point, std::span<double> energies) {
     rises_[unit] = kInfinity;
     if (std::ranges::any_of(units_[unit], [&](VarId v) { return std::isinf(point[v]); })) return;
     if (is_out_of_bounds(*piece.terms, piece.rows[i], point)) return;
-    if (const bool valued = piece.careful_energy(i, point) > -kInfinity; !valued)
-      piece.refuse(i, point);
+    if (piece.careful_energy(i, point) > -kInfinity) return;
+    const std::span<const VarId> own_variables = units_[unit];
+    const double* const home = &home_[own_variables.data() - units_.items().data()];
+    std::vector<double> tried;
+    for (const VarId v : own_variables)
+      tried.push_back(std::exchange(point[v], nudged(point[v], home[tried.size()])));
+    const bool mended = piece.careful_energy(i, point) > -kInfinity;
+    for (std::size_t k = 0; k < tried.size(); ++k) point[own_variables[k]] = tried[k];
+    if (!mended) piece.refuse(i, point);
   });
 }
 

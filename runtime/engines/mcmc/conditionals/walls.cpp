@@ -1,4 +1,4 @@
-#include "runtime/engines/mcmc/walls.hpp"
+#include "runtime/engines/mcmc/conditionals/walls.hpp"
 
 #include <algorithm>
 #include <set>
@@ -68,6 +68,20 @@ std::vector<Scalar> margins_of(formula::Builder& builder, Scalar energy) {
     }
   }
   return margins;
+}
+
+bool is_out_of_bounds(const Terms& terms, std::size_t row, const double* point) {
+  formula::Builder builder;
+  if (terms.children > 0) return false;
+  const formula::Space space = terms.space();
+  return std::ranges::any_of(margins_of(builder, terms.formula), [&](Scalar margin) {
+    const Scalar value =
+        builder.rewrite(margin, [&](const Node& node, std::span<const Scalar> in) -> Scalar {
+          if (node.op == Op::input) return space.leaf_at(node, row, 0);
+          return is_leaf(node) ? point[terms.scope[node.slot][row]] : builder.remake(node, in);
+        });
+    return value.constant() && value.value < 0;
+  });
 }
 
 std::vector<std::uint32_t> columns_with_jumps(Scalar energy) {
