@@ -48,7 +48,7 @@ class Inlining {
 // What a `:=` gives its child: a number, or the position of a state.
 formula::Scalar defined_value(const Term& definition);
 // That of a number which is observed in `domain`, without the check that it lies there.
-Scalar as_observed(Scalar value, const Domain& domain);
+formula::Scalar as_observed(formula::Scalar value, const Domain& domain);
 
 // The term's instances, grouped by the key that each scope is given.
 using ScopeKey = FunctionRef<void(std::span<const VarId> scope, std::vector<Index>& key)>;
