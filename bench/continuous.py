@@ -91,7 +91,7 @@ POSTERIORS = {
 
 def run(command: list[str], folder: Path) -> float:
     with (folder / "stdout").open("w") as output:
-        child = subprocess.Popen(command, cwd=folder, stdout=output)
+        child = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         raise SystemExit(f"this failed: {command}")
