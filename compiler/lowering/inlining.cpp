@@ -98,7 +98,7 @@ Term without_repeats(Term term) {
   return term;
 }
 
-void key_of_repeats(std::span<const VarId> scope, std::vector<Index>& key) {
+constexpr auto kKeyOfRepeats = [](std::span<const VarId> scope, std::vector<Index>& key) {
   constexpr std::size_t kShort = 16;
   if (scope.size() <= kShort) {
     for (const VarId v : scope) key.push_back(std::ranges::find(scope, v) - scope.begin());
@@ -106,7 +106,7 @@ void key_of_repeats(std::span<const VarId> scope, std::vector<Index>& key) {
   }
   std::unordered_map<VarId, Index> seen;
   for (const VarId v : scope) key.push_back(seen.try_emplace(v, key.size()).first->second);
-}
+};
 
 }  // namespace
 
@@ -263,12 +263,13 @@ std::vector<Inlining::Piece> Inlining::apply(const Term& term) const {
   if (!reads) return alike;
   std::vector<Piece> pieces;
   for (const Piece& outer : alike) {
-    for (Piece& inner : split_instances(substituted(outer.term), &key_of_repeats)) {
-      if (!outer.rows.empty()) {
+    for (Piece& inner : split_instances(substituted(outer.term), kKeyOfRepeats)) {
+      if (inner.rows.empty()) {
+        inner.rows = outer.rows;
+      } else if (!outer.rows.empty()) {
         for (std::uint32_t& row : inner.rows) row = outer.rows[row];
       }
-      pieces.push_back({without_repeats(std::move(inner.term)),
-                        inner.rows.empty() ? outer.rows : std::move(inner.rows)});
+      pieces.push_back({without_repeats(std::move(inner.term)), std::move(inner.rows)});
     }
   }
   return pieces;
