@@ -3,7 +3,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <bit>
-#include <boost/sort/spreadsort/float_sort.hpp>
+#include <boost/sort/spreadsort/integer_sort.hpp>
 #include <cmath>
 #include <numeric>
 
@@ -18,14 +18,17 @@ constexpr std::size_t kFewestKeptDraws = 512;  // in all chains
 
 // The positions of the draws, from the least to the largest.
 void sort_positions(std::span<const double> draws, std::vector<std::uint32_t>& order) {
-  using Entry = std::pair<double, std::uint32_t>;
+  // Bits that order as the numbers do. Boost's float_sort overflows on numbers of both signs.
+  using Entry = std::pair<std::uint64_t, std::uint32_t>;
+  constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
   std::vector<Entry> entries(draws.size());
-  for (std::uint32_t i = 0; i < draws.size(); ++i) entries[i] = {draws[i] + 0.0, i};
-  boost::sort::spreadsort::float_sort(
+  for (std::uint32_t i = 0; i < draws.size(); ++i) {
+    const auto bits = std::bit_cast<std::uint64_t>(draws[i] + 0.0);
+    entries[i] = {bits >= kSign ? ~bits : bits | kSign, i};
+  }
+  boost::sort::spreadsort::integer_sort(
       entries.begin(), entries.end(),
-      [](const Entry& x, unsigned offset) {
-        return std::bit_cast<std::int64_t>(x.first) >> offset;
-      },
+      [](const Entry& x, unsigned offset) { return x.first >> offset; },
       [](const Entry& a, const Entry& b) { return a.first < b.first; });
   order.resize(draws.size());
   std::ranges::transform(entries, order.begin(), &Entry::second);

@@ -206,12 +206,13 @@ void IntegralPacker::merge(const Component& component, std::span<double> record)
 void IntegralPacker::stack_kinds() {
   std::vector<double> record;
   for (Index k = 0; k < kinds_.size(); ++k) {
-    auto& [component, width, rows] = kinds_[k];
-    condense(rows, width);
+    Component& component = kinds_[k].first;
+    std::vector<double>& rows = kinds_[k].rows;
+    condense(rows, kinds_[k].width);
     record.assign(signatures_[k].begin(), signatures_[k].end() - 1);
     for (std::size_t at = 0; at < rows.size();) {
       component.weight = std::copysign(rows[at++], component.weight);
-      for_each_response(forms_, record, [&, &rows = rows](double& x) { x = rows[at++]; });
+      for_each_response(forms_, record, [&](double& x) { x = rows[at++]; });
       GaussianStack& stack = open_stack(false);
       stack.add_component(component);
       stack.add_branch(record);
