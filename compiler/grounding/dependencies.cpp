@@ -260,7 +260,7 @@ void warn_of_forgotten_priors(const Model& model, Warnings& warnings) {
     }
     std::vector<std::uint8_t> weighed(variable.range.count);
     for (const auto& [column, count] : columns[d]) {
-      for_each_in(*column, is_single(*column) ? 1 : count,
+      for_each_in(*column, instances_to_visit(*column, count),
                   [&](std::size_t, VarId v) { weighed[v - variable.range.first] = 1; });
     }
     const std::span<const double> seen = model.evidence.values(variable);

@@ -94,7 +94,7 @@ class TermTranslator::Binding {
   // The column as data, if it is wholly observed.
   [[nodiscard]] std::optional<Scalar> observed(const IndexColumn& column) {
     const continuous::Density& density = translator_.density_;
-    for (std::size_t i = 0; i < (is_single(column) ? 1 : term_.count); ++i) {
+    for (std::size_t i = 0; i < instances_to_visit(column, term_.count); ++i) {
       if (density.roles[column[i]] != continuous::Role::observed) return std::nullopt;
     }
     if (term_.count == 1 || is_single(column)) return density.values[column[0]];

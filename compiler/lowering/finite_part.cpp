@@ -70,7 +70,7 @@ bool has_hidden_number(const Model& model, const Evidence& evidence, const Term&
   const std::span<const double> values = evidence.values(variable);
   bool found = values.empty();
   if (found) return true;
-  for_each_scope({&elements, 1}, is_single(elements) ? 1 : term.count,
+  for_each_scope({&elements, 1}, instances_to_visit(elements, term.count),
                  [&](std::size_t, std::span<const VarId> one) {
                    found = found || std::isnan(values[one[0] - variable.range.first]);
                  });

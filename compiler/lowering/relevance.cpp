@@ -23,7 +23,7 @@ Relevance::Relevance(std::span<const Term> terms, std::span<const double> observ
   for (const Term& term : terms) {
     if (term.has_child()) continue;
     for (const IndexColumn& column : term.scope) {
-      const std::size_t count = is_single(column) ? 1 : term.count;
+      const std::size_t count = instances_to_visit(column, term.count);
       for (std::size_t begin = 0; begin < count; begin += batch.size()) {
         const std::span some(batch.data(), std::min(batch.size(), count - begin));
         column.read(begin, some);

@@ -25,7 +25,7 @@ std::optional<IndexColumn> unknowns_in(const IndexColumn& column, std::size_t co
     if (first != held && numbers[last] != held && numbers[last] - first == last - column.first)
       return IndexColumn::affine(first, count == 1 ? 0 : column.step);
   }
-  Buffer<VarId> found(is_single(column) ? 1 : count);
+  Buffer<VarId> found(instances_to_visit(column, count));
   column.read(0, found);
   for (VarId& v : found) v = numbers[v];
   if (std::ranges::all_of(found, [&](Index i) { return i == held; })) return std::nullopt;

@@ -21,7 +21,7 @@ bool is_weakly_coupled(const FactorGraph& graph) {
     for_each_scope(group.scope, group.count, [&](std::size_t i, std::span<const VarId> scope) {
       const auto others = static_cast<double>(std::ranges::count_if(scope, is_free) - 1);
       if (others < 1) return;
-      const auto [low, high] = std::ranges::minmax(group.tables.stored(i));
+      const auto [low, high] = std::ranges::minmax(group.tables.numbers(i));
       const double span = group.tables.scale == Tables::Scale::weight
                               ? std::log(high / low)
                               : std::abs(group.tables.multiplier(i)) * (high - low);

@@ -34,7 +34,7 @@ std::vector<std::pair<VarId, FactorRef>> list_constraints(const FactorGraph& gra
     if (!has_zeros(group)) continue;
     const bool packed = group.tables.layout == Tables::Layout::packed;
     for_each_scope(group.scope, group.count, [&](std::size_t i, std::span<const VarId> scope) {
-      if (packed && !has_zeros(group.tables.stored(i), group.tables.scale)) return;
+      if (packed && !has_zeros(group.tables.numbers(i), group.tables.scale)) return;
       constraints.emplace_back(*std::ranges::min_element(scope),
                                FactorRef{g, static_cast<std::uint32_t>(i)});
     });

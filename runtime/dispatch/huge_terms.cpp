@@ -23,15 +23,15 @@ bool may_be_huge(const Tables& tables) {
          kHuge;
 }
 
-// Each entry's energy above the least of its table.
+// Each number's energy above the least of its table.
 Buffer<double> gaps_of(const FactorGroup& group) {
   const Tables& tables = group.tables;
   const std::size_t count = tables.layout == Tables::Layout::shared ? 1 : group.count;
-  Buffer<double> gaps(count * tables.size);
+  const std::size_t size = tables.numbers(0).size();
+  Buffer<double> gaps(count * size);
   for (std::size_t i = 0; i < count; ++i) {
-    const std::span table(&gaps[i * tables.size], tables.size);
-    for (std::size_t entry = 0; entry < table.size(); ++entry)
-      table[entry] = tables.energy(i, entry);
+    const std::span table(&gaps[i * size], size);
+    for (std::size_t place = 0; place < size; ++place) table[place] = tables.energy_at(i, place);
     const double least = *std::ranges::min_element(table);
     for (double& gap : table) gap = least < kInfinity ? gap - least : kInfinity;
   }
@@ -40,10 +40,12 @@ Buffer<double> gaps_of(const FactorGroup& group) {
 
 // Laid out as by gaps_of().
 void set_energies(FactorGroup& group, Buffer<double> energies) {
-  const std::size_t size = group.tables.size;
-  group.tables = energies.size() == size
-                     ? Tables::shared(Tables::Scale::energy, std::move(energies))
-                     : Tables::packed(Tables::Scale::energy, size, std::move(energies));
+  Tables& tables = group.tables;
+  const bool one = energies.size() == tables.numbers(0).size();
+  tables.scale = Tables::Scale::energy;
+  tables.layout = one ? Tables::Layout::shared : Tables::Layout::packed;
+  tables.values = share(std::move(energies));
+  tables.multipliers = nullptr;
 }
 
 double smallest_gap(const FactorGraph& graph) {
@@ -96,12 +98,12 @@ FactorGraph harden_penalties(const FactorGraph& graph, const Context& context) {
   for (FactorGroup& group : hardened.groups) {
     if (!may_be_huge(group.tables)) continue;
     Buffer<double> energies = gaps_of(group);
-    const std::size_t size = group.tables.size;
+    const std::size_t size = group.tables.numbers(0).size();
     double largest = 0;
     for (std::size_t i = 0; i < energies.size(); ++i) {
       const bool stays = energies[i] < kOverwhelming;
       if (stays) largest = std::max(largest, energies[i]);
-      energies[i] = stays ? group.tables.energy(i / size, i % size) : kInfinity;
+      energies[i] = stays ? group.tables.energy_at(i / size, i % size) : kInfinity;
     }
     others += largest * static_cast<double>(group.count);
     set_energies(group, std::move(energies));

@@ -73,7 +73,7 @@ double crude_upper_bound(const FactorGraph& graph) {
         return;
       }
       if (i == 0 || group.arity() == 1 || tables.layout == Tables::Layout::packed) {
-        const auto [low, high] = std::ranges::minmax(tables.stored(i));
+        const auto [low, high] = std::ranges::minmax(tables.numbers(i));
         range = {low, high};
       }
       const double multiplier = tables.multiplier(i);

@@ -52,6 +52,11 @@ inline bool is_single(const IndexColumn& column) {
   return column.kind == IndexColumn::Kind::affine && column.step == 0;
 }
 
+// How many of a column's `count` instances it takes to meet all of its variables.
+inline std::size_t instances_to_visit(const IndexColumn& column, std::size_t count) {
+  return is_single(column) ? 1 : count;
+}
+
 // Calls visit(i, scope) for each of the `count` factors, in order.
 template <class Visit>
 void for_each_scope(std::span<const IndexColumn> columns, std::size_t count, Visit visit) {

@@ -74,7 +74,7 @@ FactorGroup select_factors(FactorGroup group, const std::vector<std::size_t>& ke
   }
   Tables& tables = group.tables;
   if (tables.layout == Tables::Layout::packed) {
-    tables.values = share(gather_rows(*tables.values, tables.size, kept));
+    tables.values = share(gather_rows(*tables.values, tables.numbers(0).size(), kept));
   } else if (tables.layout == Tables::Layout::scaled) {
     tables.multipliers = share(gather_rows(*tables.multipliers, 1, kept));
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/graph/sparse_tables.hpp"
+
 namespace sepset::test {
 namespace {
 
@@ -128,6 +130,14 @@ GraphRecipe varied_recipe(std::uint64_t seed) {
           .deterministic = seed / 6 % 2 == 0 ? 0 : 0.3,
           .clamps = seed / 12 % 2 == 0 ? 0 : 0.25,
           .ties = seed % 5 == 0};
+}
+
+FactorGraph with_some_sparse_tables(FactorGraph graph, std::uint64_t seed) {
+  for (FactorGroup& group : graph.groups) {
+    if (group.arity() < 2 || ++seed % 3 == 0) continue;
+    group.tables = compressed(group.tables, group.shape, 1).value_or(group.tables);
+  }
+  return graph;
 }
 
 }  // namespace sepset::test

@@ -27,4 +27,7 @@ FactorGraph random_graph(std::uint64_t seed, const GraphRecipe& recipe);
 // A recipe that goes through the kinds, zeros, ties and clamps as the seed counts up.
 GraphRecipe varied_recipe(std::uint64_t seed);
 
+// The same weights, with about two thirds of the groups of several variables stored sparsely.
+FactorGraph with_some_sparse_tables(FactorGraph graph, std::uint64_t seed);
+
 }  // namespace sepset::test

@@ -384,7 +384,7 @@ std::vector<const Terms*> Chart::maps_and(std::span<const Terms> definitions) co
 }
 
 bool has_marked(const IndexColumn& column, std::size_t count, const std::vector<bool>& marks) {
-  for (std::size_t i = 0; i < (is_single(column) ? 1 : count); ++i) {
+  for (std::size_t i = 0; i < instances_to_visit(column, count); ++i) {
     if (marks[column[i]]) return true;
   }
   return false;

@@ -15,7 +15,7 @@ Terms Chart::in_logarithms(Terms terms) const {
     const IndexColumn& column = terms.scope[x.node->slot];
     const bool odds = logarithms[column[0]].odds;
     std::vector<VarId> entries;
-    for (std::size_t i = 0; i < (is_single(column) ? 1 : terms.count); ++i) {
+    for (std::size_t i = 0; i < instances_to_visit(column, terms.count); ++i) {
       const Logarithm own = logarithms[column[i]];
       if (own.entry == kNone || own.odds != odds) return std::nullopt;
       entries.push_back(own.entry);

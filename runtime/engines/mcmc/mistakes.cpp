@@ -130,7 +130,7 @@ void require_held(const Density& density) {
   for (const std::vector<Terms>* groups : {&density.terms, &density.definitions}) {
     for (const Terms& terms : *groups) {
       for (const IndexColumn& column : terms.scope) {
-        for (std::size_t i = 0; i < (is_single(column) ? 1 : terms.count); ++i)
+        for (std::size_t i = 0; i < instances_to_visit(column, terms.count); ++i)
           held[column[i]] = true;
       }
     }

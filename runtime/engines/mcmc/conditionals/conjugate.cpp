@@ -28,7 +28,7 @@ class BlockChooser {
     for (const Piece& piece : pieces) {
       if (fits(piece, kMostSets)) continue;
       for (const IndexColumn& units : piece.units) {
-        for (std::size_t i = 0; i < (is_single(units) ? 1 : piece.count); ++i)
+        for (std::size_t i = 0; i < instances_to_visit(units, piece.count); ++i)
           refused[units[i]] = true;
       }
     }

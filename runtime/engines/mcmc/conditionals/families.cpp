@@ -211,7 +211,7 @@ struct Batch {
       own.hopeless = own.unknown && is_hopeless(piece, index.density);
       tangled = tangled || (own.unknown && !own.hopeless);
       for (const IndexColumn& units : piece.units) {
-        for (std::size_t i = 0; i < (is_single(units) ? 1 : piece.count); ++i)
+        for (std::size_t i = 0; i < instances_to_visit(units, piece.count); ++i)
           signatures[units[i]].add(own);
       }
     }

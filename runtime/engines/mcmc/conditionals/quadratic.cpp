@@ -21,7 +21,7 @@ std::vector<VarId> variables_read(std::span<const Terms* const> groups) {
       if (!is_leaf(*node)) continue;
       const IndexColumn& column = terms->scope[node->slot];
       const std::size_t first = found.size();
-      found.resize(first + (is_single(column) ? 1 : terms->count));
+      found.resize(first + instances_to_visit(column, terms->count));
       column.read(0, std::span(found).subspan(first));
     }
   }

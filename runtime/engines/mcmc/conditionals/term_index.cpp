@@ -177,7 +177,7 @@ void TermIndex::add_pieces(const Terms& terms, const Selection& rows,
     piece.variables = density.variable_count();
     std::ranges::merge(always, columns, std::back_inserter(piece.columns));
     for (const std::uint32_t c : piece.columns) {
-      Buffer<VarId> units(is_single(piece.scope[c]) ? 1 : piece.count);
+      Buffer<VarId> units(instances_to_visit(piece.scope[c], piece.count));
       piece.scope[c].read(0, units);
       for (VarId& v : units) v = unit_of_[v];
       piece.units.push_back(compact_column(0, std::move(units)));
