@@ -76,8 +76,8 @@ class Enumeration {
     offsets_.assign(network_.scopes.size(), kInfinity);
     for (Index f = 0; f < offsets_.size(); ++f) {
       const Tables& tables = network_.group(f).tables;
-      for (std::size_t entry = 0; entry < tables.size; ++entry) {
-        offsets_[f] = std::min(offsets_[f], tables.energy(network_.place_in_group(f), entry));
+      for (std::size_t place = 0; place < tables.numbers(0).size(); ++place) {
+        offsets_[f] = std::min(offsets_[f], tables.energy_at(network_.place_in_group(f), place));
       }
       if (offsets_[f] == kInfinity) throw NoAnswer::impossible();
       constant_ += offsets_[f];

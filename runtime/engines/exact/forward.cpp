@@ -34,13 +34,13 @@ class Forward {
         [&](const FactorGroup& group, std::size_t i, std::span<const VarId> scope, Index step) {
           const VarId v = chain_.first + step;
           const bool energies = group.tables.scale == Tables::Scale::energy;
-          fits = fits && scope.back() == v && scope.size() <= 2;
+          fits = fits && !group.tables.sparsity && scope.back() == v && scope.size() <= 2;
           if (scope.size() == 1) {
             on_energies_ = on_energies_ || energies;
             return;
           }
           fits = fits && step > 0 && scope[0] == v - 1 && !energies && moves_[step] == nullptr;
-          moves_[step] = group.tables.stored(i).data();
+          if (fits) moves_[step] = group.tables.stored(i).data();
         });
     return fits && std::count(moves_.begin(), moves_.end(), nullptr) == 1;
   }

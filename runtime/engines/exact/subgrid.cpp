@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runtime/engines/exact/clique_tree.hpp"
+#include "runtime/graph/sparsity.hpp"
 
 namespace sepset::exact {
 namespace {
@@ -23,13 +24,17 @@ struct Subgrid {
 
 bool depends_on_all(const FactorGroup& group, std::size_t factor) {
   if (group.tables.multiplier(factor) == 0) return false;
-  const std::span<const double> table = group.tables.stored(factor);
-  std::size_t stride = table.size();
+  const std::span<const double> numbers = group.tables.numbers(factor);
+  const Sparsity* const sparsity = group.tables.sparsity.get();
+  const auto at = [&](std::size_t i) { return numbers[sparsity ? sparsity->place_of(i) : i]; };
+  constexpr std::size_t kMostLookups = 1 << 14;
+  const std::size_t size = sparsity ? std::min(group.tables.size, kMostLookups) : numbers.size();
+  std::size_t stride = group.tables.size;
   for (const State states : group.shape) {
     stride /= states;
     bool varies = false;
-    for (std::size_t i = 0; i < table.size() && !varies; ++i) {
-      varies = i / stride % states != 0 && table[i] != table[i - stride];
+    for (std::size_t i = 0; i < size && !varies; ++i) {
+      varies = i / stride % states != 0 && at(i) != at(i - stride);
     }
     if (!varies) return false;
   }

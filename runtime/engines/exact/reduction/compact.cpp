@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset::exact {
@@ -27,13 +28,14 @@ double table_entries(const FactorGraph& graph) {
 
 Compact::Compact(const FactorGraph& graph, const Task& task, const Context& context)
     : task_(task),
-      reduction_(graph, priced_targets(graph, task, context), context),
+      targets_(priced_targets(graph, task, context)),
+      dense_(with_dense_tables(graph, "this engine", context)),
+      reduction_(dense_, targets_, context),
       local_(graph.variable_count(), kNone) {
   constexpr double kTighteningWork = 5e7;
   reduction_.tighten(kTighteningWork, context);
   const Network& network = reduction_.network();
-  const Relevance relevance =
-      find_relevant(network, also_flagging(Flags(local_.size(), 0), task.targets));
+  const Relevance relevance = find_relevant(network, targets_);
   for (VarId v = 0; v < local_.size(); ++v) {
     const State states = reduction_.domains().size(v);
     if (relevance.kept[v] != 0 && states > 1) local_[v] = model_.shape.add_variable(states);

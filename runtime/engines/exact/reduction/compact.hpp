@@ -25,6 +25,8 @@ class Compact {
   void add_table(Index factor);
 
   const Task& task_;
+  Flags targets_;
+  FactorGraph dense_;
   Reduction reduction_;
   std::vector<Index> local_;  // per variable of the graph: its number in the model, or kNone
   LogModel model_;

@@ -94,7 +94,7 @@ void TableView::drop(int axis) {
 }
 
 bool has_zeros(const Tables& tables, std::size_t factor) {
-  const std::span<const double> table = tables.stored(factor);
+  const std::span<const double> table = tables.numbers(factor);
   return std::ranges::find(table, forbidden_value(tables)) != table.end();
 }
 
