@@ -87,7 +87,7 @@ std::optional<FactorGraph> without_offsets(const FactorGraph& graph, const Conte
         add_by_sign(group, lowered);
         continue;
       }
-      lower_rows(group.tables.values, group.tables.size, context);
+      lower_rows(group.tables.values, group.tables.numbers(0).size(), context);
     }
     lowered.groups.push_back(std::move(group));
   }

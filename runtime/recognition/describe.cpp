@@ -161,6 +161,8 @@ std::vector<std::string> describe_structure(const FactorGraph& graph, const Cont
     // Classifying takes a few copies of the table, and a description is not worth a refusal.
     const bool room =
         4.0 * static_cast<double>(group.tables.size * sizeof(double)) <= memory_left(context);
+    constexpr std::size_t kMostExpanded = 1 << 16;
+    if (group.tables.sparsity && group.tables.size > kMostExpanded) continue;
     if (square && room && group.shape[0] > 1 && !group.conditional) describe_pairs(group, lines);
   }
   return lines;

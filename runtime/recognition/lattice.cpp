@@ -140,7 +140,7 @@ class LatticeBuilder {
 
   void add_to_all_sites(const Tables& tables) {
     const bool as_needed = tables.layout == Tables::Layout::packed &&
-                           tables.scale == Tables::Scale::energy &&
+                           tables.scale == Tables::Scale::energy && !tables.sparsity &&
                            tables.values->size() == grid_.sites() * labels_;
     if (as_needed && !borrowed_ && unary_.empty()) {
       borrowed_ = tables.values;
@@ -284,6 +284,12 @@ std::optional<Lattice> recognize_lattice(const FactorGraph& graph, const Context
   if (image == nullptr) return std::nullopt;
   const std::optional<Grid> grid = recognition::find_grid(graph, *image);
   if (!grid) return std::nullopt;
+  // A lattice holds whole tables.
+  constexpr std::size_t kMostExpanded = 1 << 22;
+  const auto too_large = [](const FactorGroup& group) {
+    return group.tables.sparsity && group.tables.size > kMostExpanded;
+  };
+  if (std::ranges::any_of(graph.groups, too_large)) return std::nullopt;
   return recognition::LatticeBuilder(graph, *image, *grid, context).build();
 }
 

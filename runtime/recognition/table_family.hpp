@@ -14,6 +14,7 @@ inline constexpr double kLargestMove = 1e6;
 
 // An entry of factor i's table as an energy, before its multiplier.
 inline double unscaled_energy(const Tables& tables, std::size_t i, std::size_t entry) {
+  if (tables.sparsity) return tables.energy(i, entry);
   const double value = tables.stored(i)[entry];
   return tables.scale == Tables::Scale::weight ? -std::log(value) : value;
 }

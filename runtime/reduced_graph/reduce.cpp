@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "runtime/graph/absorb.hpp"
+#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/reduced_graph/domains.hpp"
 #include "runtime/reduced_graph/energy_sums.hpp"
 #include "runtime/reduced_graph/reduced_graph.hpp"
@@ -218,6 +219,8 @@ ReducedGraph start(const FactorGraph& graph, const Context& context) {
 }  // namespace
 
 ReducedGraph reduce(const FactorGraph& graph, const Context& context) {
+  if (has_sparse_tables(graph))
+    return reduce(with_dense_tables(graph, "a local engine", context), context);
   std::vector<bool> ruled_out;
   // Propagating fixes variables, and leaving those out can nest factors, whose zeros then say more.
   while (true) {
