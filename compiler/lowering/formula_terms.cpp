@@ -7,6 +7,7 @@
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/lowering/chains.hpp"
+#include "compiler/lowering/compact_terms.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/part.hpp"
 
@@ -255,7 +256,9 @@ bool add_chains(const Part& part, const Slice& slice) {
 void add_part(Part part, bool wide_tables) {
   std::vector<Slice> slices = split_by_evidence(part.scope, part.term.count, part.builder);
   merge_rare_blanks(slices, part.term.row);
-  if (add_from_one_table(part, slices, wide_tables)) return;
+  const std::size_t added = std::erase_if(
+      slices, [&](const Slice& slice) { return !wide_tables && add_compactly(part, slice); });
+  if (added == 0 && add_from_one_table(part, slices, wide_tables)) return;
   for (const Slice& slice : slices) {
     const Bound bound = part.bind(slice);
     if (part.child && part.sizes.back() == 0 &&

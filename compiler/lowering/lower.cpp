@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/diagnostics/error.hpp"
 #include "compiler/diagnostics/phrases.hpp"
@@ -11,6 +12,7 @@
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/lowering/censoring.hpp"
+#include "compiler/lowering/compact_terms.hpp"
 #include "compiler/lowering/finite_part.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/graph_builder.hpp"
@@ -137,7 +139,12 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
   if (options.note_children) builder.start_noting_children();
   std::optional<VarId> event;
   errors.run([&] {
-    for (std::size_t t = 0; t < model.terms.size(); ++t) {
+    std::vector<std::size_t> order(model.terms.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_partition(order, [&](std::size_t t) {
+      return options.wide_tables || !profits_from_waiting(model.terms[t], builder);
+    });
+    for (const std::size_t t : order) {
       const Term* const remainder = mutilation.remainder(t);
       if (remainder == nullptr) continue;
       const Term& term = *remainder;
