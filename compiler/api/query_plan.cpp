@@ -9,28 +9,11 @@
 #include "compiler/api/routing.hpp"
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/dispatch/plan.hpp"
-#include "runtime/support/disjoint_sets.hpp"
+#include "runtime/graph/components.hpp"
 #include "runtime/support/memory.hpp"
 
 namespace sepset {
 namespace {
-
-bool has_loops(const FactorGraph& graph) {
-  DisjointSets sets(graph.variable_count());
-  bool found = false;
-  for (const FactorGroup& group : graph.groups) {
-    if (found || group.arity() < 2) continue;
-    for_each_scope(group.scope, group.count, [&](std::size_t, std::span<const VarId> scope) {
-      std::optional<VarId> first;
-      for (const VarId v : scope) {
-        if (found || graph.clamp_of(v) != kFree) continue;
-        found = first && !sets.unite(*first, v);
-        first = first.value_or(v);
-      }
-    });
-  }
-  return found;
-}
 
 // Whether the query is solved in one call with others, whose junction tree then answers it too.
 bool shares_tree(const Question& question, const Lowered& lowered, std::span<const Query> all) {
@@ -67,7 +50,7 @@ QueryPlan plan_finite(const Model& model, const Evidence& evidence, const Query&
     const AutoOptions options = automatic != nullptr ? *automatic : AutoOptions{};
     QueryPlan plan{Plan(lowered.graph, {&asked.task(), 1}, context, options).describe(),
                    has_loops(lowered.graph)};
-    if (plan.reason == PlanSummary::Reason::cut_suits && plan.cost.fits &&
+    if (plan.reason == PlanSummary::Reason::rival_is_cheaper && plan.cost.fits &&
         shares_tree(question, lowered, all)) {
       plan.reason = PlanSummary::Reason::elimination_fits;
       plan.engine = JtOptions::kName;

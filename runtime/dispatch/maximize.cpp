@@ -58,11 +58,6 @@ double summed_energy(const FactorGraph& clamped, Context context) {
   return -solve_jt(clamped, {&task, 1}, {}, context).front().log_z;
 }
 
-bool leaves_sums(const FactorGraph& graph, const VarRanges& targets) {
-  const NonTargets left = find_non_targets(graph, targets);
-  return left.declared + left.noisy > 0;
-}
-
 // The best state of every variable, by `minimize`, is only the start if some are to be summed out.
 template <class Minimize>
 Solution maximize(const FactorGraph& whole, const Task& task, double effort, const Context& context,
@@ -106,6 +101,11 @@ std::size_t count_to_sum_out(const FactorGraph& graph, const VarRanges& targets)
   return find_non_targets(graph, targets).declared;
 }
 
+bool leaves_sums(const FactorGraph& graph, const VarRanges& targets) {
+  const NonTargets left = find_non_targets(graph, targets);
+  return left.declared + left.noisy > 0;
+}
+
 Solution project_map(const FactorGraph& graph, const VarRanges& targets, Solution full,
                      const Context& context) {
   if (targets != VarRanges{{0, graph.variable_count()}}) {
@@ -147,22 +147,6 @@ Solution optimize(const FactorGraph& whole, const Task& task, double effort,
   return maximize(whole, task, effort, context, [&](const FactorGraph& pruned, double share) {
     return minimize_energy(pruned, share, context);
   });
-}
-
-std::optional<Solution> optimize_briefly(const FactorGraph& whole, const Task& task,
-                                         const ExactCost& elimination, const Context& context) {
-  constexpr double kCostly = 4e9;  // clique entries: a few seconds
-  constexpr double kShare = 0.25;
-  if (task.kind != Task::Kind::map || task.ranks() || elimination.entries < kCostly ||
-      leaves_sums(prune_barren(whole, task.targets), task.targets))
-    return std::nullopt;
-  try {
-    return optimize(whole, task, std::min(kShare * elimination.entries / kSearchWork, 0.5),
-                    context);
-  } catch (const NoAnswer& error) {
-    if (error.reason() == NoAnswer::Reason::impossible) throw;
-    return std::nullopt;
-  }
 }
 
 }  // namespace sepset

@@ -11,6 +11,8 @@ namespace sepset {
 
 // The number of declared variables that are free, in some factor, and not targets.
 std::size_t count_to_sum_out(const FactorGraph& graph, const VarRanges& targets);
+// Whether there are any, or noisy helpers.
+bool leaves_sums(const FactorGraph& graph, const VarRanges& targets);
 
 // Turns a state of every variable into the answer for `targets`. The energy is recomputed with
 // the other variables summed out, and claims are dropped that held only for their maximum.
@@ -24,11 +26,6 @@ std::vector<Solution> solve_search(const FactorGraph& graph, std::span<const Tas
 // What `auto` does for a map that is too wide for exact elimination.
 Solution optimize(const FactorGraph& whole, const Task& task, double effort,
                   const Context& context);
-
-// Before a costly elimination, the optimizers get a fraction of its work, and often find a proof.
-// No value if the map is not of that kind.
-std::optional<Solution> optimize_briefly(const FactorGraph& whole, const Task& task,
-                                         const ExactCost& elimination, const Context& context);
 
 // The best mix of optimizers for a state of every variable.
 Solution minimize_energy(const FactorGraph& graph, double effort, const Context& context);

@@ -10,6 +10,7 @@
 #include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/optimizers.hpp"
 #include "runtime/dispatch/repetitions.hpp"
+#include "runtime/dispatch/rivals.hpp"
 #include "runtime/dispatch/sums.hpp"
 #include "runtime/engines/graph_cuts/graph_cut.hpp"
 #include "runtime/graph/prune.hpp"
@@ -23,15 +24,6 @@ namespace {
 
 using Kind = Task::Kind;
 using Method = Plan::Method;
-
-// Below this many variables, planning the elimination costs nothing, so it goes first.
-constexpr std::size_t kCutFirstFrom = 1000;
-
-// A cut is exact too, and on an image it spares a hopeless search for an order.
-bool cut_comes_first(const FactorGraph& graph, const Task& task, const Context& context) {
-  return task.kind == Kind::map && !task.ranks() && graph.variable_count() >= kCutFirstFrom &&
-         count_variables(task.targets) == graph.variable_count() && suits_graph_cut(graph, context);
-}
 
 bool suits_cut(const Piece& piece, const Context& context) {
   return piece.task.kind == Kind::map && !piece.targets.empty() &&
@@ -60,7 +52,7 @@ Method plan_approximation(const Task& task, double effort) {
 
 Solution run_elimination(const Elimination& planned, const FactorGraph& graph, const Task& task,
                          const Context& context) {
-  std::optional<Solution> found = optimize_briefly(graph, task, planned.cost(), context);
+  std::optional<Solution> found = search_briefly(graph, task, planned.cost(), context);
   if (found && found->summary.exact) return std::move(*found);
   try {
     return std::move(planned.solve(context).front());
@@ -98,7 +90,7 @@ std::vector<Solution> run_method(Method method, const FactorGraph& graph, const 
       [&](Elimination& planned) {
         return run_elimination(Elimination(std::move(planned)), graph, task, context);
       },
-      [&](Plan::MinimumCut) { return run_engine(GraphCutOptions{}, graph, task, context); },
+      [&](const Engine& rival) { return run_engine(rival, graph, task, context); },
       [&](Plan::Minimization mix) {
         return task.ranks() ? rank_by_partitioning(graph, task, AutoOptions{mix.effort}, context)
                             : optimize(graph, task, mix.effort, context);
@@ -133,7 +125,7 @@ Summary describe_method(const Method& method, const FactorGraph& graph, const Ta
       [](const Elimination& planned) {
         return Summary{JtOptions::kName, !planned.cost().searches};
       },
-      [](Plan::MinimumCut) { return Summary{GraphCutOptions::kName, true}; },
+      [](const Engine& rival) { return Summary{about(rival).name, true}; },
       [&](Plan::Minimization mix) {
         return Summary{choose_minimizer(prune_barren(graph, task.targets), mix.effort, context)};
       },
@@ -154,8 +146,9 @@ Plan::Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context&
     : graph_(graph), tasks_(tasks), context_(context), effort_(options.effort) {
   if (tasks.size() > 1) {
     cost_ = std::get<Elimination>(whole_.emplace(Elimination(graph, tasks, context))).cost();
-  } else if (cut_comes_first(graph, tasks[0], context)) {
-    whole_ = MinimumCut{};
+  } else if (const std::optional<Engine> rival =
+                 cheaper_than_elimination(graph, tasks[0], context)) {
+    whole_ = *rival;
   } else {
     whole_ = plan_elimination(graph, tasks[0], cost_.emplace(), context);
     if (!whole_) do_without_elimination();
@@ -176,14 +169,14 @@ void Plan::do_without_elimination() {
 void Plan::for_each_piece(FunctionRef<bool(const Piece&, Method&&)> take) const {
   // In the order in which the piece alone would be tried.
   const auto exactly = [&](const Piece& piece, bool may_eliminate) {
-    const auto cut = [&] { return suits_cut(piece, context_) && take(piece, MinimumCut{}); };
-    const auto eliminate = [&] {
+    if (const auto rival = cheaper_than_elimination(piece.graph(), piece.task, context_))
+      return take(piece, *rival);
+    if (may_eliminate) {
       ExactCost cost;
       std::optional<Method> method = plan_elimination(piece.graph(), piece.task, cost, context_);
-      return method && take(piece, std::move(*method));
-    };
-    const bool cut_first = piece.targets.size() >= kCutFirstFrom;
-    return (cut_first && cut()) || (may_eliminate && eliminate()) || (!cut_first && cut());
+      if (method && take(piece, std::move(*method))) return true;
+    }
+    return suits_cut(piece, context_) && take(piece, Engine(GraphCutOptions{}));
   };
   // A part without a target of the map only adds -log Z to its energy.
   const auto otherwise = [&](const Piece& piece) {
@@ -236,7 +229,7 @@ PlanSummary Plan::describe() && {
     engines_graph = prune_barren(graph_, tasks_[0].targets);
     if (plan.cost.fits)
       plan.reason = plan.cost.searches ? Reason::search_fits : Reason::elimination_fits;
-    if (!cost_) plan.reason = Reason::cut_suits;
+    if (!cost_) plan.reason = Reason::rival_is_cheaper;
   } else {
     plan.parts = parts_->needed();
     for_each_piece([&](const Piece& piece, const Method& method) {

@@ -23,7 +23,6 @@ class Plan {
   PlanSummary describe() &&;
   std::vector<Solution> run() &&;
 
-  struct MinimumCut {};
   // By the mix of optimizers.
   struct Minimization {
     double effort;
@@ -33,7 +32,8 @@ class Plan {
     Task::Kind kind;
     double effort;
   };
-  using Method = std::variant<Elimination, MinimumCut, Minimization, Approximation>;
+  // An Engine is one that is exact on this graph.
+  using Method = std::variant<Elimination, Engine, Minimization, Approximation>;
 
  private:
   void do_without_elimination();
@@ -45,7 +45,7 @@ class Plan {
   std::span<const Task> tasks_;
   const Context& context_;
   double effort_;
-  std::optional<ExactCost> cost_;  // of eliminating the whole graph; a cut has no need to know
+  std::optional<ExactCost> cost_;  // of eliminating the whole graph; a rival has no need to know
   std::optional<Method> whole_;    // else the parts are answered apart
   std::optional<Parts> parts_;
   std::optional<NoAnswer> refusal_;  // in place of both
@@ -55,7 +55,8 @@ std::vector<Solution> solve_auto(const FactorGraph& graph, std::span<const Task>
                                  const AutoOptions& options, const Context& context);
 
 // Under many rows of evidence, one junction tree serves every row if the engine allows it and the
-// tree fits without the rows' evidence. It then goes before a cut, which each row would build anew.
+// tree fits without the rows' evidence. It then goes before a rival, which each row would build
+// anew.
 bool may_share_tree(const Engine& engine);
 // What that tree costs, if it is to be used.
 std::optional<ExactCost> price_shared_tree(const FactorGraph& graph, const Task& task,

@@ -20,10 +20,10 @@ std::vector<Solution> solve(const FactorGraph& graph, std::span<const Task> task
 struct PlanSummary {
   enum class Reason : std::uint8_t {
     elimination_fits,
-    search_fits,     // branch and bound, which may give up
-    cut_suits,       // a minimum cut is exact too, and needs no order
-    some_parts_fit,  // the others are approximated
-    only_draws_fit,  // an expression is too wide, and is estimated from exact draws
+    search_fits,       // branch and bound, which may give up
+    rival_is_cheaper,  // a cut, or belief propagation on a forest: exact too
+    some_parts_fit,    // the others are approximated
+    only_draws_fit,    // an expression is too wide, and is estimated from exact draws
     too_large,
   };
 

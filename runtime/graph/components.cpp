@@ -47,6 +47,27 @@ VarId label_parts(const FactorGraph& graph, Buffer<VarId>& part_of) {
 
 }  // namespace
 
+bool has_loops(const FactorGraph& graph) {
+  // A forest has fewer links than variables, which spares an image the walk.
+  std::size_t links = 0;
+  for (const FactorGroup& group : graph.groups) links += group.count * (group.arity() - 1);
+  if (graph.clamped.empty() && links > 0 && links >= graph.variable_count()) return true;
+  DisjointSets sets(graph.variable_count());
+  bool found = false;
+  for (const FactorGroup& group : graph.groups) {
+    if (found || group.arity() < 2) continue;
+    for_each_scope(group.scope, group.count, [&](std::size_t, std::span<const VarId> scope) {
+      std::optional<VarId> first;
+      for (const VarId v : scope) {
+        if (found || graph.clamp_of(v) != kFree) continue;
+        found = first && !sets.unite(*first, v);
+        first = first.value_or(v);
+      }
+    });
+  }
+  return found;
+}
+
 std::optional<Components> Components::of(const FactorGraph& graph) {
   if (is_one_grid(graph)) return std::nullopt;
   Buffer<VarId> part_of;

@@ -34,4 +34,7 @@ class Components {
   double constant_energy_ = 0;
 };
 
+// Whether the factors join the free variables in a cycle.
+bool has_loops(const FactorGraph& graph);
+
 }  // namespace sepset

@@ -16,6 +16,10 @@ bool same_energy(double a, double b, double offset) {
   return std::abs(a - b) <= kRoundingError * (std::abs(a) + std::abs(offset));
 }
 
+bool is_finite(const Interaction& v) {
+  return std::ranges::all_of(v.table, [](double e) { return std::isfinite(e); });
+}
+
 // Whether V(a, b) depends on |a - b| alone.
 bool depends_on_gap(const Interaction& v) {
   for (State a = 1; a < v.labels; ++a) {
@@ -84,17 +88,22 @@ bool is_metric(const Interaction& v, bool gaps_only) {
 
 }  // namespace
 
-Interaction classify_interaction(State labels, std::span<const double> energies) {
+Interaction find_form(State labels, std::span<const double> energies) {
   Interaction v{.labels = labels, .table = {energies.begin(), energies.end()}, .reach = labels - 1};
-  if (!std::ranges::all_of(energies, [](double e) { return std::isfinite(e); })) return v;
-  const bool gaps_only = depends_on_gap(v);
-  if (gaps_only && (fit_first_row(v, Form::potts) || fit_first_row(v, Form::linear) ||
-                    fit_first_row(v, Form::quadratic))) {
+  if (is_finite(v) && depends_on_gap(v) &&
+      (fit_first_row(v, Form::potts) || fit_first_row(v, Form::linear) ||
+       fit_first_row(v, Form::quadratic))) {
     v.semimetric = true;
     v.metric = v.form != Form::quadratic;
-  } else {
+  }
+  return v;
+}
+
+Interaction classify_interaction(State labels, std::span<const double> energies) {
+  Interaction v = find_form(labels, energies);
+  if (v.form == Form::general && is_finite(v)) {
     v.semimetric = is_semimetric(v);
-    v.metric = v.semimetric && is_metric(v, gaps_only);
+    v.metric = v.semimetric && is_metric(v, depends_on_gap(v));
   }
   return v;
 }

@@ -46,6 +46,8 @@ inline double largest_size(std::span<const double> values) {
 
 // A table that holds +inf is general, and neither metric nor semimetric.
 Interaction classify_interaction(State labels, std::span<const double> energies);
+// The same in O(K^2), where a general table is not tested for being metric or semimetric.
+Interaction find_form(State labels, std::span<const double> energies);
 
 // "Potts", "truncated linear (metric)", ...
 std::string describe(const Interaction& interaction);

@@ -90,7 +90,7 @@ std::string plan_text(const QueryPlan& plan) {
       return fmt::format("auto estimates it from draws, by {}: {}", plan.engine,
                          cost_text(plan.cost));
     case PlanSummary::Reason::elimination_fits:
-    case PlanSummary::Reason::cut_suits:
+    case PlanSummary::Reason::rival_is_cheaper:
     case PlanSummary::Reason::too_large:
       break;
   }

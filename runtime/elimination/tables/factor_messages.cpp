@@ -10,10 +10,9 @@ FastInteractions::FastInteractions(const ReducedGraph& graph) {
     const std::span<const Edge> scope = graph.scope(f);
     const State labels = scope[0].states;
     if (scope.size() != 2 || scope[1].states != labels || labels < kLeastStates) continue;
-    // Classifying can cost K^3, which only a table in repeated use pays back.
-    if (++uses[graph.factors[f].table] != 2 + labels / 32) continue;
-    Interaction found =
-        classify_interaction(labels, {graph.energies_of(f), graph.table_of(f).size});
+    // Only a table in repeated use pays for the look.
+    if (++uses[graph.factors[f].table] != 2) continue;
+    Interaction found = find_form(labels, {graph.energies_of(f), graph.table_of(f).size});
     if (!has_fast_messages(found, 1) || found.offset != 0) continue;
     index_[graph.factors[f].table] = interactions_.size();
     interactions_.push_back(std::move(found));

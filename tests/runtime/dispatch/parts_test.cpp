@@ -199,6 +199,59 @@ TEST_CASE("a grid with zeros only has to be possible") {
   CHECK(contains(message_of<NoAnswer>([&] { solve_one(odd, task); }), "probability 0"));
 }
 
+// `auto` takes `engine` for the task, and its answer is that of the junction tree.
+void check_rival(const FactorGraph& graph, Kind kind, std::string_view engine) {
+  const Task task{kind, all_variables(graph)};
+  const Solution got = solve(graph, {&task, 1}, AutoOptions{}, {}).front();
+  const Solution wanted = solve_jt(graph, {&task, 1}, {}, {}).front();
+  CHECK((got.summary.exact && got.summary.engine == engine));
+  if (kind == Kind::map) CHECK(got.energy == Approx(wanted.energy));
+  if (kind == Kind::log_z) CHECK(got.log_z == Approx(wanted.log_z));
+  CHECK(largest_difference(got.probabilities, wanted.probabilities) < 1e-12);
+}
+
+FactorGraph chain_of(VarId length, State labels, FunctionRef<double(State, State)> energy) {
+  Buffer<double> table;
+  for (State e = 0; e < labels * labels; ++e) table.push_back(energy(e / labels, e % labels));
+  FactorGraph graph;
+  graph.add_block(length, labels);
+  graph.groups.push_back({length - 1,
+                          {IndexColumn::affine(0, 1), IndexColumn::affine(1, 1)},
+                          {labels, labels},
+                          Tables::shared(Tables::Scale::energy, std::move(table))});
+  graph.clamp(0, 1);
+  graph.clamp(length / 2, labels - 1);
+  return graph;
+}
+
+TEST_CASE("auto takes the exact engine with the lower price") {
+  check_rival(square_grid(5, {0, 1, 1, 0.1}), Kind::map, "jt");
+  check_rival(square_grid(15, {0, 1, 1, 0.1}), Kind::map, "graph_cut");
+  check_rival(chain_of(5000, 2, [](State a, State b) { return std::abs(a - b); }), Kind::map, "bp");
+  const FactorGraph linear = chain_of(300, 200, [](State a, State b) { return std::abs(a - b); });
+  const FactorGraph general = chain_of(300, 200, [](State a, State b) { return a * b % 7; });
+  for (const Kind kind : {Kind::marginals, Kind::log_z, Kind::map}) {
+    check_rival(linear, kind, "bp");
+    check_rival(general, kind, "jt");
+  }
+}
+
+TEST_CASE("a sum over hard constraints is searched before a costly elimination") {
+  constexpr VarId kVariables = 30;  // at most one of them is 1
+  FactorGraph graph;
+  graph.add_block(kVariables, 2);
+  for (VarId a = 0; a < kVariables; ++a) {
+    for (VarId b = 0; b < a; ++b)
+      graph.add_factor(std::array{b, a}, Tables::Scale::weight, {1, 1, 1, 0});
+  }
+  const Task task{Kind::log_z};
+  const Context roomy{.memory_bytes = std::size_t{64} << 30};
+  REQUIRE(price_exact(graph, {&task, 1}, roomy).fits);
+  const Solution got = solve(graph, {&task, 1}, AutoOptions{}, roomy).front();
+  CHECK((got.summary.exact && got.summary.engine == "conditioning"));
+  CHECK(got.log_z == Approx(std::log(kVariables + 1)));
+}
+
 TEST_CASE("a cut and an elimination make an exact map together") {
   const FactorGraph small = random_graph(5, {.least_states = 3});
   const FactorGraph graph = side_by_side(square_grid(24, {0, 1, 1, -0.5}), small);

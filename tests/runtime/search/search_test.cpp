@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "runtime/dispatch/optimizers.hpp"
+#include "runtime/dispatch/rivals.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "tests/runtime/search/models.hpp"
 #include "tests/support/catch.hpp"
@@ -129,11 +130,12 @@ TEST_CASE("auto proves the best assignment of workers to jobs") {
 TEST_CASE("the optimizers go before an elimination only if it is costly and sums nothing") {
   const FactorGraph graph = dense_graph(0, 8, 3);
   const Task all = ask(Task::Kind::map, graph);
-  const std::optional<Solution> got = optimize_briefly(graph, all, {.entries = 1e10}, {});
+  const std::optional<Solution> got = search_briefly(graph, all, {.width = 7, .entries = 1e10}, {});
   REQUIRE((got && got->summary.exact));
   CHECK(got->energy == Approx(best_of(graph, JtOptions{}).energy));
-  CHECK_FALSE(optimize_briefly(graph, all, {.entries = 1e8}, {}));
-  CHECK_FALSE(optimize_briefly(graph, {Task::Kind::map, {{0, 3}}}, {.entries = 1e10}, {}));
+  CHECK_FALSE(search_briefly(graph, all, {.width = 7, .entries = 1e8}, {}));
+  CHECK_FALSE(
+      search_briefly(graph, {Task::Kind::map, {{0, 3}}}, {.width = 7, .entries = 1e10}, {}));
 }
 
 TEST_CASE("search finds the ground state of a spin glass, on any number of threads") {
