@@ -16,7 +16,16 @@ struct Hypergraph {
   std::vector<State> cardinality;
   std::vector<Stage> stage;
   Lists edges;
+  // Empty unless a table is sparse: the share of each edge's entries that a sweep goes through.
+  std::vector<float> densities;
 
+  [[nodiscard]] double density_of(Index e) const { return e < densities.size() ? densities[e] : 1; }
+  // Of the latest edge.
+  void set_density(double density) {
+    if (density >= 1) return;
+    densities.resize(edges.size(), 1);
+    densities.back() = static_cast<float>(density);
+  }
   [[nodiscard]] Index size() const { return static_cast<Index>(cardinality.size()); }
   Index add_variable(State states, Stage when = Stage::first) {
     cardinality.push_back(states);
@@ -63,7 +72,12 @@ struct Buckets {
   Buffer<Index> parent;
   Buffer<Index> first_child;
   Buffer<Index> next_sibling;
+  // Empty unless a table is sparse. Buckets that would pass on a larger message than a sweep of its
+  // entries are eliminated together, as one clique.
+  Buffer<Index> joined;             // the child in the same such clique, or kNone
+  std::vector<std::uint8_t> swept;  // whether the bucket is in one
 
+  [[nodiscard]] bool is_swept(Index b) const { return !swept.empty() && swept[b] != 0; }
   [[nodiscard]] Index size() const { return static_cast<Index>(order.size()); }
   // That of the variable that goes first; kNone for an empty scope.
   [[nodiscard]] Index first_bucket(std::span<const Index> scope) const {
@@ -81,8 +95,8 @@ struct Buckets {
 Buckets make_buckets(const Hypergraph& graph, std::vector<Index> order, double bound);
 
 // A bucket whose variables are all in a child's separator adds no clique, and may join that child.
-// A clique is then a chain of buckets: it has the variables of the bottom one and the separator of
-// the top one.
+// A clique is then a chain of buckets: it has the variables that they eliminate and the separator
+// of the top one.
 struct Cliques {
   Buffer<Index> bottom;  // per bucket: of its chain
   Buffer<Index> below;   // per bucket: the child that it joined, or kNone

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/elimination/ordering/growth.hpp"
 #include "runtime/elimination/ordering/revision.hpp"
 #include "runtime/elimination/ordering/rotations.hpp"
 #include "runtime/support/memory.hpp"
@@ -38,6 +39,7 @@ Hypergraph ball_of(const Hypergraph& graph, std::size_t size) {
       taken[e] = true;
       for (const Index v : graph.edges[e]) admit(v);
       ball.add_edge(graph.edges[e], local);
+      ball.set_density(graph.density_of(e));
     }
   }
   return ball;
@@ -85,6 +87,10 @@ OrderSearch::OrderSearch(const Hypergraph& graph, double limit, const Context& c
       settled_ = true;
       return;
     }
+  }
+  if (!graph.densities.empty()) {
+    std::vector<Index> order = order_by_growth(graph, kOutOfReach * bound(), context);
+    if (!order.empty()) offer(std::move(order));
   }
   try_greedy({.rule = Heuristic::Rule::weighted_fill});
 }
@@ -161,9 +167,12 @@ void OrderSearch::anneal(double most_work) {
 }
 
 void OrderSearch::try_greedy(const Heuristic& heuristic) {
-  GreedyOrder found = order_greedily(graph_, heuristic, bound(), context_);
+  // A greedy pass counts every table as dense.
+  const bool sparse = !graph_.densities.empty();
+  GreedyOrder found =
+      order_greedily(graph_, heuristic, (sparse ? kOutOfReach : 1) * bound(), context_);
   work_ += found.work;
-  if (found.cost.beats(best_.cost)) {
+  if (sparse ? found.cost.complete : found.cost.beats(best_.cost)) {
     settled_ = !found.fills;
     offer(std::move(found.order));
   } else if (best_.cost.entries == 0) {
@@ -177,7 +186,11 @@ void OrderSearch::offer(std::vector<Index> order) {
   Buckets buckets = make_buckets(graph_, std::move(order), bound());
   work_ += 20.0 * graph_.size() +
            4.0 * static_cast<double>(graph_.edges.total() + buckets.separators.total());
-  if (buckets.cost.beats(best_.cost)) best_ = std::move(buckets);
+  if (buckets.cost.beats(best_.cost)) {
+    best_ = std::move(buckets);
+  } else if (!best_.cost.complete && best_.cost.entries == 0) {
+    best_.cost = buckets.cost;
+  }
 }
 
 // Few revisions gain, so where the stakes repay threads, several are tried on the same order.

@@ -1,5 +1,9 @@
 #include "runtime/elimination/tables/kernels.hpp"
 
+#include <algorithm>
+#include <utility>
+
+#include "runtime/elimination/tables/lines.hpp"
 #include "runtime/graph/ids.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -279,6 +283,144 @@ void add_all_logs(const double* shift, const double* sum, std::size_t count, boo
   });
 }
 
+// A piece of one of the lines of join_lines(). Its product is scalar_ * values_.
+template <Scale kScale>
+class Piece {
+ public:
+  static constexpr std::size_t kLongest = 512;
+
+  // False if all of the product is 0.
+  HWY_INLINE bool multiply(std::span<const Strided<const double>> inputs, std::ptrdiff_t line,
+                           std::ptrdiff_t first, std::size_t size) {
+    line_ = line;
+    first_ = first;
+    size_ = size;
+    scalar_ = kOne;
+    values_ = nullptr;
+    for (const Strided<const double>& input : inputs) {
+      if (input.along != 0) continue;
+      scalar_ = kLinear ? scalar_ * *start_of(input) : scalar_ + *start_of(input);
+    }
+    if (scalar_ == (kLinear ? 0 : -kInfinity)) return false;
+    for (const Strided<const double>& input : inputs) {
+      if (input.along == 0) continue;
+      const double* const next = read(input, values_ == nullptr ? product_ : spare_);
+      const double* const before = std::exchange(values_, values_ == nullptr ? next : product_);
+      if (before == nullptr) continue;
+      Extent(size).for_each([&](const auto& access, std::size_t at) HWY_ATTR {
+        access.store(times(access.load(before + at), access.load(next + at)), product_ + at);
+      });
+    }
+    if (values_ == nullptr) values_ = std::fill_n(product_, size, kOne) - size;
+    return true;
+  }
+
+  // Adds the last input, and moves to weights. False if none is above exp(least_log).
+  HWY_INLINE bool to_weights(const Strided<const double>& last, double least_log) {
+    const double* const values = values_;
+    const double* const next = last.along == 0 ? nullptr : read(last, spare_);
+    const Vector same = hn::Set(Tag(), *start_of(last));
+    const Vector scalar = hn::Set(Tag(), scalar_);
+    const Vector least = hn::Set(Tag(), least_log);
+    bool any = false;
+    Extent(size_).for_each([&](const auto& access, std::size_t at) HWY_ATTR {
+      const Vector x = hn::Add(hn::Add(access.load(values + at, -kInfinity), scalar),
+                               next == nullptr ? same : access.load(next + at));
+      const bool counts = !hn::AllFalse(Tag(), hn::Gt(x, least));
+      access.store(counts ? exp_of(x) : hn::Zero(Tag()), product_ + at);
+      any = any || counts;
+    });
+    values_ = product_;
+    return any;
+  }
+
+  // A sum is always of weights; after to_weights() the scalar is part of them.
+  template <Reduce kReduce>
+  HWY_INLINE void join_into(const Strided<double>& output) {
+    constexpr double kNothing = kReduce == Reduce::sum ? 0 : -kInfinity;
+    const double* const values = values_;
+    double* const out = start_of(output);
+    const Vector scalar = hn::Set(Tag(), scalar_);
+    const auto joined = [&](Vector old, Vector value) HWY_ATTR {
+      return join<kReduce>(old, kLinear || kReduce == Reduce::max ? times(value, scalar) : value);
+    };
+    if (output.along == 0) {
+      Vector total = hn::Set(Tag(), kNothing);
+      Extent(size_).for_each([&](const auto& access, std::size_t at) HWY_ATTR {
+        total = join<kReduce>(total, access.load(values + at, kNothing));
+      });
+      total = kReduce == Reduce::sum ? hn::SumOfLanes(Tag(), total) : hn::MaxOfLanes(Tag(), total);
+      *out = hn::GetLane(joined(hn::Set(Tag(), *out), total));
+      return;
+    }
+    double* const target = read(output, spare_);
+    Extent(size_).for_each([&](const auto& access, std::size_t at) HWY_ATTR {
+      access.store(joined(access.load(target + at), access.load(values + at)), target + at);
+    });
+    if (target == out) return;
+    for (std::ptrdiff_t k = 0; k < std::ptrdiff_t(size_); ++k) out[k * output.along] = target[k];
+  }
+
+ private:
+  static constexpr bool kLinear = kScale == Scale::linear;
+  static constexpr double kOne = kLinear ? 1 : 0;
+
+  static HWY_INLINE Vector times(Vector a, Vector b) {
+    return kLinear ? hn::Mul(a, b) : hn::Add(a, b);
+  }
+  template <class Number>
+  HWY_INLINE Number* start_of(const Strided<Number>& table) const {
+    return table.at + line_ * table.across + first_ * table.along;
+  }
+  // The table's entries side by side: where they are, or else in `room`.
+  template <class Number>
+  HWY_INLINE Number* read(const Strided<Number>& table, double* room) const {
+    Number* const from = start_of(table);
+    if (table.along == 1) return from;
+    for (std::ptrdiff_t k = 0; k < std::ptrdiff_t(size_); ++k) room[k] = from[k * table.along];
+    return room;
+  }
+
+  HWY_ALIGN double product_[kLongest];
+  HWY_ALIGN double spare_[kLongest];
+  std::ptrdiff_t line_;
+  std::ptrdiff_t first_;
+  std::size_t size_;
+  double scalar_;
+  const double* values_;
+};
+
+template <Scale kScale, Reduce kReduce>
+void join_lines_as(double least_log, std::size_t length, std::size_t count,
+                   std::span<const Strided<const double>> inputs,
+                   std::span<const Strided<double>> outputs) {
+  constexpr bool kToWeights = kScale == Scale::log && kReduce == Reduce::sum;
+  constexpr std::size_t kLongest = Piece<kScale>::kLongest;
+  Piece<kScale> piece;
+  for (std::size_t first = 0; first < length; first += kLongest) {
+    for (std::size_t line = 0; line < count; ++line) {
+      if (!piece.multiply(inputs.first(inputs.size() - (kToWeights ? 1 : 0)), line, first,
+                          std::min(kLongest, length - first)) ||
+          (kToWeights && !piece.to_weights(inputs.back(), least_log))) {
+        continue;
+      }
+      for (const Strided<double>& output : outputs) piece.template join_into<kReduce>(output);
+    }
+  }
+}
+
+void join_all_lines(Arithmetic arithmetic, std::size_t length, std::size_t count,
+                    std::span<const Strided<const double>> inputs,
+                    std::span<const Strided<double>> outputs) {
+  const bool sums = arithmetic.reduce == Reduce::sum;
+  const auto linear =
+      sums ? join_lines_as<Scale::linear, Reduce::sum> : join_lines_as<Scale::linear, Reduce::max>;
+  const auto logs =
+      sums ? join_lines_as<Scale::log, Reduce::sum> : join_lines_as<Scale::log, Reduce::max>;
+  (arithmetic.scale == Scale::linear ? linear : logs)(arithmetic.least_log, length, count, inputs,
+                                                      outputs);
+}
+
 }  // namespace
 }  // namespace sepset::exact::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -293,6 +435,7 @@ HWY_EXPORT(all_equal_to);
 HWY_EXPORT(divide_all);
 HWY_EXPORT(exponentiate_all);
 HWY_EXPORT(add_all_logs);
+HWY_EXPORT(join_all_lines);
 
 void spread(const Runs& runs, Scale scale, const double* tile, const double* portion, double* out) {
   HWY_DYNAMIC_DISPATCH(spread_runs)(runs, scale, tile, portion, out);
@@ -324,6 +467,12 @@ void exponentiate(const double* in, std::size_t count, double* out) {
 void add_logs(const double* shift, const double* sum, std::size_t count, bool accumulate,
               double* total) {
   HWY_DYNAMIC_DISPATCH(add_all_logs)(shift, sum, count, accumulate, total);
+}
+
+void join_lines(Arithmetic arithmetic, std::size_t length, std::size_t count,
+                std::span<const Strided<const double>> inputs,
+                std::span<const Strided<double>> outputs) {
+  HWY_DYNAMIC_DISPATCH(join_all_lines)(arithmetic, length, count, inputs, outputs);
 }
 
 }  // namespace sepset::exact

@@ -51,6 +51,32 @@ NoAnswer refusal(const ExactPlan& plan, const Context& context) {
                       approximator(plan.tasks), vocabulary().memory)};
 }
 
+// Draws from the row of a sparse conditional. The state of its own variable is 0.
+State draw_sparse(const Network& network, Index factor, std::span<const State> states,
+                  double uniform) {
+  const Tables& tables = network.group(factor).tables;
+  const auto weight_at = [&](std::size_t place) {
+    const double number = tables.numbers(network.place_in_group(factor))[place];
+    return tables.scale == Tables::Scale::weight ? number : std::exp(-number);
+  };
+  Box row;
+  for (const VarId v : network.scopes[factor]) row.lows.push_back(states[v]);
+  row.highs = row.lows;
+  const State count = network.group(factor).shape.back();
+  row.highs.back() = count - 1;
+  std::vector<std::pair<State, double>> listed;
+  for_each_entry_in(row, tables.sparsity->bands(), [&](std::span<const State> x, std::size_t at) {
+    listed.emplace_back(x.back(), weight_at(at));
+  });
+  std::ranges::sort(listed);
+  const double background = weight_at(Sparsity::kBackground);
+  std::vector<double> weights(background > 0 ? count : listed.size(), background);
+  for (std::size_t i = 0; i < listed.size(); ++i)
+    weights[background > 0 ? listed[i].first : i] = listed[i].second;
+  const std::size_t chosen = pick_weighted(weights, uniform);
+  return background > 0 ? static_cast<State>(chosen) : listed[chosen].first;
+}
+
 // Ancestral sampling: draws each barren variable from its conditional, given the other `states`.
 void draw_barren(const Network& network, std::span<const VarId> barren, const Random& random,
                  std::span<State> states) {
@@ -61,6 +87,10 @@ void draw_barren(const Network& network, std::span<const VarId> barren, const Ra
     const Tables& tables = network.group(factor).tables;
     const Index place = network.place_in_group(factor);
     states[v] = 0;
+    if (tables.sparsity) {
+      states[v] = draw_sparse(network, factor, states, random.uniform_at(v));
+      continue;
+    }
     const std::size_t start = entry_of(network.group(factor), network.scopes[factor], states);
     std::span<const double> row = tables.stored(place).subspan(start, network.cardinality[v]);
     if (tables.scale == Tables::Scale::energy) {

@@ -9,7 +9,11 @@ ExactCost plan_by(CliqueTree& tree, const Buckets& buckets, PlanOptions options,
   if (!cost.complete || cost.entries > most_entries(context)) return cost_of_refusal(cost);
   options.branches = options.keep_messages || cost.separator_entries < memory_entries(context) / 8;
   tree.plan = make_plan(tree.reduction, tree.problem, buckets, options);
-  return {.width = cost.width, .entries = tree.plan.entries, .bytes = tree.plan.bytes()};
+  return {.width = cost.width,
+          .entries = tree.plan.entries,
+          .bytes = tree.plan.bytes(),
+          // The order counts on sweeps that the plan may not be able to make.
+          .fits = buckets.swept.empty() || tree.plan.entries <= 2 * most_entries(context)};
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "runtime/engines/exact/clique_tree.hpp"
-#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/support/memory.hpp"
 
 namespace sepset::exact {
@@ -343,14 +342,9 @@ double answer_bytes(const FactorGraph& graph, std::span<const Task> tasks) {
   return bytes;
 }
 
-ExactPlan plan_exactly(const FactorGraph& source, std::span<const Task> tasks,
+ExactPlan plan_exactly(const FactorGraph& graph, std::span<const Task> tasks,
                        std::span<const VarId> observable, Method method, const Context& context) {
-  std::shared_ptr<const FactorGraph> dense;
-  if (has_sparse_tables(source))
-    dense = std::make_shared<FactorGraph>(with_dense_tables(source, "exact inference", context));
-  const FactorGraph& graph = dense ? *dense : source;
   ExactPlan plan{graph, tasks, observable, method, memory_in_use()};
-  plan.dense = dense;
   plan.cost.bytes = planning_bytes(graph) + answer_bytes(graph, tasks);
   for (const VariableBlock& block : graph.blocks) {
     if (!has_subgrid(block) || !involve(tasks, block)) continue;

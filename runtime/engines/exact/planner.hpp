@@ -27,7 +27,6 @@ struct ExactPlan {
   std::vector<VarId> wanted;
   Buffer<std::size_t> marginal_starts;
   std::size_t marginal_entries = 0;
-  std::shared_ptr<const FactorGraph> dense;
 };
 
 // Throws NoAnswer only if stopped, or if the zeros show the graph to be impossible.

@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "runtime/engines/exact/reduction/domains.hpp"
+#include "runtime/engines/exact/reduction/sparse_view.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset::exact {
@@ -28,6 +29,7 @@ class Propagator {
   // Each returns false on a contradiction.
   bool settle_all(Domains& domains) {
     for (Index f = 0; f < status_.size(); ++f) enqueue(f);
+    thorough_ = false;
     return settle(domains);
   }
   // Leaves `v` only the state at `position`, or only the others.
@@ -73,6 +75,7 @@ class Propagator {
 
   bool revise(Domains& domains, Index factor) {
     work_ += kWorkPerRevision;
+    if (network_.group(factor).tables.sparsity) return revise_sparse(domains, factor);
     const TableView view(network_, domains, factor);
     if (view.rank == 0) return *view.values != view.forbidden;
     const bool typical =
@@ -89,6 +92,37 @@ class Propagator {
       if (left == 0) return false;
       if (left < view.axes[a].size) shrink(domains, view.axes[a].variable, flags);
     }
+    return true;
+  }
+
+  // A large table waits until its view has lost a good share, or else bounds that creep along a
+  // chain, as under x[t] < x[t + 1], would take a pass for each state.
+  bool revise_sparse(Domains& domains, Index factor) {
+    constexpr double kWorthRevising = 0.75;
+    const SparseView view(network_, domains, factor);
+    const Tables& tables = network_.group(factor).tables;
+    revised_at_.resize(status_.size(), kInfinity);
+    if (!thorough_ && view.size() > kSmallTable &&
+        view.size() > kWorthRevising * revised_at_[factor]) {
+      return true;
+    }
+    revised_at_[factor] = view.size();
+    const bool typical =
+        view.size() == static_cast<double>(tables.size) && tables.layout != Tables::Layout::packed;
+    std::uint8_t& settled = whole_table_is_settled_[network_.group_of[factor]];
+    if (typical && settled != 0) return true;
+    view.find_supports(supported_);
+    work_ += static_cast<double>(tables.sparsity->listed() + supported_.size());
+    if (typical && std::ranges::count(supported_, 0) == 0) settled = 1;
+    const std::uint8_t* flags = supported_.data();
+    for (const VarId v : network_.scopes[factor]) {
+      const State size = domains.size(v);
+      const auto left = std::count(flags, flags + size, 1);
+      if (left == 0) return false;
+      if (left < size) shrink(domains, v, flags);
+      flags += size;
+    }
+    revised_at_[factor] = view.size();
     return true;
   }
 
@@ -139,6 +173,8 @@ class Propagator {
   std::array<std::deque<Index>, 2> queues_;  // small tables go first, and spare the large ones work
   std::vector<std::uint8_t> supported_;
   Buffer<State> lacking_;
+  std::vector<double> revised_at_;  // per sparse factor: the size of its view then
+  bool thorough_ = true;            // none waits
   double work_ = 0;
   double next_check_ = kWorkBetweenChecks;
 };

@@ -13,6 +13,7 @@ Domains::Domains(const Network& network)
   for (const VariableBlock& block : network.graph.blocks) {
     largest = std::max(largest, block.cardinality);
   }
+  shared_ = largest;
   states_.resize(largest);
   std::iota(states_.begin(), states_.end(), 0);
   for (VarId v = 0; v < network.graph.clamped.size(); ++v) {
@@ -30,9 +31,16 @@ State Domains::position(VarId v, State state) const {
 
 void Domains::keep(VarId v, const std::uint8_t* flags) {
   const std::size_t from = starts_[v];
-  if (from == 0) {
+  if (from < shared_) {
+    const auto count = static_cast<State>(std::count(flags, flags + sizes_[v], 1));
+    const std::uint8_t* const first = std::find(flags, flags + sizes_[v], 1);
+    if (std::find(first, first + count, 0) == first + count) {
+      starts_[v] += first - flags;
+      sizes_[v] = count;
+      return;
+    }
     starts_[v] = states_.size();
-    states_.resize(states_.size() + std::count(flags, flags + sizes_[v], 1));
+    states_.resize(states_.size() + count);
   }
   State kept = 0;
   for (State i = 0; i < sizes_[v]; ++i) {

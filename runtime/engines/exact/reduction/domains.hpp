@@ -21,14 +21,23 @@ class Domains {
   [[nodiscard]] State position(VarId v, State state) const;
   // Keeps the states whose positions are flagged.
   void keep(VarId v, const std::uint8_t* flags);
+  [[nodiscard]] bool has_gaps(VarId v) const {
+    return (*this)[v].back() - (*this)[v].front() >= size(v);
+  }
+  // Gives the variable all the states from `low` to `high`.
+  void set_range(VarId v, State low, State high) {
+    starts_[v] = low;
+    sizes_[v] = high - low + 1;
+  }
 
  private:
   std::vector<State> sizes_;
-  Buffer<std::size_t> starts_;  // 0 for a whole domain
-  Buffer<State> states_;        // 0, 1, 2, ... for all whole domains, and then the others
+  Buffer<std::size_t> starts_;
+  Buffer<State> states_;  // 0, 1, 2, ... for the domains without gaps, and then the others
+  std::size_t shared_;    // how many come before the others
 };
 
-// One factor's table as seen through the domains. A variable with one state left has no axis.
+// One factor's dense table as seen through the domains. A variable with one state left has no axis.
 struct TableView {
   struct Axis {
     VarId variable;

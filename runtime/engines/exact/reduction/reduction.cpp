@@ -1,8 +1,10 @@
 #include "runtime/engines/exact/reduction/reduction.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "runtime/engines/exact/reduction/domains.hpp"
+#include "runtime/engines/exact/reduction/sparse_view.hpp"
 
 namespace sepset::exact {
 namespace {
@@ -40,6 +42,70 @@ bool Reduction::tighten(double work, const Context& context) {
   return true;
 }
 
+// Runs are clipped to ranges of states. So a sparse table that is still too large to write out
+// gets back the states in the gaps of its domains, which only have probability 0.
+void Reduction::close_gaps() {
+  constexpr double kWrittenPerListed = 4;
+  constexpr double kWrittenPerState = 16;
+  const auto is_sparse = [&](Index f) {
+    return network_.group(f).tables.sparsity && relevance_.keeps_factor(network_, f);
+  };
+  std::vector<Index> waiting;
+  for (Index f = 0; f < network_.scopes.size(); ++f) {
+    if (is_sparse(f)) waiting.push_back(f);
+  }
+  while (!waiting.empty()) {
+    const Index f = waiting.back();
+    waiting.pop_back();
+    const SparseView view(network_, domains_, f);
+    if (view.size() == static_cast<double>(network_.group(f).tables.size)) continue;
+    double states = 0;
+    for (const VarId v : network_.scopes[f]) states += domains_[v].back() - domains_[v].front() + 1;
+    if (view.size() <= kWrittenPerState * states &&
+        view.size() <= kWrittenPerListed * view.listed_in_box()) {
+      continue;
+    }
+    for (const VarId v : network_.scopes[f]) {
+      const State before = domains_.size(v);
+      domains_.set_range(v, domains_[v].front(), domains_[v].back());
+      // Whole domains let the factors of a plate share one listing.
+      const State whole = network_.cardinality[v];
+      if (domains_.size(v) > whole - whole / 8) domains_.set_range(v, 0, whole - 1);
+      if (domains_.size(v) > before)
+        std::ranges::copy_if(network_.factors_of[v], std::back_inserter(waiting), is_sparse);
+    }
+  }
+}
+
+void Reduction::add_sparse_group(Index group) {
+  constexpr double kDensestSwept = 0.4;
+  const Tables& tables = network_.graph.groups[group].tables;
+  const std::size_t count = network_.graph.groups[group].count;
+  bool background = false;
+  for (std::size_t i = 0; i < count && !background; ++i)
+    background = tables.numbers(i)[Sparsity::kBackground] != forbidden_value(tables);
+  listings_.resize(classes_.size());
+  std::map<Box, Index> firsts;
+  for (Index f = network_.group_starts[group], end = f + count; f < end; scopes_.close(), ++f) {
+    if (!relevance_.keeps_factor(network_, f)) continue;
+    std::size_t rank = 0;
+    for (const VarId v : network_.scopes[f]) {
+      if (domains_.size(v) == 1) continue;
+      scopes_.push(v);
+      ++rank;
+    }
+    const SparseView view(network_, domains_, f);
+    if (view.has_gaps()) continue;
+    const Index first = firsts.try_emplace(view.box(), f).first->second;
+    if (tables.layout == Tables::Layout::shared) classes_[f] = first;
+    listings_[f] = listings_[first];
+    if (first != f || rank < 2) continue;
+    if (view.listed_in_box() > kDensestSwept * view.size()) continue;
+    listings_[f] = std::make_shared<const Listing>(*tables.sparsity, view.box(), background);
+    listing_bytes_ += listings_[f]->bytes();
+  }
+}
+
 void Reduction::find_scopes() {
   // A plate's factors mostly see its table in one of a few ways, so the latest are remembered.
   constexpr std::size_t kRemembered = 16;
@@ -52,17 +118,15 @@ void Reduction::find_scopes() {
   std::size_t misses = 0;
 
   const Index count = network_.scopes.size();
+  close_gaps();
+  listings_.clear();
+  listing_bytes_ = 0;
   scopes_ = {};
   scopes_.reserve(count, network_.scopes.total());
   classes_.assign(count, kNone);
-  for (Index f = 0; f < count; scopes_.close(), ++f) {
-    const FactorGroup& group = network_.group(f);
+  const auto add_dense = [&](const FactorGroup& group, Index f) {
     const Index place = network_.place_in_group(f);
-    if (place == 0) {
-      seen.clear();
-      misses = 0;
-    }
-    if (!relevance_.keeps_factor(network_, f) || group.tables.multiplier(place) == 0) continue;
+    if (!relevance_.keeps_factor(network_, f) || group.tables.multiplier(place) == 0) return;
     TableView view(network_, domains_, f);
     const auto match =
         std::ranges::find_if(seen, [&](const Seen& s) { return same_numbers(s.view, view); });
@@ -71,14 +135,25 @@ void Reduction::find_scopes() {
     for (int a = 0; a < view.rank; ++a) {
       if ((axes >> a & 1) != 0) scopes_.push(view.axes[a].variable);
     }
-    if (group.count == 1 || group.tables.layout == Tables::Layout::packed) continue;
+    if (group.count == 1 || group.tables.layout == Tables::Layout::packed) return;
     if (group.tables.layout == Tables::Layout::shared) classes_[f] = known ? match->factor : f;
-    if (known) continue;
+    if (known) return;
     if (seen.size() < kRemembered) {
       seen.push_back({view, f, axes});
     } else {
       seen[misses++ % kRemembered] = {view, f, axes};
     }
+  };
+  for (Index g = 0; g < network_.graph.groups.size(); ++g) {
+    const FactorGroup& group = network_.graph.groups[g];
+    if (group.tables.sparsity) {
+      add_sparse_group(g);
+      continue;
+    }
+    seen.clear();
+    misses = 0;
+    for (Index i = 0; i < group.count; scopes_.close(), ++i)
+      add_dense(group, network_.group_starts[g] + i);
   }
 }
 
@@ -141,7 +216,11 @@ Flags find_maximized(const Reduction& reduction, const Relevance& relevance, Fla
     if (open[f] != 1 || !relevance.keeps_factor(network, f)) continue;
     const std::span<const VarId> scope = reduction.scope(f);
     const auto last_open = std::ranges::find_if(scope, summed);
-    if (!reduction.view(f).determines(static_cast<int>(last_open - scope.begin()))) continue;
+    const bool determines =
+        network.group(f).tables.sparsity
+            ? SparseView(network, reduction.domains(), f).determines(*last_open)
+            : reduction.view(f).determines(static_cast<int>(last_open - scope.begin()));
+    if (!determines) continue;
     maximized[*last_open] = 1;
     for (const Index other : network.factors_of[*last_open]) {
       const bool depends = std::ranges::count(reduction.scope(other), *last_open) > 0;

@@ -1,9 +1,7 @@
 #include "runtime/engines/exact/tree/calibration.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "runtime/elimination/tables/tile.hpp"
 #include "runtime/support/range_watch.hpp"
@@ -155,9 +153,19 @@ Contraction Calibration::contraction_of(const Node& node) const {
   Contraction contraction{.shape = plan_.shape_of(node), .scale = scale_};
   contraction.inputs.reserve(node.inputs + 1);
   for (const Operand& input : plan_.operands_of(node).first(node.inputs)) {
+    if (node.sweep != kNone && &input == plan_.operands_of(node).data()) continue;
     contraction.inputs.push_back({table_of(input), &plan_.walks[input.walk], input.axes});
   }
   return contraction;
+}
+
+void Calibration::contract(const Node& node, const Contraction& contraction, Workspace& workspace) {
+  if (node.sweep == kNone) {
+    workspaces_.contract(contraction, workspace);
+    return;
+  }
+  contract_sparse(contraction, plan_.sparse_input(node, table_of(plan_.operands_of(node).front())),
+                  workspaces_, context_);
 }
 
 void Calibration::collect_node(Index n, Workspace& workspace) {
@@ -179,7 +187,7 @@ void Calibration::collect_node(Index n, Workspace& workspace) {
     Contraction contraction = contraction_of(node);
     contraction.reduce = reduce;
     contraction.outputs.push_back({table, &walk, message.axes});
-    workspaces_.contract(contraction, workspace);
+    contract(node, contraction, workspace);
     size = entries_on(contraction.shape, message.axes);
   }
   divisors_[n] = rescale({table, size}, scale_, node.loosely_scaled);
@@ -209,7 +217,7 @@ void Calibration::distribute_node(Index n, Workspace& workspace) {
       contraction.outputs.push_back({&memory_[output.table], &plan_.walks[output.walk], output.axes,
                                      divides, divides ? divisors_[output.source] : 1});
     }
-    workspaces_.contract(contraction, workspace);
+    contract(node, contraction, workspace);
     return;
   }
 
@@ -228,82 +236,6 @@ void Calibration::distribute_node(Index n, Workspace& workspace) {
     tile.reduce(onto, Reduce::sum, false, divides ? tile.spare() : table);
     if (divides) divide(scale_, tile.spare(), divisors_[output.source], onto.portion, table);
   }
-}
-
-// From the roots down, choose(node, weights) picks among the joint states of the variables that a
-// node eliminated, given the positions of its separator. That keeps ties consistent.
-template <class Choose>
-void Calibration::trace_back(bool only_maximized, std::span<State> positions, Choose choose) const {
-  Buffer<double> weights;
-  Buffer<std::size_t> offsets;
-  for (auto n = static_cast<Index>(plan_.nodes.size()); n-- > 0;) {
-    const Node& node = plan_.nodes[n];
-    const AxisSet open = ((AxisSet{1} << node.rank) - 1) & ~plan_.message_of(node).axes;
-    if (open == 0 || (only_maximized && !node.maximizes)) continue;
-    const std::span<const State> shape = plan_.shape_of(node);
-    const Index* const variables = &plan_.axes[node.first_axis];
-    weights.assign(entries_on(shape, open), one_on(scale_));
-    offsets.resize(weights.size());
-    for (const Operand& input : plan_.operands_of(node).first(node.inputs)) {
-      const double* table = table_of(input);
-      offsets[0] = 0;
-      std::size_t known = 1;
-      std::size_t stride = 1;
-      for (std::size_t a = 0; a < shape.size(); ++a) {
-        const std::size_t step = has_axis(input.axes, a) ? stride : 0;
-        if (step != 0) stride *= shape[a];
-        if (!has_axis(open, a)) {
-          table += step * positions[variables[a]];
-          continue;
-        }
-        for (std::size_t i = known; i < known * shape[a]; ++i)
-          offsets[i] = offsets[i - known] + step;
-        known *= shape[a];
-      }
-      for (std::size_t i = 0; i < known; ++i) {
-        const double value = table[offsets[i]];
-        weights[i] = scale_ == Scale::linear ? weights[i] * value : weights[i] + value;
-      }
-    }
-    std::size_t chosen = choose(n, std::span<double>(weights));
-    for (AxisSet rest = open; rest != 0; rest &= rest - 1) {
-      const int a = std::countr_zero(rest);
-      positions[variables[a]] = static_cast<State>(chosen % shape[a]);
-      chosen /= shape[a];
-    }
-  }
-}
-
-void Calibration::decode(std::span<State> positions) const {
-  trace_back(!maximize_all_, positions, [](Index /*node*/, std::span<double> weights) {
-    return static_cast<std::size_t>(std::ranges::max_element(weights) - weights.begin());
-  });
-}
-
-void Calibration::decode(std::span<State> positions,
-                         FunctionRef<std::size_t(Index, std::span<const double>)> choose) const {
-  trace_back(!maximize_all_, positions, choose);
-}
-
-void Calibration::draw(const Random& random, std::span<State> positions) const {
-  trace_back(false, positions, [&](Index node, std::span<double> weights) {
-    if (scale_ == Scale::log) {
-      const double peak = *std::max_element(weights.begin(), weights.end());
-      for (double& weight : weights) weight = std::exp(weight - peak);
-    }
-    return pick_weighted(weights, random.uniform_at(node));
-  });
-}
-
-std::size_t pick_weighted(std::span<const double> weights, double uniform) {
-  double ahead = uniform * std::accumulate(weights.begin(), weights.end(), 0.0);
-  std::size_t chosen = 0;
-  for (std::size_t i = 0; i < weights.size() && ahead >= 0; ++i) {
-    if (weights[i] == 0) continue;
-    chosen = i;
-    ahead -= weights[i];
-  }
-  return chosen;
 }
 
 }  // namespace sepset::exact

@@ -53,8 +53,10 @@ class Calibration {
   void run_range(Plan::Range range, bool inwards);
   void run_pass(bool inwards);
   [[nodiscard]] Contraction contraction_of(const Node& node) const;
+  void contract(const Node& node, const Contraction& contraction, Workspace& workspace);
   void collect_node(Index n, Workspace& workspace);
   void distribute_node(Index n, Workspace& workspace);
+  // In decoding.cpp, with the methods that call it.
   template <class Choose>
   void trace_back(bool only_maximized, std::span<State> positions, Choose choose) const;
 

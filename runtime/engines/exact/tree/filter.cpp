@@ -216,7 +216,8 @@ class Filter {
     const double peak = *std::ranges::max_element(weights_);
     impossible_ = impossible_ || peak == zero_on(scale_);
     if (scale_ == Scale::log && !impossible_) {
-      for (double& weight : weights_) weight = std::exp(weight - peak);
+      for (double& weight : weights_) weight -= peak;
+      exponentiate(weights_.data(), weights_.size(), weights_.data());
     }
     return !impossible_;
   }
@@ -225,10 +226,15 @@ class Filter {
   bool contract(Index n, const Contraction::Output& output) {
     const Node& node = plan_.nodes[n];
     job_.inputs.clear();
+    const double* swept = nullptr;
     for (const Operand& operand : plan_.operands_of(node)) {
       const bool factor = operand.kind == Operand::Kind::factor;
       if (factor ? tour_.arrivals[operand.source] > step_
                  : flat_[operand.is_child() ? operand.source : n] != 0) {
+        continue;
+      }
+      if (node.sweep != kNone && &operand == plan_.operands_of(node).data()) {
+        swept = factors_ + operand.table;
         continue;
       }
       job_.inputs.push_back({(factor ? factors_ : messages_.data()) + operand.table,
@@ -240,16 +246,20 @@ class Filter {
       work_ = 0;
       ++polls_;
     }
-    if (job_.inputs.empty()) return false;
+    if (job_.inputs.empty() && swept == nullptr) return false;
     if (node.one_tile) {
       Tile& tile = workspace_->tile;
       tile.start(scale_);
       for (const Contraction::Input& input : job_.inputs) tile.multiply(*input.walk, input.table);
       tile.reduce(*output.walk, Reduce::sum, false, output.table);
-    } else {
-      job_.shape = plan_.shape_of(node);
-      job_.outputs.assign(1, output);
+      return true;
+    }
+    job_.shape = plan_.shape_of(node);
+    job_.outputs.assign(1, output);
+    if (node.sweep == kNone) {
       workspaces_.contract(job_, *workspace_);
+    } else {
+      contract_sparse(job_, plan_.sparse_input(node, swept), workspaces_, context_);
     }
     return true;
   }

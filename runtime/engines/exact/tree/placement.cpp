@@ -32,6 +32,39 @@ std::uint64_t layout_of(const Plan& plan, std::span<const Index> scope) {
   return layout;
 }
 
+struct Tally {
+  float entries = 0;  // of a variable's cliques
+  float missing = 0;  // the same, for each table there that lacks it
+};
+
+// A sweep's inner loop goes along the axes outside the sparse table if they are long enough, and
+// else along its runs.
+void tally_sweep(const Hypergraph& graph, const Buckets& buckets, Index top,
+                 std::span<Tally> tallies) {
+  constexpr double kLongEnough = 32;
+  constexpr float kShunned = 4;
+  std::vector<Index> variables(buckets.separators[top].begin(), buckets.separators[top].end());
+  Index sparsest = kNone;
+  for (Index b = top; b != kNone; b = buckets.joined[b]) {
+    variables.push_back(buckets.order[b]);
+    for (const Index e : buckets.edges[b]) {
+      if (graph.density_of(e) < graph.density_of(sparsest)) sparsest = e;
+    }
+  }
+  const auto is_listed = [&](Index v) { return std::ranges::count(graph.edges[sparsest], v) > 0; };
+  double work = graph.density_of(sparsest);
+  double rest = 1;
+  for (const Index v : variables) {
+    work *= graph.cardinality[v];
+    if (!is_listed(v)) rest *= graph.cardinality[v];
+  }
+  for (const Index v : variables) {
+    tallies[v].entries += static_cast<float>(work);
+    if (is_listed(v) == (rest >= kLongEnough))
+      tallies[v].missing += kShunned * static_cast<float>(work);
+  }
+}
+
 }  // namespace
 
 // A run of entries ends at the first axis that a table lacks. So the best fast axis is long, and
@@ -42,13 +75,14 @@ Buffer<std::uint64_t> choose_speeds(const Hypergraph& graph, const Buckets& buck
   constexpr double kWidenedBy = 8;
   constexpr double kLengthPower = 0.7;
   constexpr double kAnyRun = 0.15;
-  struct Tally {
-    float entries = 0;  // of its cliques
-    float missing = 0;  // the same, for each table there that lacks it
-  };
   std::vector<Tally> tallies(graph.size());
   for (Index b = 0; b < buckets.size(); ++b) {
     const double entries = buckets.entries[b];
+    if (buckets.is_swept(b)) {
+      if (buckets.parent[b] == kNone || buckets.joined[buckets.parent[b]] != b)
+        tally_sweep(graph, buckets, b, tallies);
+      continue;
+    }
     if (entries < kFewestEntries) continue;
     float all_tables = 0;
     const auto count = [&](std::span<const Index> scope) {
@@ -75,8 +109,9 @@ Buffer<std::uint64_t> choose_speeds(const Hypergraph& graph, const Buckets& buck
     const double missing = std::max(0.0F, tallies[v].missing) / (tallies[v].entries + 1);
     const double length =
         tallies[v].entries == 0 ? 0 : std::pow(std::min(graph.cardinality[v], 64), kLengthPower);
-    speeds[v] =
-        static_cast<std::uint64_t>(256 * length / (missing + kAnyRun)) << 32 | buckets.bucket_of[v];
+    // Under sweeps a tie must not go by time, or each step of two chains would transpose.
+    const Index tie = buckets.swept.empty() ? buckets.bucket_of[v] : v;
+    speeds[v] = static_cast<std::uint64_t>(256 * length / (missing + kAnyRun)) << 32 | tie;
   }
   return speeds;
 }
@@ -146,8 +181,27 @@ void place_factors(Plan& plan, const Reduction& reduction, const Problem& proble
     return plan.loads.emplace_back(Plan::Load{factor, 1, allocate(plan.potential_entries, entries)})
         .table;
   };
-  for (Operand& operand : plan.operands) {
-    if (operand.kind == Operand::Kind::factor) operand.table = place(operand.source);
+  std::map<Index, std::size_t> swept;  // by the first factor that has the numbers
+  const auto place_numbers = [&](Index edge) {
+    const Index factor = problem.factors[edge];
+    const Network& network = reduction.network();
+    const bool packed = network.group(factor).tables.layout == Tables::Layout::packed;
+    const auto [known, is_new] = swept.try_emplace(
+        packed ? factor : factor - network.place_in_group(factor), plan.loads.size());
+    if (is_new) {
+      const std::size_t entries = room_for(*reduction.listing(factor));
+      plan.loads.push_back({factor, 0, allocate(plan.potential_entries, entries), true});
+    }
+    ++plan.loads[known->second].uses;
+    return plan.loads[known->second].table;
+  };
+  for (const Node& node : plan.nodes) {
+    for (Index i = 0; i < node.inputs; ++i) {
+      Operand& operand = plan.operands[node.first_operand + i];
+      if (operand.kind != Operand::Kind::factor) continue;
+      const bool listed = i == 0 && node.sweep != kNone;
+      operand.table = listed ? place_numbers(operand.source) : place(operand.source);
+    }
   }
   for (Index edge = 0; edge < problem.factors.size(); ++edge) {
     if (problem.graph.edges[edge].empty()) place(edge);
@@ -183,7 +237,12 @@ void place_messages(Plan& plan, const Problem& problem, bool keep_messages) {
           borrowed[operand.table] = entries;
         }
       }
-      plan.scratch_entries = std::max(plan.scratch_entries, returned);
+      if (node.sweep == kNone) {
+        plan.scratch_entries = std::max(plan.scratch_entries, returned);
+      } else {
+        returned += 2 * entries_on(plan.shape_of(node), operands.back().axes);
+        plan.sweep_bytes = std::max(plan.sweep_bytes, static_cast<double>(returned * 8));
+      }
       for (const Operand& operand : operands) {
         if (!recycle || !operand.is_child()) continue;
         if (auto loan = borrowed.extract(operand.table)) unused.emplace(loan.mapped(), loan.key());

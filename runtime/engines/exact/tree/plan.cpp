@@ -20,6 +20,7 @@ constexpr std::ptrdiff_t kSmallHub = 12;
 constexpr std::size_t kLargestHub = 1 << 16;  // entries: its parts each store as many
 constexpr Index kFewInputs = 4;
 constexpr std::size_t kLooseFrom = 4096;
+constexpr double kCostOfASweep = 1500;  // in entries, to set up its loops
 
 // The bits of `axes` that are in `within`, moved together.
 AxisSet squeeze(AxisSet axes, AxisSet within) {
@@ -41,16 +42,20 @@ struct Draft {
 
 class Builder {
  public:
-  Builder(const Problem& problem, const Buckets& buckets, const PlanOptions& options)
-      : problem_(problem),
+  Builder(const Reduction& reduction, const Problem& problem, const Buckets& buckets,
+          const PlanOptions& options)
+      : reduction_(reduction),
+        problem_(problem),
         graph_(problem.graph),
         buckets_(buckets),
         join_buckets_(options.join_buckets),
         most_inputs_(options.small_hubs ? kSmallHub : kMostInputs),
         cliques_(find_cliques(buckets,
                               [&](Index b, Index child, Index bottom) {
-                                return join_buckets_ && maximizes(b) == maximizes(child) &&
-                                       buckets.entries[bottom] <= kMostJoined * buckets.entries[b];
+                                const bool near =
+                                    buckets.entries[bottom] <= kMostJoined * buckets.entries[b];
+                                return maximizes(b) == maximizes(child) &&
+                                       (buckets.is_swept(b) || (join_buckets_ && near));
                               })),
         node_of_(buckets.size()),
         axis_of_(graph_.size()) {}
@@ -76,7 +81,7 @@ class Builder {
   void find_query_homes() {
     Buffer<Index> smallest(graph_.size(), kNone);
     for (Index b = 0; b < buckets_.size(); ++b) {
-      if (cliques_.bottom[b] != b) continue;
+      if (cliques_.bottom[b] != b && !buckets_.is_swept(b)) continue;
       const auto offer = [&](Index v) {
         if (smallest[v] == kNone || buckets_.entries[b] < buckets_.entries[smallest[v]]) {
           smallest[v] = b;
@@ -89,7 +94,7 @@ class Builder {
     for (Index p = 0; p < homes.size(); ++p) {
       const std::span<const Index> scope = graph_.edges[problem_.first_query() + p];
       homes[p] =
-          scope.size() == 1 ? smallest[scope[0]] : cliques_.bottom[buckets_.first_bucket(scope)];
+          cliques_.bottom[scope.size() == 1 ? smallest[scope[0]] : buckets_.first_bucket(scope)];
     }
     queries_ = Lists::by_key(homes, buckets_.size());
   }
@@ -123,8 +128,9 @@ class Builder {
   void add_clique(Index top) {
     const Index bottom = cliques_.bottom[top];
     Draft& draft = draft_;
-    draft.variables.assign(buckets_.separators[bottom].begin(), buckets_.separators[bottom].end());
-    draft.variables.push_back(buckets_.order[bottom]);
+    draft.variables.assign(buckets_.separators[top].begin(), buckets_.separators[top].end());
+    for (Index b = top; b != kNone; b = cliques_.below[b])
+      draft.variables.push_back(buckets_.order[b]);
     std::ranges::sort(draft.variables, std::greater(), [&](Index v) { return plan_.speed[v]; });
     draft.shape.clear();
     for (const Index v : draft.variables) {
@@ -150,7 +156,45 @@ class Builder {
       });
     }
     for (const Index p : queries_[bottom]) add_edge(Role::query, problem_.first_query() + p);
-    node_of_[top] = add_node(draft);
+    node_of_[top] = buckets_.is_swept(top) ? add_swept_node(draft) : add_node(draft);
+  }
+
+  // Goes through the listed entries of the sparsest factor, unless the whole clique costs less.
+  Index add_swept_node(Draft& draft) {
+    constexpr std::size_t kManyOperands = 8;
+    std::vector<Operand>& operands = draft.operands;
+    const auto density = [&](const Operand& o) {
+      return o.kind == Role::factor ? graph_.density_of(o.source) : 1;
+    };
+    const auto sparsest = std::ranges::min_element(operands, {}, density);
+    if (sparsest == operands.end() || density(*sparsest) == 1) return add_node(draft);
+    const Operand swept = *sparsest;
+    const Listing* const listing = reduction_.listing(problem_.factors[swept.source]);
+    std::vector<std::uint8_t> axes;
+    for (const Index v : graph_.edges[swept.source]) axes.push_back(axis_of_[v]);
+    const auto find_work = [&] {
+      std::vector<AxisSet> tables{draft.separator};
+      for (const Operand& o : operands) {
+        if (o.kind != Role::factor || o.source != swept.source) tables.push_back(o.axes);
+      }
+      return sparse_work(draft.shape, {listing, axes, nullptr}, tables);
+    };
+    double entries = 1;
+    for (const State states : draft.shape) entries *= states;
+    const double work = find_work();
+    if (2 * work + kCostOfASweep > entries) return add_node(draft);
+
+    operands.erase(sparsest);
+    auto grouped = static_cast<std::size_t>(work);
+    for (std::size_t o = 0; operands.size() > kManyOperands && o < operands.size(); ++o)
+      grouped = std::max(grouped, 4 * entries_on(draft.shape, operands[o].axes));
+    group_operands(draft, grouped);
+    std::ranges::stable_partition(operands, &Operand::is_input);
+    operands.insert(operands.begin(), swept);
+    plan_.sweeps.push_back(
+        {listing, plan_.swept_axes.size(), static_cast<std::size_t>(find_work())});
+    plan_.swept_axes.insert(plan_.swept_axes.end(), axes.begin(), axes.end());
+    return write_node(draft, static_cast<Index>(plan_.sweeps.size() - 1));
   }
 
   // Each operand costs a pass over the clique, so small ones are gathered in smaller nodes that
@@ -236,15 +280,25 @@ class Builder {
       return (o.axes & tile_axes) == tile_axes;
     });
     if (covering != inputs_end) std::iter_swap(operands.begin(), covering);
+    return write_node(draft, kNone);
+  }
 
-    const auto inputs = static_cast<Index>(inputs_end - operands.begin());
+  // The inputs come first.
+  Index write_node(Draft& draft, Index sweep) {
+    const std::size_t rank = draft.shape.size();
+    const AxisSet all = (AxisSet{1} << rank) - 1;
+    const std::size_t entries = entries_on(draft.shape, all);
+    const std::span<const State> tile = std::span(draft.shape).first(tile_rank(draft.shape));
+    std::vector<Operand>& operands = draft.operands;
+    const auto inputs = static_cast<Index>(std::ranges::count_if(operands, &Operand::is_input));
     operands.push_back({.kind = Role::message, .axes = draft.separator});
     plan_.nodes.push_back({.first_operand = static_cast<Index>(plan_.operands.size()),
                            .inputs = inputs,
                            .operands = static_cast<Index>(operands.size()),
                            .first_axis = static_cast<Index>(plan_.axes.size()),
+                           .sweep = sweep,
                            .rank = static_cast<std::uint8_t>(rank),
-                           .one_tile = tile.size() == rank,
+                           .one_tile = tile.size() == rank && sweep == kNone,
                            .maximizes = draft.maximizes,
                            .wanted = false,
                            .silent = inputs == 0 && draft.separator == all});
@@ -264,6 +318,7 @@ class Builder {
     return static_cast<Index>(plan_.nodes.size() - 1);
   }
 
+  const Reduction& reduction_;
   const Problem& problem_;
   const Hypergraph& graph_;
   const Buckets& buckets_;
@@ -282,7 +337,8 @@ class Builder {
 double Plan::bytes() const {
   const std::size_t tile = Tile::kBuffers * walks.largest_tile();
   const std::size_t numbers = potential_entries + run_entries + scratch_entries + tile;
-  return static_cast<double>((numbers + nodes.size()) * sizeof(double) +
+  return sweep_bytes +
+         static_cast<double>((numbers + nodes.size()) * sizeof(double) +
                              nodes.size() * sizeof(Node) + operands.size() * sizeof(Operand) +
                              axes.size() * (sizeof(Index) + sizeof(State)) +
                              loads.size() * sizeof(Load));
@@ -290,10 +346,11 @@ double Plan::bytes() const {
 
 Plan make_plan(const Reduction& reduction, const Problem& problem, const Buckets& buckets,
                const PlanOptions& options) {
-  Plan plan = Builder(problem, buckets, options).build();
+  Plan plan = Builder(reduction, problem, buckets, options).build();
   schedule_nodes(plan, options.branches);
   place_factors(plan, reduction, problem);
   place_messages(plan, problem, options.keep_messages);
+  plan.sweep_bytes += reduction.listing_bytes();
   return plan;
 }
 

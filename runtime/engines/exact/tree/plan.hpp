@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/elimination/tables/sparse_contraction.hpp"
 #include "runtime/elimination/tables/walks.hpp"
 #include "runtime/engines/exact/tree/problem.hpp"
 
@@ -34,6 +35,7 @@ struct Node {
   Index inputs;
   Index operands;
   Index first_axis;
+  Index sweep;  // kNone, unless it goes through the listed entries of its first input
   std::uint8_t rank;
   bool one_tile;
   bool maximizes;
@@ -48,6 +50,12 @@ struct Plan {
     Index factor;
     Index uses;
     std::size_t table;
+    bool swept = false;  // it holds the numbers of a sparse table, as a SparseInput takes them
+  };
+  struct Sweep {
+    const Listing* listing;
+    std::size_t first_axis;  // in swept_axes
+    std::size_t entries;     // that it goes through
   };
   struct Range {
     Index begin;
@@ -63,7 +71,12 @@ struct Plan {
   [[nodiscard]] const Operand& message_of(const Node& node) const {
     return operands_of(node).back();
   }
+  [[nodiscard]] SparseInput sparse_input(const Node& node, const double* numbers) const {
+    const Sweep& sweep = sweeps[node.sweep];
+    return {sweep.listing, {&swept_axes[sweep.first_axis], sweep.listing->shape.size()}, numbers};
+  }
   [[nodiscard]] std::size_t entries_of(const Node& node) const {
+    if (node.sweep != kNone) return sweeps[node.sweep].entries;
     return entries_on(shape_of(node), (AxisSet{1} << node.rank) - 1);
   }
   // Of running the node once, in entries.
@@ -78,6 +91,8 @@ struct Plan {
   Buffer<Index> axes;    // each node's variables, fastest first
   Buffer<State> shapes;  // their cardinalities
   Walks walks;
+  std::vector<Sweep> sweeps;
+  std::vector<std::uint8_t> swept_axes;
   Buffer<std::uint64_t> speed;  // per variable: in every table, higher runs faster
 
   Buffer<Load> loads;              // the distinct tables of the factors
@@ -92,6 +107,7 @@ struct Plan {
   std::size_t potential_entries = 0;
   std::size_t run_entries = 0;
   std::size_t scratch_entries = 0;
+  double sweep_bytes = 0;  // the listings, and the most that one sweep borrows
 };
 
 struct PlanOptions {

@@ -5,6 +5,7 @@
 
 #include "runtime/elimination/tables/contraction.hpp"
 #include "runtime/elimination/tables/tile.hpp"
+#include "runtime/engines/exact/reduction/sparse_view.hpp"
 #include "runtime/support/range_watch.hpp"
 
 namespace sepset::exact {
@@ -21,6 +22,40 @@ void copy_entries(const TableView& view, double* out) {
     out += along.size;
     return true;
   });
+}
+
+// These two put a table on the scale, and return the logarithm of what they divided it by.
+double from_weights(std::span<double> entries, Scale scale) {
+  if (entries.size() == 1) return std::log(std::exchange(entries[0], one_on(scale)));
+  if (scale == Scale::linear) {
+    const double divisor = rescale(entries, scale);
+    return divisor == 1 ? 0 : std::log(divisor);
+  }
+  for (double& value : entries) value = std::log(value);
+  return rescale(entries, scale);
+}
+
+double from_energies(std::span<double> entries, double multiplier, Scale scale) {
+  constexpr std::size_t kWorthVectors = 64;
+  constexpr double kLeastLog = -700;  // below it, exponentiate() would not report a lost weight
+  for (double& value : entries) value *= -multiplier;
+  const bool vectors = entries.size() >= kWorthVectors;
+  double peak = -kInfinity;
+  if (vectors) {
+    collapse(Runs::single(entries.size(), true), Reduce::max, entries.data(), false, &peak);
+  } else {
+    peak = std::ranges::max(entries);
+  }
+  if (peak == -kInfinity) return peak;
+  for (double& value : entries) value -= peak;
+  if (scale == Scale::log) return peak;
+  const auto is_tiny = [](double value) { return value < kLeastLog && value > -kInfinity; };
+  if (vectors && std::ranges::none_of(entries, is_tiny)) {
+    exponentiate(entries.data(), entries.size(), entries.data());
+  } else {
+    for (double& value : entries) value = std::exp(value);
+  }
+  return peak;
 }
 
 }  // namespace
@@ -47,6 +82,7 @@ Potentials::Loaded Potentials::load(Scale scale, const Context& context) const {
     for (const Plan::Load& load : plan_.loads) {
       if (load.table >= next_poll) {
         context.throw_if_stopped();
+        if (scale == Scale::linear && std::fetestexcept(kAnyRangeError) != 0) break;
         next_poll = load.table + kPollEvery;
       }
       const long double log_factor = load_table(load, scale, &loaded.values[load.table]);
@@ -56,34 +92,46 @@ Potentials::Loaded Potentials::load(Scale scale, const Context& context) const {
   return out_of_range ? Loaded{.in_range = false} : std::move(loaded);
 }
 
-// Returns the logarithm of what it divided the table by.
-double Potentials::load_table(const Plan::Load& load, Scale scale, double* table) const {
-  TableView view = reduction_.view(load.factor);
-  const auto speed = [&](const TableView::Axis& axis) {
-    return plan_.speed[problem_.local[axis.variable]];
-  };
-  std::ranges::sort(std::span(view.axes).first(view.rank), {}, speed);
-  copy_entries(view, table);
-  const std::span<double> entries(table, view.size());
-
+std::size_t Potentials::copy_table(const Plan::Load& load, double* table) const {
   const Network& network = reduction_.network();
   const Tables& source = network.group(load.factor).tables;
-  if (source.scale == Tables::Scale::weight) {
-    if (view.rank == 0) return std::log(*table);
-    if (scale == Scale::linear) {
-      const double divisor = rescale(entries, scale);
-      return divisor == 1 ? 0 : std::log(divisor);
-    }
-    for (double& value : entries) value = std::log(value);
-    return rescale(entries, scale);
+  const auto speed = [&](VarId v) { return plan_.speed[problem_.local[v]]; };
+  if (load.swept) {
+    const std::span<const double> numbers = source.numbers(network.place_in_group(load.factor));
+    return std::ranges::copy(numbers, table).out - table;
   }
+  if (!source.sparsity) {
+    TableView view = reduction_.view(load.factor);
+    std::ranges::sort(std::span(view.axes).first(view.rank), {},
+                      [&](const TableView::Axis& axis) { return speed(axis.variable); });
+    copy_entries(view, table);
+    return view.size();
+  }
+  const Domains& domains = reduction_.domains();
+  std::vector<std::size_t> strides;
+  std::size_t size = 1;
+  for (const VarId v : network.scopes[load.factor]) {
+    size *= domains.size(v);
+    strides.push_back(1);
+    for (const VarId u : reduction_.scope(load.factor)) {
+      if (domains.size(v) > 1 && speed(u) > speed(v)) strides.back() *= domains.size(u);
+    }
+  }
+  SparseView(network, domains, load.factor).write(strides, {table, size});
+  return size;
+}
 
-  const double multiplier = -source.multiplier(network.place_in_group(load.factor));
-  double peak = -kInfinity;
-  for (double& value : entries) peak = std::max(peak, value *= multiplier);
-  if (peak == -kInfinity) return peak;
-  for (double& value : entries) value = scale == Scale::log ? value - peak : std::exp(value - peak);
-  return peak;
+// Returns the logarithm of what it divided the table by.
+double Potentials::load_table(const Plan::Load& load, Scale scale, double* table) const {
+  const std::span<double> entries(table, copy_table(load, table));
+  const Network& network = reduction_.network();
+  const Tables& source = network.group(load.factor).tables;
+  const double log_factor =
+      source.scale == Tables::Scale::weight
+          ? from_weights(entries, scale)
+          : from_energies(entries, source.multiplier(network.place_in_group(load.factor)), scale);
+  if (load.swept) set_excesses(*reduction_.listing(load.factor), scale, table);
+  return log_factor;
 }
 
 }  // namespace sepset::exact

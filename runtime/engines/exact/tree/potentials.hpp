@@ -25,6 +25,8 @@ class Potentials {
  private:
   [[nodiscard]] Loaded load(Scale scale, const Context& context) const;
   [[nodiscard]] double load_table(const Plan::Load& load, Scale scale, double* table) const;
+  // The numbers as stored. Returns how many there are.
+  std::size_t copy_table(const Plan::Load& load, double* table) const;
 
   const Reduction& reduction_;
   const Problem& problem_;

@@ -1,5 +1,7 @@
 #include "runtime/engines/exact/tree/problem.hpp"
 
+#include "runtime/elimination/tables/listing.hpp"
+
 namespace sepset::exact {
 
 Problem::Problem(const Reduction& reduction, const Relevance& relevance, const Flags& left_out) {
@@ -22,6 +24,7 @@ Problem::Problem(const Reduction& reduction, const Relevance& relevance, const F
     if (!reduction.scope(f).empty() && left_out[reduction.scope(f)[0]] != 0) continue;
     factors.push_back(f);
     graph.add_edge(reduction.scope(f), local);
+    if (const Listing* listing = reduction.listing(f)) graph.set_density(listing->density());
   }
 }
 
