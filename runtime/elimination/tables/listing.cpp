@@ -1,5 +1,7 @@
 #include "runtime/elimination/tables/listing.hpp"
 
+#include <optional>
+
 namespace sepset::exact {
 
 Listing::Listing(const Sparsity& sparsity, const Box& box, bool with_background)
@@ -50,6 +52,35 @@ double Listing::bytes() const {
   std::size_t runs = 0;
   for (const Sparsity::Band& band : bands) runs += band.runs();
   return static_cast<double>(runs * ((shape.size() + 1) * sizeof(State) + sizeof(std::size_t)));
+}
+
+void Listing::index_runs() const {
+  constexpr std::size_t kFewRuns = 16;
+  for (const Sparsity::Band& band : bands) {
+    for (std::size_t c = 0; c < shape.size(); ++c) {
+      const bool helps = band.steps[c] == 0 && band.runs() > kFewRuns && band.runs() < kNone;
+      runs_at_.emplace_back(helps ? shape[c] : 0, [&](auto add) {
+        for (Index r = 0; helps && r < band.runs(); ++r) add(band.start(r)[c], r);
+      });
+    }
+  }
+}
+
+void Listing::for_each_entry_in(
+    const Box& box, FunctionRef<void(std::span<const State>, std::size_t)> visit) const {
+  std::call_once(indexed_, [this] { index_runs(); });
+  std::vector<State> start(shape.size());
+  auto visit_run = entry_by_entry(visit);
+  for (std::size_t b = 0; b < bands.size(); ++b) {
+    std::optional<std::span<const Index>> runs;
+    for (std::size_t c = 0; c < shape.size(); ++c) {
+      const Lists& at = runs_at_[b * shape.size() + c];
+      if (at.size() == 0 || box.lows[c] != box.highs[c]) continue;
+      if (!runs || at[box.lows[c]].size() < runs->size()) runs = at[box.lows[c]];
+    }
+    for (std::size_t i = 0; i < (runs ? runs->size() : bands[b].runs()); ++i)
+      clip_run(box, bands[b], runs ? (*runs)[i] : i, start, visit_run);
+  }
 }
 
 }  // namespace sepset::exact

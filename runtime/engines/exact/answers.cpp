@@ -5,11 +5,11 @@
 #include <functional>
 #include <numeric>
 
+#include "runtime/engines/exact/barren_draws.hpp"
 #include "runtime/engines/exact/clique_tree.hpp"
 #include "runtime/engines/exact/planner.hpp"
 #include "runtime/engines/exact/tree/calibration.hpp"
 #include "runtime/engines/exact/tree/ranking.hpp"
-#include "runtime/graph/absorb.hpp"
 #include "runtime/options.hpp"
 #include "runtime/support/no_answer.hpp"
 #include "runtime/support/parallel.hpp"
@@ -49,58 +49,6 @@ NoAnswer refusal(const ExactPlan& plan, const Context& context) {
           fmt::format("exact inference needs {}{} {}; use {}, or raise {}",
                       cost.at_least ? "at least " : "", need, format_bytes(limit),
                       approximator(plan.tasks), vocabulary().memory)};
-}
-
-// Draws from the row of a sparse conditional. The state of its own variable is 0.
-State draw_sparse(const Network& network, Index factor, std::span<const State> states,
-                  double uniform) {
-  const Tables& tables = network.group(factor).tables;
-  const auto weight_at = [&](std::size_t place) {
-    const double number = tables.numbers(network.place_in_group(factor))[place];
-    return tables.scale == Tables::Scale::weight ? number : std::exp(-number);
-  };
-  Box row;
-  for (const VarId v : network.scopes[factor]) row.lows.push_back(states[v]);
-  row.highs = row.lows;
-  const State count = network.group(factor).shape.back();
-  row.highs.back() = count - 1;
-  std::vector<std::pair<State, double>> listed;
-  for_each_entry_in(row, tables.sparsity->bands(), [&](std::span<const State> x, std::size_t at) {
-    listed.emplace_back(x.back(), weight_at(at));
-  });
-  std::ranges::sort(listed);
-  const double background = weight_at(Sparsity::kBackground);
-  std::vector<double> weights(background > 0 ? count : listed.size(), background);
-  for (std::size_t i = 0; i < listed.size(); ++i)
-    weights[background > 0 ? listed[i].first : i] = listed[i].second;
-  const std::size_t chosen = pick_weighted(weights, uniform);
-  return background > 0 ? static_cast<State>(chosen) : listed[chosen].first;
-}
-
-// Ancestral sampling: draws each barren variable from its conditional, given the other `states`.
-void draw_barren(const Network& network, std::span<const VarId> barren, const Random& random,
-                 std::span<State> states) {
-  Buffer<double> weights;
-  for (std::size_t left = barren.size(); left > 0; --left) {
-    const VarId v = barren[left - 1];
-    const Index factor = network.conditional_of[v];
-    const Tables& tables = network.group(factor).tables;
-    const Index place = network.place_in_group(factor);
-    states[v] = 0;
-    if (tables.sparsity) {
-      states[v] = draw_sparse(network, factor, states, random.uniform_at(v));
-      continue;
-    }
-    const std::size_t start = entry_of(network.group(factor), network.scopes[factor], states);
-    std::span<const double> row = tables.stored(place).subspan(start, network.cardinality[v]);
-    if (tables.scale == Tables::Scale::energy) {
-      weights.clear();
-      for (const double energy : row)
-        weights.push_back(std::exp(-tables.multiplier(place) * energy));
-      row = weights;
-    }
-    states[v] = static_cast<State>(pick_weighted(row, random.uniform_at(v)));
-  }
 }
 
 class Answers {
@@ -259,6 +207,7 @@ class Answers {
     const Flags needed = find_relevant(network_, wanted).kept;
     std::vector<VarId> barren = tree.relevance.barren;
     std::erase_if(barren, [&](VarId v) { return needed[v] == 0; });
+    const BarrenDraws ancestral(network_, barren);
 
     const std::size_t width = count_variables(task.targets);
     solutions_[t].states.resize(task.count * width);
@@ -273,7 +222,7 @@ class Answers {
         const Random random = Random(context_.seed).keyed(task.stream).keyed(s);
         calibration.draw(random.keyed(0), positions);
         set_states(tree.problem, positions, states);
-        draw_barren(network_, barren, random.keyed(1), states);
+        ancestral.draw(random.keyed(1), states);
         State* next = solutions_[t].states.data() + s * width;
         for_each_variable(task.targets, [&](VarId v) { *next++ = states[v]; });
       }

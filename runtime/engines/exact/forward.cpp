@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "runtime/elimination/tables/kernels.hpp"
+#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/graph/timeline.hpp"
 #include "runtime/options.hpp"
 #include "runtime/support/memory.hpp"
@@ -163,7 +164,17 @@ std::optional<Solution> filter_chain(const FactorGraph& graph, const Task& task,
       (entries + chain.count) * sizeof(double) > memory_left(context)) {
     return {};
   }
-  Forward forward(graph, task, context);
+  // The junction tree sweeps a sparse table, but a small one is quicker written out.
+  constexpr std::size_t kSmallMove = 4096;
+  std::optional<FactorGraph> dense;
+  for (std::size_t g = 0; g < graph.groups.size(); ++g) {
+    const Tables& tables = graph.groups[g].tables;
+    if (!tables.sparsity || tables.size > kSmallMove || tables.layout != Tables::Layout::shared)
+      continue;
+    if (!dense) dense = graph;
+    dense->groups[g].tables = expanded(tables);
+  }
+  Forward forward(dense ? *dense : graph, task, context);
   std::optional<Buffer<double>> posteriors = forward.find_moves() ? forward.run() : std::nullopt;
   if (!posteriors) return {};
   return Solution{.summary = {.engine = JtOptions::kName,

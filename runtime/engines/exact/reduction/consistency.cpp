@@ -26,10 +26,14 @@ class Propagator {
     return std::ranges::any_of(network_.factors_of[v], has_zeros);
   }
 
+  void start_trials(double most_work) {
+    trying_ = true;
+    most_work_ = most_work;
+  }
+
   // Each returns false on a contradiction.
   bool settle_all(Domains& domains) {
     for (Index f = 0; f < status_.size(); ++f) enqueue(f);
-    thorough_ = false;
     return settle(domains);
   }
   // Leaves `v` only the state at `position`, or only the others.
@@ -95,17 +99,22 @@ class Propagator {
     return true;
   }
 
-  // A large table waits until its view has lost a good share, or else bounds that creep along a
-  // chain, as under x[t] < x[t + 1], would take a pass for each state.
+  // Zeros that stay do no harm, so a large table on several open variables may leave them. It waits
+  // until its view has lost a good share, or else bounds that creep along a chain, as under
+  // x[t] < x[t + 1], would take a pass for each state. And it does not take a few states from many,
+  // which would give each factor of a plate a view of its own.
   bool revise_sparse(Domains& domains, Index factor) {
     constexpr double kWorthRevising = 0.75;
     const SparseView view(network_, domains, factor);
     const Tables& tables = network_.group(factor).tables;
+    const std::span<const VarId> scope = network_.scopes[factor];
+    const bool large = view.size() > kSmallTable && std::ranges::count_if(scope, [&](VarId v) {
+                                                      return domains.size(v) > 1;
+                                                    }) > 1;
     revised_at_.resize(status_.size(), kInfinity);
-    if (!thorough_ && view.size() > kSmallTable &&
-        view.size() > kWorthRevising * revised_at_[factor]) {
-      return true;
-    }
+    const bool waits =
+        trying_ ? work_ > most_work_ : view.size() > kWorthRevising * revised_at_[factor];
+    if (large && waits) return true;
     revised_at_[factor] = view.size();
     const bool typical =
         view.size() == static_cast<double>(tables.size) && tables.layout != Tables::Layout::packed;
@@ -113,15 +122,16 @@ class Propagator {
     if (typical && settled != 0) return true;
     view.find_supports(supported_);
     work_ += static_cast<double>(tables.sparsity->listed() + supported_.size());
-    if (typical && std::ranges::count(supported_, 0) == 0) settled = 1;
+    const double before = view.size();
     const std::uint8_t* flags = supported_.data();
-    for (const VarId v : network_.scopes[factor]) {
+    for (const VarId v : scope) {
       const State size = domains.size(v);
       const auto left = std::count(flags, flags + size, 1);
       if (left == 0) return false;
-      if (left < size) shrink(domains, v, flags);
+      if (left < size - (large ? size / 8 : 0)) shrink(domains, v, flags);
       flags += size;
     }
+    if (typical && view.size() == before) settled = 1;
     revised_at_[factor] = view.size();
     return true;
   }
@@ -174,7 +184,8 @@ class Propagator {
   std::vector<std::uint8_t> supported_;
   Buffer<State> lacking_;
   std::vector<double> revised_at_;  // per sparse factor: the size of its view then
-  bool thorough_ = true;            // none waits
+  bool trying_ = false;             // domains are assumed and taken back
+  double most_work_ = kInfinity;
   double work_ = 0;
   double next_check_ = kWorkBetweenChecks;
 };
@@ -189,6 +200,7 @@ void propagate_zeros(const Network& network, const Relevance& relevance, Domains
 bool refute_states(const Network& network, const Relevance& relevance, Domains& domains,
                    double work, const Context& context) {
   Propagator propagator(network, relevance, context);
+  propagator.start_trials(work);
   Domains trial = domains;
   bool removed = false;
   for (bool again = true; std::exchange(again, false);) {

@@ -27,6 +27,20 @@ std::uint64_t varying_axes(TableView& view) {
   return axes;
 }
 
+bool determines(const Reduction& reduction, Index factor, int axis) {
+  const Network& network = reduction.network();
+  const FactorGroup& group = network.group(factor);
+  const Tables& tables = group.tables;
+  if (!tables.sparsity) return reduction.view(factor).determines(axis);
+  const VarId v = reduction.scope(factor)[axis];
+  // Each row of a conditional has some weight, so here each has one entry.
+  const bool function = network.conditional_of[v] == factor &&
+                        tables.sparsity->listed() == tables.size / group.shape.back() &&
+                        tables.numbers(network.place_in_group(factor))[Sparsity::kBackground] ==
+                            forbidden_value(tables);
+  return function || SparseView(network, reduction.domains(), factor).determines(v);
+}
+
 }  // namespace
 
 Reduction::Reduction(const FactorGraph& graph, const Flags& wanted, const Context& context,
@@ -216,11 +230,7 @@ Flags find_maximized(const Reduction& reduction, const Relevance& relevance, Fla
     if (open[f] != 1 || !relevance.keeps_factor(network, f)) continue;
     const std::span<const VarId> scope = reduction.scope(f);
     const auto last_open = std::ranges::find_if(scope, summed);
-    const bool determines =
-        network.group(f).tables.sparsity
-            ? SparseView(network, reduction.domains(), f).determines(*last_open)
-            : reduction.view(f).determines(static_cast<int>(last_open - scope.begin()));
-    if (!determines) continue;
+    if (!determines(reduction, f, static_cast<int>(last_open - scope.begin()))) continue;
     maximized[*last_open] = 1;
     for (const Index other : network.factors_of[*last_open]) {
       const bool depends = std::ranges::count(reduction.scope(other), *last_open) > 0;

@@ -40,14 +40,15 @@ void SparseView::for_each_allowed(Visit visit) const {
     for (const State state : domains_[scope_[c]]) position_of[c][state - box_.lows[c]] = position++;
   }
   std::vector<State> positions(scope_.size());
-  for_each_entry_in(box_, bands_, [&](std::span<const State> x, std::size_t place) {
+  const auto visit_entry = [&](std::span<const State> x, std::size_t place) {
     if (numbers_[place] == forbidden_) return;
     for (std::size_t c = 0; c < x.size(); ++c) {
       positions[c] = position_of[c][x[c] - box_.lows[c]];
       if (positions[c] == kFree) return;
     }
     visit(positions, numbers_[place]);
-  });
+  };
+  for_each_run_in(box_, bands_, entry_by_entry(visit_entry));
 }
 
 void SparseView::find_supports(std::vector<std::uint8_t>& flags) const {

@@ -39,7 +39,7 @@ class Choices {
     }
     states_.clear();
     weights_.clear();
-    for_each_entry_in(box_, sparse.listing->bands, [&](std::span<const State> x, std::size_t at) {
+    sparse.listing->for_each_entry_in(box_, [&](std::span<const State> x, std::size_t at) {
       states_.insert(states_.end(), x.begin(), x.end());
       weights_.push_back(sparse.numbers[at]);
     });
@@ -110,7 +110,7 @@ class Choices {
       for (std::size_t i = known; i < known * shape_[a]; ++i)
         offsets_.push_back(offsets_[i - known] + step);
     }
-    for_each_entry_in(box_, sparse.listing->bands, [&](std::span<const State> x, std::size_t at) {
+    sparse.listing->for_each_entry_in(box_, [&](std::span<const State> x, std::size_t at) {
       std::size_t first = 0;
       for (std::size_t c = 0; c < x.size(); ++c) first += x[c] * stride_in(open_, axes_[c]);
       for (const std::size_t offset : offsets_) weights_[first + offset] = sparse.numbers[at];
