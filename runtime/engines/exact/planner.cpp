@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "runtime/engines/exact/clique_tree.hpp"
+#include "runtime/engines/exact/reduction/sparse_products.hpp"
 #include "runtime/support/memory.hpp"
 
 namespace sepset::exact {
@@ -342,9 +343,13 @@ double answer_bytes(const FactorGraph& graph, std::span<const Task> tasks) {
   return bytes;
 }
 
-ExactPlan plan_exactly(const FactorGraph& graph, std::span<const Task> tasks,
+ExactPlan plan_exactly(const FactorGraph& source, std::span<const Task> tasks,
                        std::span<const VarId> observable, Method method, const Context& context) {
-  ExactPlan plan{graph, tasks, observable, method, memory_in_use()};
+  // A timeline has a step for each factor as it is.
+  const bool filters = tasks.size() == 1 && tasks[0].timeline;
+  const auto merged = filters ? nullptr : with_sparse_products(source, context);
+  const FactorGraph& graph = merged ? *merged : source;
+  ExactPlan plan{graph, tasks, observable, method, memory_in_use(), merged};
   plan.cost.bytes = planning_bytes(graph) + answer_bytes(graph, tasks);
   for (const VariableBlock& block : graph.blocks) {
     if (!has_subgrid(block) || !involve(tasks, block)) continue;

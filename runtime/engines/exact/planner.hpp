@@ -19,7 +19,9 @@ struct ExactPlan {
   Method method;
 
   double in_use = 0;  // before planning; the cost comes on top
-  ExactCost cost;     // the rest is complete only if this fits
+  // The graph, if it is not the caller's but has some of its sparse tables multiplied.
+  std::shared_ptr<const FactorGraph> merged;
+  ExactCost cost;  // the rest is complete only if this fits
   std::unique_ptr<Reduction> reduction;
   std::vector<std::unique_ptr<CliqueTree>> trees;
   // The variables whose marginals some task wants, each once, and where each one's starts when

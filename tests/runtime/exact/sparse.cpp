@@ -228,6 +228,55 @@ TEST_CASE("filters, batches and draws take sparse tables") {
   }
 }
 
+TEST_CASE("sparse tables on the same variables are multiplied, and none is written out") {
+  std::size_t merged = 0;
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    FactorGraph graph;
+    graph.add_block(1, 2);
+    graph.add_block(2, 130);
+    add_band(graph, {0, 1, 2}, 2, random);
+    add_band(graph, {2, 1}, 2, random);
+    add_band(graph, {1, 2}, 2, random);
+    const std::vector<Task> tasks = every_kind(graph, seed);
+    const auto wanted = none_if_impossible([&] { return solve_enumerate(graph, tasks, {}, {}); });
+    require_same(graph, tasks, none_if_impossible([&] { return solve_jt(graph, tasks, {}, {}); }),
+                 wanted);
+    if (!wanted.empty())
+      merged += exact::plan_exactly(graph, tasks, {}, {}, {}).graph.groups.size() == 1;
+  }
+  CHECK(merged >= 3);
+}
+
+TEST_CASE("branch and bound takes sparse tables") {
+  std::size_t searches = 0;
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    // Each switch pulls on one step of a hidden chain.
+    constexpr VarId kSteps = 22;
+    FactorGraph graph;
+    graph.add_block(kSteps, 2);
+    graph.add_block(kSteps, 48);
+    for (VarId t = 0; t < kSteps; ++t) {
+      add_dense(graph, {t}, 6, 0, random);
+      add_dense(graph, {t, kSteps + t}, 1, 0, random);
+      if (t == 0) continue;
+      Buffer<double> moves(std::size_t{48} * 48, 0.0);
+      for (State i = 0; i < 3 * 48; ++i)
+        moves[i / 3 * 48 + (i / 3 + i % 3) % 48] = random.uniform();
+      add_table(graph, {kSteps + t - 1, kSteps + t},
+                *compressed(Tables::shared(Scale::weight, moves), std::array{48, 48}, 1));
+    }
+    const std::vector<Task> tasks{{Kind::map, {{0, kSteps}}}};
+    searches += price_exact(graph, tasks, {}).searches && sweeps_for(graph, tasks) > 0 ? 1 : 0;
+    require_same(graph, tasks, solve_jt(graph, tasks, {}, {}),
+                 solve_jt(with_dense_tables(graph, "a test", {}), tasks, {}, {}));
+  }
+  CHECK(searches > 0);
+}
+
 // Returns the variable c = a + b, of counts from 0.
 VarId add_sum(FactorGraph& graph, VarId a, VarId b) {
   const State as = graph.block_of(a).cardinality;
