@@ -7,6 +7,7 @@
 #include "cli/limits.hpp"
 #include "cli/output.hpp"
 #include "compiler/api/program.hpp"
+#include "compiler/diagnostics/costly_term.hpp"
 #include "runtime/support/vocabulary.hpp"
 
 namespace sepset::cli {
@@ -69,6 +70,9 @@ int run(int argc, const char* const* argv) {
   } catch (const InputError& error) {
     report(error.what());
     return kWrongInput;
+  } catch (const TooCostly& error) {
+    report(error.diagnostic());
+    return kNoAnswer;
   } catch (const NoAnswer& error) {
     return fail(kNoAnswer, error.what());
   } catch (const std::bad_alloc& error) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "compiler/api/composite.hpp"
+#include "compiler/api/costly_terms.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/routing.hpp"
 #include "compiler/api/stopwatch.hpp"
@@ -85,7 +86,12 @@ void answer_on_one_graph(const Model& model, const Evidence& evidence,
       for (std::size_t i = 0; i < group.size(); ++i) keep(group[i], std::move(answers[i]));
     } catch (const NoAnswer& error) {
       if (group.size() > 1 && error.reason() == NoAnswer::Reason::too_large) return false;
-      for (const Query* query : group) fail(query, error);
+      const std::vector<CostlyTerm> terms =
+          error.reason() == NoAnswer::Reason::too_large
+              ? find_costly_terms({model, evidence, *group[0], context}, lowered)
+              : std::vector<CostlyTerm>();
+      if (!terms.empty()) fail(group[0], TooCostly(error, terms[0]));
+      for (const Query* query : group.subspan(terms.empty() ? 0 : 1)) fail(query, error);
     }
     return true;
   };
@@ -124,10 +130,10 @@ bool share_call(const Query& a, const Query& b) {
 }
 
 Answer failed_answer(const Query& query, const NoAnswer& error) {
-  return {.name = query.name,
-          .kind = query.kind,
-          .failure = error_at(
-              query.span, fmt::format("query '{}' has no answer: {}", query.name, error.what()))};
+  const auto* const costly = dynamic_cast<const TooCostly*>(&error);
+  Diagnostic failure = costly != nullptr ? costly->diagnostic() : error_at(query.span, "");
+  failure.message = fmt::format("query '{}' has no answer: {}", query.name, error.what());
+  return {.name = query.name, .kind = query.kind, .failure = std::move(failure)};
 }
 
 Answer answer_finite(const Question& question, Stats& stats) {

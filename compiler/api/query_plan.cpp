@@ -5,6 +5,7 @@
 #include "compiler/api/answering.hpp"
 #include "compiler/api/composite.hpp"
 #include "compiler/api/continuous_query.hpp"
+#include "compiler/api/costly_terms.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/routing.hpp"
 #include "runtime/dispatch/feasibility.hpp"
@@ -33,6 +34,12 @@ bool shares_tree(const Question& question, const Lowered& lowered, std::span<con
   }
 }
 
+QueryPlan with_blame(QueryPlan plan, const Question& question, const Lowered& lowered) {
+  if (plan.reason != PlanSummary::Reason::rival_is_cheaper && is_costly(plan.cost))
+    plan.costly_terms = find_costly_terms(question, lowered);
+  return plan;
+}
+
 QueryPlan plan_finite(const Model& model, const Evidence& evidence, const Query& query,
                       std::span<const Query> all, const Context& context) {
   return explaining(model, evidence, context, [&] {
@@ -43,7 +50,8 @@ QueryPlan plan_finite(const Model& model, const Evidence& evidence, const Query&
     const Query answered = lacks_event(query, lowered) ? as_mean_of_event(query) : query;
     const Question question{model, evidence, answered, context};
     if (!answered.quantities.empty()) {
-      return QueryPlan{describe_quantities(question, lowered), has_loops(lowered.graph)};
+      return with_blame({describe_quantities(question, lowered), has_loops(lowered.graph)},
+                        question, lowered);
     }
     const QueryTask asked(question, lowered);
     const auto* const automatic = std::get_if<AutoOptions>(&query.engine);
@@ -55,7 +63,7 @@ QueryPlan plan_finite(const Model& model, const Evidence& evidence, const Query&
       plan.reason = PlanSummary::Reason::elimination_fits;
       plan.engine = JtOptions::kName;
     }
-    return plan;
+    return with_blame(std::move(plan), question, lowered);
   });
 }
 

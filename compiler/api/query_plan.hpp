@@ -3,6 +3,7 @@
 #include <span>
 
 #include "compiler/api/program.hpp"
+#include "compiler/diagnostics/costly_term.hpp"
 #include "runtime/dispatch/solve.hpp"
 
 namespace sepset {
@@ -14,6 +15,7 @@ struct QueryPlan : PlanSummary {
   // engine. The cost and the reason then mean nothing.
   std::optional<std::size_t> hidden_numbers;
   std::string why;
+  std::vector<CostlyTerm> costly_terms;  // to blame, where exact inference is slow or too large
 };
 
 // Lowers the model, which validates every number in it, and plans without running an engine. `all`

@@ -8,6 +8,7 @@
 #include "compiler/lowering/branches.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/formula_terms.hpp"
+#include "compiler/lowering/multiplexers.hpp"
 #include "compiler/lowering/row_sums.hpp"
 #include "compiler/lowering/thresholds.hpp"
 
@@ -217,20 +218,6 @@ class Compactor {
     return true;
   }
 
-  // Throws the term's own error, if it has one in that row among the states of the branch.
-  void confirm_fault(const Branch& branch, std::size_t row) {
-    Bound bound = bound_for(guarded(branch));
-    if (bound.space.entries() > limits::kTableEntries) return;
-    Arena& arena = part_.arena;
-    bound.formula =
-        arena.rewrite(whole_.formula, [&](const Node& node, std::span<const Scalar> in) {
-          const bool fixed = node.op == Op::axis && std::ranges::count(bound.space.axes, node.slot,
-                                                                       &Space::Axis::slot) == 0;
-          return fixed ? Scalar(0.0) : arena.remake(node, in);
-        });
-    std::ignore = values_of_rows(part_, bound, slice_, std::array{static_cast<Index>(row)});
-  }
-
   bool add_branches() {
     const auto cost = [&](const Branch& branch) { return cost_of(branch); };
     const std::vector<Branch> branches = branches_of(
@@ -246,7 +233,7 @@ class Compactor {
       try {
         if (!add_branch(branch, made)) return false;
       } catch (const Error& error) {
-        confirm_fault(branch, error.instance);
+        confirm_fault(part_, whole_, guarded(branch), slice_, error.instance);
         return false;
       }
     }
@@ -273,7 +260,7 @@ class Compactor {
 }  // namespace
 
 bool add_compactly(Part& part, const Slice& slice) {
-  return !has_free_child(part, slice) && Compactor(part, slice).add();
+  return has_free_child(part, slice) ? add_multiplexer(part, slice) : Compactor(part, slice).add();
 }
 
 bool profits_from_waiting(const Term& term, const GraphBuilder& builder) {

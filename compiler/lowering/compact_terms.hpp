@@ -4,9 +4,9 @@
 
 namespace sepset::semantics {
 
-// Adds a slice that has no free child as fewer or smaller tables: one for each branch of what
-// chooses among variables, and one for all the instances with the same free variables. False, with
-// nothing added, where neither is a gain.
+// Adds a slice as fewer or smaller tables: one for each branch of what
+// chooses among variables, and one for all the instances with the same free variables and no free
+// child. False, with nothing added, where neither is a gain.
 bool add_compactly(Part& part, const Slice& slice);
 
 // Whether a term has thresholds, whose tables shrink if the graph already has their order.

@@ -1,20 +1,44 @@
 #include "compiler/lowering/factoring.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace sepset::semantics {
 namespace {
 
-// A node that is used twice stays whole: written out, a formula may be exponentially larger.
+// For each node, whether it is sure to have a value in every state.
+std::vector<bool> never_failing(const Order& order) {
+  std::vector<bool> safe;
+  const auto is_safe = [&](Scalar s) {
+    return s.constant() ? std::isfinite(s.value) : bool{safe[order[s.node]]};
+  };
+  for (const Node* node : order.nodes) {
+    const Op op = node->op;
+    const bool total = op == Op::input || op == Op::variable || op == Op::number ||
+                       op == Op::negate || op == Op::abs || op == Op::add || op == Op::subtract ||
+                       (op >= Op::minimum && op <= Op::any);
+    safe.push_back(total && std::ranges::all_of(node->inputs(), is_safe));
+  }
+  return safe;
+}
+
+// A node that is used twice stays whole: written out, a formula may be exponentially larger. So
+// does `a and b`, if `a` may be guarding `b` from an error.
 std::vector<Scalar> conjuncts_of(Scalar condition) {
-  const Order order(condition, kState);
+  const Order order(condition);
   const std::vector<std::uint32_t> uses = order.uses();
+  const std::vector<bool> safe = never_failing(order);
+  const auto is_conjunction = [&](Scalar s) {
+    if (!s.is(Op::all)) return s.is(Op::minimum);
+    const Scalar second = s.node->operands[1];
+    return !second.constant() && safe[order[second.node]];
+  };
   std::vector<Scalar> conjuncts;
   for (std::vector<Scalar> pending{condition}; !pending.empty();) {
     const Scalar next = pending.back();
     pending.pop_back();
-    if (next.is(Op::minimum) && next.on_state() && uses[order[next.node]] <= 1) {
+    if (is_conjunction(next) && next.on_state() && uses[order[next.node]] <= 1) {
       pending.insert(pending.end(), next.node->operands.rbegin(), next.node->operands.rend());
     } else {
       conjuncts.push_back(next);

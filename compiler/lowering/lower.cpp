@@ -13,6 +13,7 @@
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/lowering/censoring.hpp"
 #include "compiler/lowering/compact_terms.hpp"
+#include "compiler/lowering/costly_tables.hpp"
 #include "compiler/lowering/finite_part.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/graph_builder.hpp"
@@ -154,7 +155,9 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
       } else if (term.expression) {
         context.report("building tables",
                        static_cast<double>(t) / static_cast<double>(model.terms.size()));
-        errors.attempt([&] { add_formula_term(term, options.wide_tables, builder); });
+        errors.attempt([&] {
+          blaming(term, builder, [&] { add_formula_term(term, options.wide_tables, builder); });
+        });
       }
     }
     const std::vector<std::shared_ptr<const Term>> conditions = terms_of_conditions(
@@ -163,7 +166,10 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
       if (!conditions[c]) continue;
       builder.set_origin(model.terms.size() + c);
       errors.attempt([&] {
-        add_condition(*conditions[c], evidence.conditions()[c].text, options.wide_tables, builder);
+        blaming(*conditions[c], builder, [&] {
+          add_condition(*conditions[c], evidence.conditions()[c].text, options.wide_tables,
+                        builder);
+        });
       });
     }
     builder.set_origin(std::nullopt);

@@ -158,8 +158,7 @@ void Part::require_table(const Space& space) const {
   const Location place = locate(term.span);
   throw NoAnswer(NoAnswer::Reason::too_large,
                  fmt::format("the term at {}:{}:{} needs a table of {} entries over {} variables, "
-                             "past the limit of {}; write it as smaller terms, or round a sum's "
-                             "weights to whole numbers and scale it outside",
+                             "past the limit of {}",
                              place.file, place.line, place.column, format_count(space.entries()),
                              space.axes.size(), format_count(limits::kTableEntries)));
 }

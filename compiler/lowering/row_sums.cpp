@@ -271,6 +271,23 @@ Entries values_of_rows(const Part& part, const Bound& bound, const Slice& slice,
   }
 }
 
+void confirm_fault(Part& part, const Bound& whole, Scalar piece, const Slice& slice,
+                   std::size_t row) {
+  Space space{slice.count, whole.space.inputs, axes_in(piece, whole.space.axes)};
+  const auto has_axis = [&](std::uint32_t slot) {
+    return std::ranges::count(space.axes, slot, &Space::Axis::slot) > 0;
+  };
+  if (const Space::Axis last = whole.space.axes.back();
+      last.slot == part.child && !has_axis(last.slot))
+    space.axes.push_back(last);
+  if (space.entries() > limits::kTableEntries) return;
+  const Scalar formula =
+      part.arena.rewrite(whole.formula, [&](const Node& node, std::span<const Scalar> in) {
+        return node.op == Op::axis && !has_axis(node.slot) ? 0.0 : part.arena.remake(node, in);
+      });
+  std::ignore = values_of_rows(part, {formula, space}, slice, std::array{static_cast<Index>(row)});
+}
+
 Buffer<double> sum_rows(Part& part, const Bound& bound, const Slice& slice, const Lists& groups) {
   part.require_table(bound.space);
   const bool picks = part.picks_child(slice);

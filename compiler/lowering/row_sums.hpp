@@ -38,6 +38,11 @@ void project_entries(std::span<const Space::Axis> axes, std::span<const Space::A
 Entries values_of_rows(const Part& part, const Bound& bound, const Slice& slice,
                        std::span<const Index> rows);
 
+// For a piece of a term that has failed in a row: throws the error of the whole term, if it has one
+// there among the states of the piece's variables.
+void confirm_fault(Part& part, const Bound& whole, Scalar piece, const Slice& slice,
+                   std::size_t row);
+
 // A table of energies for each group of rows, back to back; a picked child's axis is left out.
 // Throws as values_of_rows does.
 Buffer<double> sum_rows(Part& part, const Bound& bound, const Slice& slice, const Lists& groups);

@@ -20,6 +20,12 @@ constexpr double kLargestFactor = 1e60;  // so that what underflows in a product
 
 bool is_mixed(Scalar s) { return s.depends() == (kInstance | kState); }
 
+bool is_flag(Scalar s) {
+  if (s.constant()) return s.is(1.0);
+  if (s.is(Op::multiply)) return is_flag(s.node->operands[0]) && is_flag(s.node->operands[1]);
+  return s.node->op >= Op::equal && s.node->op <= Op::less_equal;
+}
+
 Buffer<double> rough_values(Scalar formula, const Space& space, const Context& context) {
   return formula::Evaluator(formula, space, Need::rough)
       .table(space, context, [](const Run&) {})
@@ -130,22 +136,26 @@ class Expansion {
     return a;
   }
 
-  // `whole` is the same as one formula. With `exact`, `a` is 0 or 1.
-  Polynomial times(const Polynomial& a, const Polynomial& b, Scalar whole, bool exact = false) {
+  // `whole` is the same as one formula. Mixed factors are multiplied in doubles, so their products
+  // must not cancel, unless one of the two is 0 or 1.
+  Polynomial times(const Polynomial& a, const Polynomial& b, Scalar whole) {
     const auto has_mixed = [](const Polynomial& p) {
-      return std::ranges::any_of(p.terms, [](const Monomial& m) { return !m.mixed.is(1.0); });
+      return std::ranges::any_of(p.terms, [](const Monomial& m) { return !is_flag(m.mixed); });
     };
     const std::size_t count = a.terms.size() * b.terms.size();
-    if (count > kMostTerms || (!exact && count > 1 && has_mixed(a) && has_mixed(b)))
-      return factor(whole);
+    if (count > kMostTerms || (count > 1 && has_mixed(a) && has_mixed(b))) return factor(whole);
     // 0 times a wrong number is still wrong.
     if (count == 0) return factor(whole);
     Polynomial made{.cancels =
                         a.cancels || b.cancels || std::min(a.terms.size(), b.terms.size()) > 1};
     for (const Monomial& x : a.terms) {
       for (const Monomial& y : b.terms) {
-        Monomial term{
-            x.multiple * y.multiple, {}, {}, arena_.make(Op::multiply, {x.mixed, y.mixed})};
+        Monomial term{x.multiple * y.multiple,
+                      {},
+                      {},
+                      x.mixed == y.mixed && is_flag(x.mixed)
+                          ? x.mixed
+                          : arena_.make(Op::multiply, {x.mixed, y.mixed})};
         std::ranges::merge(x.of_row, y.of_row, std::back_inserter(term.of_row));
         std::ranges::merge(x.of_states, y.of_states, std::back_inserter(term.of_states));
         include(made, std::move(term));
@@ -193,7 +203,7 @@ class Expansion {
       const Polynomial guard = factor(chosen);
       if (guard.terms.empty() || in[k].is(0.0)) continue;
       const Scalar whole = arena_.make(Op::select, {chosen, in[k], 0.0});
-      made = plus(std::move(made), times(guard, expand(in[k], depth + 1), whole, true));
+      made = plus(std::move(made), times(guard, expand(in[k], depth + 1), whole));
     }
     return made.terms.empty() ? factor(s) : made;
   }

@@ -7,7 +7,7 @@ import unittest
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from harness import CommandTest
+from harness import IMAGE, CommandTest
 
 Domains = dict[str, Sequence[float]]
 
@@ -242,6 +242,134 @@ class Branches(TermsTest):
         error = self.refusal("run", model, "--query", "log_z()")
         self.assertIn("with t = 18", error)
         self.assertIn("c = 19", error)
+
+    def test_a_hidden_child_stays_a_conditional(self) -> None:
+        model = self.write(
+            "m.sep",
+            "var z : 0..2\nvar a, b, c, d, e, f : 0..<20\nvar y : 0..<20\n"
+            + "".join(f"{v} ~ Uniform()\n" for v in "zabcdef")
+            + "y ~ if z == 0 then Normal(a - b, 2) else if z == 1 then Normal(c, 1 + d)"
+            " else Binomial(e, f / 20)\n",
+        )
+
+        def chance(y: int, mean: float, sd: float) -> float:
+            return math.exp(normal(y, mean, sd) - log_sum([normal(k, mean, sd) for k in range(20)]))
+
+        pairs = list(itertools.product(range(20), repeat=2))
+        sums = [
+            sum(chance(7, u - v, 2) for u, v in pairs),
+            sum(chance(7, u, 1 + v) for u, v in pairs),
+            sum(math.comb(u, 7) * (v / 20) ** 7 * (1 - v / 20) ** (u - 7) for u, v in pairs),
+        ]
+        found = self.ask(model, "marginals(y)")["marginals"]["y"]["7"]
+        self.assertAlmostEqual(found, sum(sums) / 1200, delta=1e-12)
+        self.assertLess(
+            self.json("check", model, "--query", "q = mean(a)")["queries"]["q"]["width"], 1
+        )
+
+    def test_a_conjunction_may_guard_its_second_half(self) -> None:
+        text = (
+            "const w = [i for i in 0..<30]\nvar a, b, c : 0..<40\nrequire a < 30 and w[a] < b + c\n"
+        )
+        count = sum(a < b + c for a in range(30) for b in range(40) for c in range(40))
+        self.assertAlmostEqual(self.ask(self.write("m.sep", text), "log_z()")["value"], log(count))
+
+
+GRID = """\
+const G = grid(18, 18)
+var x[G] : 0..1
+plate p in G { energy 0.1 * (p.row - p.col) * x[p] }
+plate (p, q) in edges(G) { energy 0.3 * (x[p] != x[q]) }
+"""
+MIXTURE = """\
+var z[40] : 0..3
+var y[40] : real
+plate i in 0..<40 { z[i] ~ Uniform(); observe y[i] = i / 10 }
+plate i in 0..<40 { y[i] ~ Normal(m[z[i]], 1) }
+"""
+PAIRS = "plate i in 0..<40, j in 0..<i { %s }"
+WEIGHED = "energy sqrt(sum(sin(i)^2 * x[i] for i in 0..<40))"
+ROUNDED = "energy sqrt(0.1 * sum(round(10 * sin(i)^2) * x[i] for i in 0..<40))"
+FIVE = "plate k in 0..<5 { v[k] ~ Normal(0, 1) }\nvar y : real\nobserve y = 1\n"
+FIVE += "y ~ Normal(v[0] * exp(v[1]) + sin(v[2] * v[3]), 1 + v[4]^2)"
+
+
+class CostlyTerms(CommandTest):
+    def plan(self, text: str) -> Any:
+        model = self.write("m.sep", text + "\n")
+        return self.json("check", model, "--query", "q = log_z()")["queries"]["q"]
+
+    def assert_cheap(self, text: str) -> None:
+        plan = self.plan(text)
+        self.assertTrue(plan.get("fits", True))
+        self.assertNotIn("costly_terms", plan)
+
+    def test_each_cause_is_named_and_its_rewrite_works(self) -> None:
+        numbers, bits = "var x[40] : 0..<50\n", "var x[40] : 0..1\n"
+        cases = [
+            ("sum", 5, GRID + "require sum(x) == 30", GRID + "plate p in G { energy x[p] }"),
+            (
+                "pairs",
+                2,
+                numbers + PAIRS % "require x[i] != x[j]",
+                numbers + "plate i in 1..<40 { require x[i - 1] < x[i] }",
+            ),
+            (
+                "pairs",
+                2,
+                bits + PAIRS % "energy 0.1 * x[i] * x[j]",
+                bits + "energy 0.1 * sum(x) * (sum(x) - 1) / 2",
+            ),
+            ("shared", 5, "var m[4] : 0..<200\n" + MIXTURE, "var m[4] : 0..<8\n" + MIXTURE),
+        ]
+        for cause, line, text, rewritten in cases:
+            with self.subTest(text):
+                (term,) = self.plan(text)["costly_terms"]
+                self.assertEqual((term["cause"], term["line"]), (cause, line))
+                self.assert_cheap(rewritten)
+
+    def test_a_table_past_the_limit(self) -> None:
+        parts = "var a, b, c, d, e, f : 0..<40\n"
+        cases = [
+            (
+                "var v[5] : [k / 10 for k in -40..40]\n" + FIVE,
+                "'real'",
+                "var v[5] : real\n" + FIVE,
+            ),
+            (
+                parts + "energy sin(a % (b + 1) + c % (d + 1) * atan2(e, f))",
+                "variables of their own",
+                parts + "var p, q : 0..<40\np := a % (b + 1)\nq := c % (d + 1)\n"
+                "energy sin(p + q * atan2(e, f))",
+            ),
+            ("var x[40] : 1..3\n" + WEIGHED, "round its weights", "var x[40] : 1..3\n" + ROUNDED),
+        ]
+        for text, hint, rewritten in cases:
+            with self.subTest(text):
+                for command in ("check", "run") if hint == "'real'" else ("check",):
+                    model = self.write("m.sep", text + "\n")
+                    error = self.refusal(command, model, "--query", "log_z() using jt", status=3)
+                    self.assertRegex(
+                        error, rf"m.sep:{text.count(chr(10)) + 1}:1: error: .*\n.*\n.*\^"
+                    )
+                    self.assertIn(hint, error)
+                self.assert_cheap(rewritten)
+
+    def test_the_text_and_a_refusal_point_at_the_statement(self) -> None:
+        model = self.write(
+            "m.sep",
+            "var x[40] : 0..1\n" + PAIRS % "energy x[i] * x[j]" + "\nquery z = log_z() using jt\n",
+        )
+        self.assertIn(
+            "m.sep:2:33: warning: this statement ties x[0]", self.sepset("check", model).stdout
+        )
+        self.assertIn("m.sep:2:33: error: query 'z'", self.refusal("run", model, status=3))
+
+    def test_an_image_has_no_culprit(self) -> None:
+        for text in (IMAGE, IMAGE + "require sum(x[0, k] for k in 0..<n) == 40"):
+            plan = self.plan(text)
+            self.assertFalse(plan["fits"])
+            self.assertNotIn("costly_terms", plan)
 
 
 if __name__ == "__main__":

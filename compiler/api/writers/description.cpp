@@ -97,6 +97,20 @@ std::string plan_text(const QueryPlan& plan) {
   return fmt::format("auto picks {}; exact: {}", plan.engine, cost_text(plan.cost));
 }
 
+// What no query asks is worth a warning only if there is no query.
+std::string costly_terms_text(const Description& found) {
+  std::string text;
+  const auto add = [&](const QueryPlan& plan) {
+    for (const CostlyTerm& term : plan.costly_terms) {
+      const std::string warning = "\n" + render(term.diagnostic);
+      if (text.find(warning) == std::string::npos) text += warning;
+    }
+  };
+  for (const auto& one : found.queries) add(one.second);
+  if (found.queries.empty() && found.whole) add(*found.whole);
+  return text;
+}
+
 std::string description_text(const Model& model, const Description& found) {
   const Overview& overview = found.overview;
   TextTable table;
@@ -129,7 +143,21 @@ std::string description_text(const Model& model, const Description& found) {
     if (!one.hidden_numbers) continue;
     for (const std::string& line : one.structure) table.add({"", line});
   }
-  return printable(model.name) + "\n" + table.str();
+  return printable(model.name) + "\n" + table.str() + costly_terms_text(found);
+}
+
+void write_costly_terms(JsonWriter& json, std::span<const CostlyTerm> terms) {
+  json.key("costly_terms").begin_array();
+  for (const CostlyTerm& term : terms) {
+    const Location& place = term.diagnostic.location;
+    json.begin_object().key("cause").string(term.cause).key("file").string(place.file);
+    json.key("line").number(place.line).key("column").number(place.column);
+    json.key("variables").number(term.variables).key("names").strings(term.names);
+    json.key("states").number(std::min(term.states, std::numeric_limits<double>::max()));
+    json.key("message").string(term.diagnostic.message).key("hint").string(term.diagnostic.hint);
+    json.end();
+  }
+  json.end();
 }
 
 void write_plan(JsonWriter& json, const QueryPlan& plan) {
@@ -151,6 +179,7 @@ void write_plan(JsonWriter& json, const QueryPlan& plan) {
   json.key("searches").boolean(cost.searches);
   if (!plan.refusal.empty()) json.key("refusal").string(plan.refusal);
   if (plan.reason == PlanSummary::Reason::only_draws_fit) json.key("draws").boolean(true);
+  if (!plan.costly_terms.empty()) write_costly_terms(json, plan.costly_terms);
   if (plan.parts == 0) return;
   json.key("parts").number(plan.parts);
   json.key("exact_parts").number(plan.exact_parts);
