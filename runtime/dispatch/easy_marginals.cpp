@@ -110,10 +110,17 @@ double work_of_gibbs(const FactorGraph& graph, const Context& context) {
   constexpr VarId kSmallestGrid = 1025;  // a smaller one may go to the general sampler
   constexpr double kWorkOnGrid = 0.5;    // per factor and sweep
   constexpr double kWorkOnGraph = 25;
+  constexpr double kFollowers = 16;
   const GibbsOptions usual;
   const bool on_grid =
       graph.variable_count() >= kSmallestGrid && recognize_lattice(graph, context).has_value();
-  const auto size = static_cast<double>(graph.factor_count() + graph.variable_count() + 1);
+  auto size = static_cast<double>(graph.factor_count() + graph.variable_count() + 1);
+  for (const FactorGroup& group : graph.groups) {
+    if (!group.tables.sparsity) continue;
+    // Its variables have many states, or many others that follow them.
+    size += static_cast<double>(group.count) *
+            (kFollowers + std::ranges::max(group.shape) / kWorkOnGraph);
+  }
   return size * (on_grid ? kWorkOnGrid : kWorkOnGraph) *
          static_cast<double>(usual.chains * (usual.dropped_sweeps() + usual.kept_sweeps()));
 }

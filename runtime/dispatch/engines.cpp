@@ -9,6 +9,7 @@
 #include "runtime/dispatch/huge_terms.hpp"
 #include "runtime/dispatch/optimizers.hpp"
 #include "runtime/dispatch/plan.hpp"
+#include "runtime/dispatch/whole_tables.hpp"
 #include "runtime/engines/bp/bp.hpp"
 #include "runtime/engines/conditioning/conditioning.hpp"
 #include "runtime/engines/exact/exact.hpp"
@@ -37,7 +38,38 @@ constexpr double kMostChains = 1024;  // each holds a state of the whole model
 
 Solution solve_hardened_importance(const FactorGraph& graph, const Task& task,
                                    const ImportanceOptions& options, const Context& context) {
+  if (auto solution = eliminate_runs(graph, task, ImportanceOptions::kName, context))
+    return std::move(*solution);
   return solve_importance(harden_penalties(graph, context), task, options, context);
+}
+
+Solution solve_any_conditioning(const FactorGraph& graph, const Task& task,
+                                const ConditioningOptions& options, const Context& context) {
+  if (auto solution = eliminate_runs(graph, task, ConditioningOptions::kName, context))
+    return std::move(*solution);
+  return solve_conditioning(graph, task, options, context);
+}
+
+Solution solve_any_mini_bucket(const FactorGraph& graph, const Task& task,
+                               const MiniBucketOptions& options, const Context& context) {
+  std::optional<Solution> solution;
+  if (!options.width) solution = eliminate_runs(graph, task, MiniBucketOptions::kName, context);
+  if (!solution) return solve_mini_bucket(graph, task, options, context);
+  if (task.kind == Kind::log_z) solution->upper_bound = solution->log_z;
+  return std::move(*solution);
+}
+
+// Where each large table is a cluster by itself, the join graph is the factor graph.
+Solution solve_any_gbp(const FactorGraph& graph, const Task& task, const GbpOptions& options,
+                       const Context& context) {
+  if (options.width > 1U || !has_long_runs(graph)) return solve_gbp(graph, task, options, context);
+  std::optional<Solution> solution;
+  if (!options.width) solution = eliminate_runs(graph, task, GbpOptions::kName, context);
+  if (!solution)
+    solution =
+        solve_bp(graph, task, BpOptions{static_cast<const FixedPointOptions&>(options)}, context);
+  solution->summary.engine = GbpOptions::kName;
+  return std::move(*solution);
 }
 
 template <class Given, class Stored = Given, class Options, class Field, class Fits>
@@ -173,7 +205,7 @@ std::vector<EngineInfo> make_table() {
           "a sum over every state, for tiny models"),
       Row(solve_ve, Family::exact, everything, Hints::omit, "variable elimination"),
       Row(solve_jt, Family::exact, everything, Hints::advise, "the junction tree"),
-      Row(solve_conditioning, Family::exact, {marginals, joint, log_z}, Hints::omit,
+      Row(solve_any_conditioning, Family::exact, {marginals, joint, log_z}, Hints::omit,
           "a cutset or a search that follows the zeros, which trades time for memory",
           effort<ConditioningOptions>()),
       Row(solve_bp, Family::variational, {marginals, log_z, map}, Hints::advise,
@@ -184,10 +216,10 @@ std::vector<EngineInfo> make_table() {
           "naive mean field, with a lower bound on log Z",
           choice("schedule", &Fixed::schedule, {"parallel", "sequential"}), damping, tolerance,
           iterations),
-      Row(solve_gbp, Family::variational, {marginals, log_z}, Hints::omit,
+      Row(solve_any_gbp, Family::variational, {marginals, log_z}, Hints::omit,
           "generalized belief propagation, which is exact at the tree width",
           whole("width", &GbpOptions::width, 1), damping, tolerance, iterations),
-      Row(solve_mini_bucket, Family::variational, {log_z, map}, Hints::omit,
+      Row(solve_any_mini_bucket, Family::variational, {log_z, map}, Hints::omit,
           "weighted mini-buckets: an upper bound on log Z, or a lower bound on the energy",
           whole("width", &MiniBucketOptions::width, 1),
           whole("iterations", &MiniBucketOptions::iterations, 0)),

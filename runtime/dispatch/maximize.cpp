@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runtime/dispatch/optimizers.hpp"
+#include "runtime/dispatch/whole_tables.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/engines/search/search.hpp"
 #include "runtime/graph/prune.hpp"
@@ -134,7 +135,7 @@ std::vector<Solution> solve_search(const FactorGraph& graph, std::span<const Tas
   std::vector<Solution> solutions;
   for (const Task& task : tasks) {
     std::optional<Solution> solution;
-    if (leaves_sums(prune_barren(graph, task.targets), task.targets))
+    if (has_long_runs(graph) || leaves_sums(prune_barren(graph, task.targets), task.targets))
       solution = try_elimination(graph, task, options.effort, context);
     solutions.push_back(solution ? std::move(*solution)
                                  : maximize(graph, task, options.effort, context, minimize));

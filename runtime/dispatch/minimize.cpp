@@ -16,6 +16,7 @@
 #include "runtime/pairwise/offsets.hpp"
 #include "runtime/pairwise/relaxation.hpp"
 #include "runtime/pairwise/solution.hpp"
+#include "runtime/reduced_graph/listed_tables.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/no_answer.hpp"
 
@@ -227,8 +228,8 @@ Solution minimize_higher_order(const FactorGraph& graph, Allowance allowance,
   constexpr std::size_t kFewestSweeps = 20;
   double message_work = 0;
   for (const FactorGroup& group : graph.groups) {
-    message_work +=
-        static_cast<double>(group.count) * group.arity() * (group.tables.size + kWorkPerVisit);
+    message_work += static_cast<double>(group.count) * group.arity() *
+                    (reduced::message_entries(group) + kWorkPerVisit);
   }
   BpOptions bp;
   bp.iterations =

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/pairwise/offsets.hpp"
 #include "runtime/support/no_answer.hpp"
 #include "runtime/support/overloaded.hpp"
@@ -42,9 +41,7 @@ std::optional<Model> pairwise_model(const FactorGraph& graph, const Context& con
     if (lattice->grid.directions() == 2) return GridModel<2>(std::move(*lattice));
     return GridModel<4>(std::move(*lattice));
   }
-  if (std::optional<ListModel> list =
-          ListModel::from(with_dense_tables(terms, "an optimizer", context), context))
-    return std::move(*list);
+  if (std::optional<ListModel> list = ListModel::from(terms, context)) return std::move(*list);
   return std::nullopt;
 }
 

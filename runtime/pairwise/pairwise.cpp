@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "runtime/graph/absorb.hpp"
+#include "runtime/graph/sparse_tables.hpp"
+#include "runtime/reduced_graph/listed_tables.hpp"
 #include "runtime/support/lists.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -124,7 +127,78 @@ class ListModel::Builder {
     return model_.interactions_.emplace_back(std::move(found)).get();
   }
 
+  // Whether a sparse table is Potts or a truncated distance, which have quicker messages still.
+  static bool has_fast_form(const FactorGroup& group) {
+    constexpr std::size_t kMostClassified = 1 << 22;
+    const Tables& tables = group.tables;
+    if (group.arity() != 2 || group.shape[0] != group.shape[1] ||
+        tables.layout == Tables::Layout::packed || group.count < kFewestEdgesToClassify ||
+        tables.size > kMostClassified || tables.energy_at(0, Sparsity::kBackground) == kInfinity) {
+      return false;
+    }
+    const Tables whole = expanded(tables);
+    std::vector<double> energies(whole.size);
+    for (std::size_t e = 0; e < whole.size; ++e) energies[e] = whole.energy(0, e);
+    return find_form(group.shape[0], energies).form != Interaction::Form::general;
+  }
+
+  // The energy of a slice over two variables, seen from the first.
+  PairEnergy view_of(const Tables& tables, std::size_t i, State second_labels) {
+    Buffer<double> energies(tables.numbers(i).size());
+    reserve(8.0 * static_cast<double>(energies.size()));
+    for (std::size_t k = 0; k < energies.size(); ++k) energies[k] = tables.energy_at(i, k);
+    model_.integral_ = model_.integral_ && all_integral(energies);
+    const double* const table = keep(std::move(energies));
+    if (!tables.sparsity) return {table, static_cast<std::size_t>(second_labels), 1, 1, nullptr};
+    auto& indexes = model_.indexes_;
+    if (indexes.empty() || &indexes.back()->sparsity() != tables.sparsity.get()) {
+      reserve(reduced::RunIndex::bytes(*tables.sparsity));
+      indexes.push_back(std::make_unique<reduced::RunIndex>(tables.sparsity));
+    }
+    return {table, 0, 1, 1, nullptr, indexes.back().get()};
+  }
+
+  void add_sparse(const FactorGroup& group) {
+    const Tables& tables = group.tables;
+    std::map<std::vector<State>, PairEnergy> views;  // by the clamps
+    std::vector<State> given(group.arity());
+    for_each_scope(group.scope, group.count, [&](std::size_t i, std::span<const VarId> scope) {
+      const PairSlice slice(group, scope, [&](VarId v) { return graph_.clamp_of(v); });
+      const Node second = nodes_[slice.variables[0]];
+      if (slice.rank == 0) model_.constant_ += tables.energy(i, slice.first);
+      for (State k = 0; slice.rank == 1 && k < model_.labels(second); ++k) {
+        model_.unary_[model_.unary_starts_[second] + k] +=
+            tables.energy(i, slice.first + k * slice.strides[0]);
+      }
+      if (slice.rank < 2) return;
+      for (std::size_t c = 0; c < scope.size(); ++c)
+        given[c] = group.shape[c] == 1 ? 0 : graph_.clamp_of(scope[c]);
+      if (tables.layout == Tables::Layout::packed) views.clear();
+      const auto [known, fresh] = views.try_emplace(given);
+      if (fresh) {
+        const bool whole = scope.size() == 2;
+        known->second = view_of(whole ? tables : reduced::slice_of(tables, i, given, context_),
+                                whole ? i : 0, model_.labels(second));
+      }
+      const Node first = nodes_[slice.variables[1]];
+      const PairEnergy& energy = known->second;
+      model_.edges_.push_back(first < second ? Edge{first, second, energy}
+                                             : Edge{second, first, energy.reversed()});
+    });
+  }
+
   void add(const FactorGroup& group) {
+    const Tables& tables = group.tables;
+    if (!tables.sparsity) return add_dense(group);
+    if (reduced::keeps_runs(*tables.sparsity) && !has_fast_form(group)) return add_sparse(group);
+    reserve(8.0 * static_cast<double>(tables.size *
+                                      (tables.layout == Tables::Layout::packed ? group.count : 1)));
+    FactorGroup whole = group;
+    whole.tables = expanded(tables);
+    add_dense(whole);
+  }
+
+  void add_dense(const FactorGroup& group) {
     const Tables& tables = group.tables;
     const std::span<const double> energies = energies_of(tables);
     const Interaction* interaction = fast_form(group, energies);
@@ -190,6 +264,7 @@ class ListModel::Builder {
       const std::size_t entries = static_cast<std::size_t>(model_.labels(edges[begin].from)) *
                                   model_.labels(edges[begin].to);
       const bool small =
+          edges[begin].energy.runs == nullptr &&
           entries <= std::max(kAlwaysMergedEntries, kMostMergedEntries / edges.size());
       end = begin + 1;
       while (small && end < edges.size() && !before(edges[begin], edges[end])) ++end;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -8,6 +9,7 @@
 #include "runtime/graph/factor_graph.hpp"
 #include "runtime/pairwise/topology.hpp"
 #include "runtime/recognition/lattice.hpp"
+#include "runtime/reduced_graph/run_index.hpp"
 #include "runtime/support/context.hpp"
 
 namespace sepset::pairwise {
@@ -19,12 +21,18 @@ struct PairEnergy {
   std::size_t other_stride;
   double weight;
   const Interaction* form;  // the table again, if it is symmetric and has fast messages
+  // If set, `table` has a sparse table's numbers, and each stride is the number of an axis.
+  const reduced::RunIndex* runs = nullptr;
 
   double operator()(State own, State other) const {
+    if (runs != nullptr) {
+      return table[runs->place(
+          (own_stride == 0 ? std::array{own, other} : std::array{other, own}).data())];
+    }
     return weight * table[own * own_stride + other * other_stride];
   }
   [[nodiscard]] PairEnergy reversed() const {
-    return {table, other_stride, own_stride, weight, form};
+    return {table, other_stride, own_stride, weight, form, runs};
   }
 };
 
@@ -117,6 +125,7 @@ class ListModel {
   Buffer<std::size_t> arc_edges_;
   std::vector<SharedBuffer<double>> tables_;
   std::vector<std::unique_ptr<Interaction>> interactions_;
+  std::vector<std::unique_ptr<reduced::RunIndex>> indexes_;
 };
 
 }  // namespace sepset::pairwise

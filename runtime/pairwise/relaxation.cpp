@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/graph/absorb.hpp"
+#include "runtime/graph/sparsity.hpp"
 #include "runtime/graph/subgraph.hpp"
 
 namespace sepset::pairwise {
@@ -34,6 +35,27 @@ double least_entry(const FactorGraph& graph, const FactorGroup& group, std::size
     least = std::min(least, least_entry(graph, group, i, later.subspan(1), entry * states + k));
   }
   return least;
+}
+
+double least_listed(const FactorGraph& graph, const Tables& tables, std::size_t i,
+                    std::span<const VarId> scope) {
+  const std::span<const double> numbers = tables.numbers(i);
+  const bool weights = tables.scale == Tables::Scale::weight;
+  std::size_t best = Sparsity::kBackground;
+  const auto offer = [&](std::size_t place) {
+    if (weights ? numbers[place] > numbers[best] : numbers[place] < numbers[best]) best = place;
+  };
+  if (std::ranges::all_of(scope, [&](VarId v) { return graph.clamp_of(v) == kFree; })) {
+    for (std::size_t place = 0; place < numbers.size(); ++place) offer(place);
+  } else {
+    const auto agrees = [&](VarId v, State s) {
+      return graph.clamp_of(v) == kFree || graph.clamp_of(v) == s;
+    };
+    tables.sparsity->for_each_listed([&](std::span<const State> x, std::size_t place) {
+      if (std::ranges::equal(scope, x, agrees)) offer(place);
+    });
+  }
+  return tables.energy_at(i, best);
 }
 
 }  // namespace
@@ -77,7 +99,9 @@ double excess_of(const FactorGraph& graph, std::span<const State> states) {
   for (const FactorGroup& group : graph.groups) {
     for_each_scope(group.scope, group.count, [&](std::size_t i, std::span<const VarId> scope) {
       const double energy = group.tables.energy(i, entry_of(group, scope, states));
-      excess += energy < kInfinity ? energy - least_entry(graph, group, i, scope, 0) : kInfinity;
+      const double least = group.tables.sparsity ? least_listed(graph, group.tables, i, scope)
+                                                 : least_entry(graph, group, i, scope, 0);
+      excess += energy < kInfinity ? energy - least : kInfinity;
     });
   }
   return excess;

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "runtime/graph/absorb.hpp"
+#include "runtime/graph/sparse_tables.hpp"
+#include "runtime/graph/sparsity.hpp"
 #include "runtime/recognition/lattice_scopes.hpp"
 #include "runtime/recognition/table_family.hpp"
 #include "runtime/support/parallel.hpp"
@@ -140,7 +142,7 @@ class LatticeBuilder {
 
   void add_to_all_sites(const Tables& tables) {
     const bool as_needed = tables.layout == Tables::Layout::packed &&
-                           tables.scale == Tables::Scale::energy && !tables.sparsity &&
+                           tables.scale == Tables::Scale::energy &&
                            tables.values->size() == grid_.sites() * labels_;
     if (as_needed && !borrowed_ && unary_.empty()) {
       borrowed_ = tables.values;
@@ -284,13 +286,32 @@ std::optional<Lattice> recognize_lattice(const FactorGraph& graph, const Context
   if (image == nullptr) return std::nullopt;
   const std::optional<Grid> grid = recognition::find_grid(graph, *image);
   if (!grid) return std::nullopt;
-  // A lattice holds whole tables.
+  if (!has_sparse_tables(graph))
+    return recognition::LatticeBuilder(graph, *image, *grid, context).build();
+
+  // A lattice holds whole tables. Its kernels beat a narrow band only on their special forms.
   constexpr std::size_t kMostExpanded = 1 << 22;
-  const auto too_large = [](const FactorGroup& group) {
-    return group.tables.sparsity && group.tables.size > kMostExpanded;
+  constexpr std::size_t kSpeedUp = 32;
+  bool narrow = false;
+  for (const FactorGroup& group : graph.groups) {
+    const Tables& tables = group.tables;
+    if (!tables.sparsity || group.arity() < 2) continue;
+    const bool forbids =
+        group.arity() == 2 && tables.energy_at(0, Sparsity::kBackground) == kInfinity;
+    const bool thin = kSpeedUp * tables.sparsity->listed() < tables.size;
+    const std::size_t copies = thin && tables.layout == Tables::Layout::packed ? group.count : 1;
+    if (tables.size > kMostExpanded / copies || (thin && forbids)) return std::nullopt;
+    narrow = narrow || thin;
+  }
+  const FactorGraph whole = with_dense_tables(graph, "the grid kernels", context);
+  std::optional<Lattice> lattice =
+      recognition::LatticeBuilder(whole, *image, *grid, context).build();
+  const auto is_general = [](const Lattice::Direction& d) {
+    return d.interaction.form == Interaction::Form::general;
   };
-  if (std::ranges::any_of(graph.groups, too_large)) return std::nullopt;
-  return recognition::LatticeBuilder(graph, *image, *grid, context).build();
+  if (narrow && lattice && std::ranges::any_of(lattice->directions, is_general))
+    return std::nullopt;
+  return lattice;
 }
 
 double energy_of(const Lattice& lattice, std::span<const State> states) {

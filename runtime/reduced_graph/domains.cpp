@@ -1,6 +1,66 @@
 #include "runtime/reduced_graph/domains.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+
 namespace sepset::reduced {
+namespace {
+
+// The live states of one axis of a sparse table, and their support.
+struct LiveAxis {
+  const std::uint8_t* alive;
+  std::uint8_t* supported;
+  State* opened;  // per state: the stretches of supported states that start there, less those ended
+  State low;
+  State high;
+  bool gapless;
+};
+
+// Narrows [first, end) to the steps k at which start + k * step lies among the live states.
+void clip_run(const LiveAxis& axis, State start, State step, State& first, State& end) {
+  if (step == 0) {
+    if (axis.alive[start] == 0) end = 0;
+    return;
+  }
+  const State pace = std::abs(step);
+  const State before = step > 0 ? axis.low - start : start - axis.high;
+  const State reach = step > 0 ? axis.high - start : start - axis.low;
+  if (before > 0) first = std::max(first, (before + pace - 1) / pace);
+  end = std::min(end, reach < 0 ? 0 : reach / pace + 1);
+}
+
+// `energies` is null if all that are listed are finite. Returns the work.
+std::size_t support_run(std::span<const LiveAxis> axes, const Sparsity::Band& band, std::size_t r,
+                        const double* energies) {
+  const std::span<const State> start = band.start(r);
+  const std::vector<State>& steps = band.steps;
+  State first = 0;
+  State end = band.lengths[r];
+  bool whole = energies == nullptr;  // every step that is left is allowed
+  for (std::size_t c = 0; c < axes.size() && first < end; ++c) {
+    clip_run(axes[c], start[c], steps[c], first, end);
+    whole = whole && (steps[c] == 0 || (axes[c].gapless && std::abs(steps[c]) == 1));
+  }
+  if (first >= end) return 1;
+  for (std::size_t c = 0; whole && c < axes.size(); ++c) {
+    const State from = start[c] + first * steps[c];
+    const State to = start[c] + (end - 1) * steps[c];
+    ++axes[c].opened[std::min(from, to)];
+    --axes[c].opened[std::max(from, to) + 1];
+  }
+  if (whole) return 1;
+  for (State k = first; k < end; ++k) {
+    bool possible =
+        energies == nullptr || energies[band.places[r] + (band.varies ? k : 0)] < kInfinity;
+    for (std::size_t c = 0; c < axes.size() && possible; ++c)
+      possible = axes[c].alive[start[c] + k * steps[c]] != 0;
+    for (std::size_t c = 0; c < axes.size() && possible; ++c)
+      axes[c].supported[start[c] + k * steps[c]] = 1;
+  }
+  return end - first;
+}
+
+}  // namespace
 
 Domains::Domains(const ReducedGraph& graph)
     : graph_(graph),
@@ -75,7 +135,13 @@ bool Domains::propagate() {
 }
 
 bool Domains::revise(std::uint32_t f) {
-  find_support(f);
+  const bool has_runs = graph_.table_of(f).runs != nullptr;
+  if (has_runs) {
+    find_support_in_runs(f);
+  } else {
+    find_support(f);
+  }
+  const bool lazy = lazy_ && has_runs && graph_.scope(f).size() == 2;
   const std::uint8_t* supported = supported_.data();
   for (const Edge& edge : graph_.scope(f)) {
     const VarId v = edge.variable;
@@ -84,10 +150,40 @@ bool Domains::revise(std::uint32_t f) {
       if (supported[s] == 0 && live(graph_.first_state[v] + s)) remove(v, s);
     }
     if (size_[v] == 0) return false;
-    if (size_[v] < before) wake(v, f);
+    if (size_[v] < before && (!lazy || size_[v] == 1)) wake(v, f);
     supported += edge.states;
   }
   return true;
+}
+
+void Domains::find_support_in_runs(std::uint32_t f) {
+  const std::span<const Edge> scope = graph_.scope(f);
+  std::size_t states = 0;
+  for (const Edge& edge : scope) states += edge.states;
+  supported_.assign(states, 0);
+  choices_.assign(states + 1, 0);
+  work_ += states / 4 + 16;
+  std::array<LiveAxis, kMostArity> axes;
+  for (std::size_t c = 0, start = 0; c < scope.size(); start += scope[c++].states) {
+    const VarId v = scope[c].variable;
+    const std::uint8_t* const alive = &live_[graph_.first_state[v]];
+    const auto low = static_cast<State>(std::find(alive, alive + scope[c].states, 1) - alive);
+    State high = scope[c].states - 1;
+    while (high > low && alive[high] == 0) --high;
+    axes[c] = {alive, &supported_[start], &choices_[start], low, high, high - low + 1 == size_[v]};
+  }
+  const Table& table = graph_.table_of(f);
+  const Sparsity& sparsity = table.runs->sparsity();
+  const double* energies = table.allowed < sparsity.listed() ? graph_.energies_of(f) : nullptr;
+  for (const Sparsity::Band& band : sparsity.bands()) {
+    for (std::size_t r = 0; r < band.runs(); ++r)
+      work_ += support_run({axes.data(), scope.size()}, band, r, energies);
+  }
+  State open = 0;
+  for (std::size_t i = 0; i < states; ++i) {
+    open += choices_[i];
+    supported_[i] |= open > 0 ? 1 : 0;
+  }
 }
 
 void Domains::find_support(std::uint32_t f) {
@@ -113,7 +209,7 @@ void Domains::find_support(std::uint32_t f) {
   };
 
   const Table& table = graph_.table_of(f);
-  if (table.sparse && table.allowed < combinations) {
+  if (table.sparse && static_cast<double>(table.allowed) < combinations) {
     const std::uint32_t* tuple = &graph_.tuples[table.first_tuple];
     for (std::size_t t = 0; t < table.allowed && missing > 0; ++t, ++work_, tuple += arity + 1) {
       bool possible = true;

@@ -26,6 +26,10 @@ class Domains {
   // Table entries looked at so far.
   [[nodiscard]] std::size_t work() const { return work_; }
 
+  // While lazy, a pair with runs passes a change on only if it leaves one state. Otherwise each
+  // choice on a banded chain would narrow every later variable.
+  void set_lazy(bool lazy) { lazy_ = lazy; }
+
   bool propagate_all();
   // Each is for a live state of a variable that has several.
   bool assign(VarId v, State state);
@@ -40,6 +44,7 @@ class Domains {
   bool propagate();
   bool revise(std::uint32_t f);
   void find_support(std::uint32_t f);
+  void find_support_in_runs(std::uint32_t f);
 
   const ReducedGraph& graph_;
   std::vector<std::uint8_t> live_;
@@ -51,6 +56,7 @@ class Domains {
   std::vector<State> choices_;           // likewise, the live states
   std::uint32_t culprit_ = kNone;
   std::size_t work_ = 0;
+  bool lazy_ = false;
 };
 
 }  // namespace sepset::reduced

@@ -30,6 +30,7 @@ class Search {
     const double budget = effort * kFullEffort + kSweepsAllowed * graph_.sweep_work();
     double patience = kFirstPatience + graph_.variable_count() / kFirstPatience;
     for (std::size_t round = 0; static_cast<double>(domains_.work()) < budget; ++round) {
+      domains_.set_lazy(round == 0);
       if (descend(patience, budget)) {
         for (VarId v = 0; v < states.size(); ++v) {
           if (weight_[v] > 0) states[v] = choose(v);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 #include <functional>
+#include <numeric>
 
 #include "runtime/recognition/interaction.hpp"
 #include "runtime/support/parallel.hpp"
@@ -33,6 +34,68 @@ State draw(double* energies, Count states, double coldness, double u) {
   return state;
 }
 
+// Whether a table with runs allows at most one state of axis `at`, given the others. Of two
+// parallel runs that break this, one starts beside the other, so the longest band is not walked.
+bool runs_determine(const Table& table, const double* energies, std::size_t at) {
+  const Sparsity& sparsity = table.runs->sparsity();
+  const auto length_of = [](const Sparsity::Band& band) {
+    return std::reduce(band.lengths.begin(), band.lengths.end(), std::size_t{0});
+  };
+  const auto longest = std::ranges::max_element(sparsity.bands(), {}, length_of);
+  std::vector<State> x;
+  for (const Sparsity::Band& band : sparsity.bands()) {
+    const bool starts_only = &band == &*longest && table.allowed == sparsity.listed();
+    for (std::size_t r = 0; r < band.runs(); ++r) {
+      x.assign(band.start(r).begin(), band.start(r).end());
+      for (State k = 0; k < (starts_only ? 1 : band.lengths[r]); ++k) {
+        int allowed = 0;
+        table.runs->for_each_along(at, x.data(), [&](State, std::size_t place) {
+          allowed += energies[place] < kInfinity ? 1 : 0;
+        });
+        if (allowed > 1) return false;
+        for (std::size_t c = 0; c < x.size(); ++c) x[c] += band.steps[c];
+      }
+    }
+  }
+  return true;
+}
+
+// The one state that a link's factor allows its variable, given the others; or kFree.
+State following_state(const ReducedGraph& graph, Link link, const State* x) {
+  const Edge& edge = graph.edges[link.edge];
+  const double* row = graph.energies_of(link.factor);
+  if (const RunIndex* runs = graph.table_of(link.factor).runs) {
+    State found = kFree;
+    runs->for_each_along(
+        graph.axis_of(link), graph.point(link.factor, x).data(),
+        [&](State s, std::size_t place) { found = row[place] < kInfinity ? s : found; });
+    return found;
+  }
+  const State old = x[edge.variable];
+  row += graph.entry(link.factor, x) - std::size_t{edge.stride} * old;
+  const auto allowed = [&](State s) {
+    return s >= 0 && s < edge.states && row[std::size_t{edge.stride} * s] < kInfinity;
+  };
+  // Outwards from the old state, since a running total moves little.
+  State step = 0;
+  while (step < edge.states && !allowed(old + step) && !allowed(old - step)) ++step;
+  if (step == edge.states) return kFree;
+  return allowed(old + step) ? old + step : old - step;
+}
+
+// The states [first, end) outside of which v's tables with runs forbid it, given the others.
+std::pair<State, State> window_of(const ReducedGraph& graph, VarId v, const State* x) {
+  std::pair<State, State> window{0, graph.states(v)};
+  for (const Link link : graph.links_of(v)) {
+    const Table& table = graph.table_of(link.factor);
+    if (table.runs == nullptr || !table.sparse) continue;
+    const auto [first, end] =
+        table.runs->window(graph.axis_of(link), graph.point(link.factor, x).data());
+    window = {std::max(window.first, first), std::min(window.second, end)};
+  }
+  return window;
+}
+
 // A bit for each place of f's scope that the other places determine.
 std::uint32_t determined_places(const ReducedGraph& graph, std::uint32_t f) {
   const Table& table = graph.table_of(f);
@@ -43,7 +106,11 @@ std::uint32_t determined_places(const ReducedGraph& graph, std::uint32_t f) {
   for (std::size_t c = table.conditional ? scope.size() - 1 : 0; c < scope.size(); ++c) {
     const std::size_t stride = scope[c].stride;
     const std::size_t span = stride * scope[c].states;
-    bool unique = table.allowed <= table.size / scope[c].states;
+    bool unique = table.allowed <= table.entries() / scope[c].states;
+    if (table.runs != nullptr) {
+      if (unique && runs_determine(table, energies, c)) places |= 1U << c;
+      continue;
+    }
     for (std::size_t outer = 0; unique && outer < table.size; outer += span) {
       for (std::size_t first = outer; unique && first < outer + stride; ++first) {
         int allowed = 0;
@@ -97,7 +164,9 @@ void ColourClasses::sweep(const Context& context,
 }
 
 Moves::Moves(const ReducedGraph& graph, const std::vector<bool>& skipped)
-    : graph_(graph), sites_(graph, classify(skipped)) {}
+    : graph_(graph), sites_(graph, classify(skipped)) {
+  if (graph.has_sums && roots_.size() > 1) find_teams();
+}
 
 std::vector<VarId> Moves::classify(const std::vector<bool>& skipped) {
   if (graph_.has_zeros) find_rules();
@@ -163,6 +232,10 @@ void Moves::find_rules() {
 }
 
 bool Moves::move_root(VarId root, State state, std::span<State> x, Scratch& scratch) const {
+  return move(std::array{Setting{root, state}}, x, scratch);
+}
+
+bool Moves::move(std::span<const Setting> settings, std::span<State> x, Scratch& scratch) const {
   constexpr double kWorkPerLink = 70;  // to follow it, and to weigh its factor before and after
   std::vector<std::uint32_t>& pending = scratch.pending;
   pending.clear();
@@ -179,52 +252,48 @@ bool Moves::move_root(VarId root, State state, std::span<State> x, Scratch& scra
       std::push_heap(pending.begin(), pending.end(), std::greater<>());
     }
   };
-  set(root, state);
+  for (const auto [root, state] : settings) set(root, state);
   while (!pending.empty()) {
     std::pop_heap(pending.begin(), pending.end(), std::greater<>());
     const auto [v, link] = rules_[pending.back()];
     pending.pop_back();
-    const Edge& edge = graph_.edges[link.edge];
-    const double* row = graph_.energies_of(link.factor) + graph_.entry(link.factor, x.data()) -
-                        std::size_t{edge.stride} * x[v];
-    const auto allowed = [&](State s) {
-      return s >= 0 && s < edge.states && row[std::size_t{edge.stride} * s] < kInfinity;
-    };
-    // Outwards from the old state, since a running total moves little.
-    State step = 0;
-    while (step < edge.states && !allowed(x[v] + step) && !allowed(x[v] - step)) ++step;
-    if (step == edge.states) return false;
-    set(v, allowed(x[v] + step) ? x[v] + step : x[v] - step);
+    const State state = following_state(graph_, link, x.data());
+    if (state == kFree) return false;
+    set(v, state);
   }
   return true;
 }
 
-void Moves::weigh_root(VarId root, std::span<State> x, Scratch& scratch) const {
+double Moves::weigh(std::span<const Setting> settings, std::span<State> x, Scratch& scratch) const {
   const auto energy = [&] {
     double total = 0;
     for (const auto [v, old_state] : scratch.changes) total += graph_.unary_of(v)[x[v]];
     for (const std::uint32_t f : scratch.touched) total += graph_.factor_energy(f, x.data());
     return total;
   };
+  double after = kInfinity;
+  if (move(settings, x, scratch)) {
+    std::vector<std::uint32_t>& touched = scratch.touched;
+    touched.clear();
+    for (const auto [v, old_state] : scratch.changes) {
+      for (const Link link : graph_.links_of(v)) touched.push_back(link.factor);
+    }
+    std::ranges::sort(touched);
+    touched.erase(std::unique(touched.begin(), touched.end()), touched.end());
+    after = energy();
+  }
+  for (const auto [v, old_state] : scratch.changes) x[v] = old_state;
+  if (after == kInfinity) return after;
+  const double change = after - energy();
+  return std::abs(change) > kRoundingError * after ? change : 0;
+}
+
+void Moves::weigh_root(VarId root, std::span<State> x, Scratch& scratch) const {
   scratch.energies.assign(graph_.states(root), kInfinity);
   scratch.energies[x[root]] = 0;
   for (State k = 0; k < graph_.states(root); ++k) {
     if (k == x[root] || graph_.unary_of(root)[k] == kInfinity) continue;
-    double after = kInfinity;
-    if (move_root(root, k, x, scratch)) {
-      std::vector<std::uint32_t>& touched = scratch.touched;
-      touched.clear();
-      for (const auto [v, old_state] : scratch.changes) {
-        for (const Link link : graph_.links_of(v)) touched.push_back(link.factor);
-      }
-      std::ranges::sort(touched);
-      touched.erase(std::unique(touched.begin(), touched.end()), touched.end());
-      after = energy();
-    }
-    for (const auto [v, old_state] : scratch.changes) x[v] = old_state;
-    if (after == kInfinity) continue;
-    const double change = after - energy();
-    scratch.energies[k] = std::abs(change) > kRoundingError * after ? change : 0;
+    scratch.energies[k] = weigh(std::array{Setting{root, k}}, x, scratch);
   }
 }
 
@@ -233,6 +302,13 @@ void Moves::resample(std::span<State> x, Random random, double coldness, Scratch
   sites_.sweep(context, [&](std::span<const VarId> part) {
     Buffer<double> many(graph_.most_states > 4 ? graph_.most_states : 0);
     for (const VarId v : part) {
+      if (!graph_.indexes.empty() && graph_.states(v) > 4) {
+        const auto [first, end] = window_of(graph_, v, x.data());
+        if (end - first < 2) continue;
+        site_energies(graph_, v, end - first, x.data(), many.data(), first);
+        x[v] = first + draw(many.data(), end - first, coldness, random.uniform_at(v));
+        continue;
+      }
       with_states(graph_.states(v), [&](auto states) {
         std::array<double, 4> few;
         double* energies = states > 4 ? many.data() : few.data();
@@ -249,6 +325,7 @@ void Moves::resample(std::span<State> x, Random random, double coldness, Scratch
         draw(scratch.energies.data(), graph_.states(v), coldness, random.uniform_at(v));
     move_root(v, state, x, scratch);
   }
+  resample_transfers(x, random.keyed(graph_.variable_count()), coldness, scratch, context);
 }
 
 bool descend(const ReducedGraph& graph, const Moves& moves, std::span<State> x,
@@ -265,6 +342,9 @@ bool descend(const ReducedGraph& graph, const Moves& moves, std::span<State> x,
   };
 
   Moves::Scratch scratch;
+  const auto wake_near_changes = [&] {
+    for (const auto [v, old_state] : scratch.changes) graph.for_each_neighbour(v, wake);
+  };
   Buffer<double> energies(graph.most_states);
   std::size_t steps = 0;
   for (bool moved = true; moved;) {
@@ -287,9 +367,12 @@ bool descend(const ReducedGraph& graph, const Moves& moves, std::span<State> x,
       const State best = least_state(scratch.energies);
       if (scratch.energies[best] == 0) continue;
       moves.move_root(root, best, x, scratch);
-      for (const auto [v, old_state] : scratch.changes) graph.for_each_neighbour(v, wake);
+      wake_near_changes();
       moved = true;
     }
+    if (moved || !graph.has_sums) continue;
+    moved = moves.descend_transfers(x, scratch, wake_near_changes, context);
+    if (context.should_stop()) return false;
   }
   return true;
 }

@@ -9,15 +9,22 @@ namespace sepset::reduced {
 // Turns energies, of which one at least is finite, into the distribution exp(-energy) / Z.
 void to_probabilities(std::span<double> energies);
 
-// out[k]: the energy of the terms at v, were v in state k and the rest as in x.
+// out[k]: the energy of the terms at v, were v in state first + k and the rest as in x.
 template <class Count>
-void site_energies(const ReducedGraph& graph, VarId v, Count states, const State* x, double* out) {
-  const double* unary = &graph.unary[graph.first_state[v]];
+void site_energies(const ReducedGraph& graph, VarId v, Count states, const State* x, double* out,
+                   State first = 0) {
+  const double* unary = &graph.unary[graph.first_state[v] + first];
   for (State k = 0; k < states; ++k) out[k] = unary[k];
   for (const Link link : graph.links_of(v)) {
     const Factor* factor = &graph.factors[link.factor];
     const std::size_t stride = graph.edges[link.edge].stride;
     const double* row = graph.energies_of(link.factor);
+    if (const RunIndex* runs = graph.table_of(link.factor).runs) {
+      runs->add_line(graph.axis_of(link), graph.point(link.factor, x).data(), row, first,
+                     {out, out + states});
+      continue;
+    }
+    row += stride * first;
     if (factor[1].first_edge - factor->first_edge == 2) {
       const Edge& other = graph.edges[2 * factor->first_edge + 1 - link.edge];
       row += std::size_t{other.stride} * x[other.variable];
@@ -75,6 +82,11 @@ class Moves {
   // left no state.
   bool move_root(VarId root, State state, std::span<State> x, Scratch& scratch) const;
 
+  // Moves pairs of roots by a step each where that lowers the energy, and calls on_move() after
+  // each such move. Returns whether there was one.
+  bool descend_transfers(std::span<State> x, Scratch& scratch, FunctionRef<void()> on_move,
+                         const Context& context) const;
+
   // Draws each site and root from its distribution given the rest, at weight^coldness.
   void resample(std::span<State> x, Random random, double coldness, Scratch& scratch,
                 const Context& context) const;
@@ -85,6 +97,21 @@ class Moves {
     Link link;
   };
 
+  struct Setting {
+    VarId root;
+    State state;
+  };
+
+  // As move_root(), for several at once.
+  bool move(std::span<const Setting> settings, std::span<State> x, Scratch& scratch) const;
+  // The change in energy from that move. x is restored.
+  double weigh(std::span<const Setting> settings, std::span<State> x, Scratch& scratch) const;
+  // The same for states that may be out of range.
+  double weigh_transfer(std::span<const Setting, 2> pair, std::span<State> x,
+                        Scratch& scratch) const;
+  void resample_transfers(std::span<State> x, Random random, double coldness, Scratch& scratch,
+                          const Context& context) const;
+  void find_teams();
   // Fills in rules_, rank_, rule_of_factor_ and roots_, and returns the sites.
   std::vector<VarId> classify(const std::vector<bool>& skipped);
   void find_rules();
@@ -95,6 +122,7 @@ class Moves {
   std::vector<std::uint32_t> rank_;
   std::vector<std::uint32_t> rule_of_factor_;
   std::vector<VarId> roots_;
+  Lists teams_;  // roots that zeros tie together, in a graph that has sums
   ColourClasses sites_;
 };
 

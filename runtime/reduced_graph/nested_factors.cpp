@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <optional>
 
+#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/reduced_graph/reduced_graph.hpp"
 #include "runtime/support/memory.hpp"
 
@@ -39,14 +41,19 @@ struct Addend {
   std::uint32_t table;
   double multiplier;
   std::array<std::uint32_t, kMostArity> strides;
+  std::array<std::uint8_t, kMostArity> places;  // in the host's scope, of each of its own axes
 
   bool operator==(const Addend&) const = default;
 };
 
 Addend addend_of(const ReducedGraph& graph, std::uint32_t f, std::span<const Edge> host) {
-  Addend addend{graph.factors[f].table, graph.factors[f].multiplier, {}};
-  for (const Edge& edge : graph.scope(f))
-    addend.strides[place_of(host, edge.variable)] = edge.stride;
+  Addend addend{graph.factors[f].table, graph.factors[f].multiplier, {}, {}};
+  std::size_t c = 0;
+  for (const Edge& edge : graph.scope(f)) {
+    const std::size_t place = place_of(host, edge.variable);
+    addend.strides[place] = edge.stride;
+    addend.places[c++] = static_cast<std::uint8_t>(place);
+  }
   return addend;
 }
 
@@ -63,6 +70,82 @@ double add_up(ReducedGraph& graph, std::span<const Addend> addends, std::span<co
     for_each_offset(axes, host.size, [&](std::size_t i) { *sum++ += addend.multiplier * from[i]; });
   }
   return graph.finish_table(scope, host.size, host.conditional);
+}
+
+// The entries of the host's shape outside of which the sum is that of the backgrounds. No value
+// if the addends' runs do not tell that, or are too long.
+std::optional<std::vector<std::size_t>> entries_to_list(const ReducedGraph& graph,
+                                                        std::span<const Addend> addends,
+                                                        std::span<const State> shape, double most) {
+  const auto runs_of = [&](const Addend& addend) -> const Sparsity* {
+    const RunIndex* runs = graph.tables[addend.table].runs;
+    return runs != nullptr && runs->sparsity().shape().size() == shape.size() ? &runs->sparsity()
+                                                                              : nullptr;
+  };
+  const auto hard = std::ranges::find_if(addends, [&](const Addend& addend) {
+    return runs_of(addend) != nullptr && graph.tables[addend.table].sparse;
+  });
+  std::vector<std::size_t> entries;
+  std::vector<State> x(shape.size());
+  for (const Addend& addend : hard == addends.end() ? addends : std::span(hard, 1)) {
+    const Sparsity* runs = runs_of(addend);
+    if (runs == nullptr || static_cast<double>(entries.size() + runs->listed()) > most)
+      return std::nullopt;
+    runs->for_each_listed([&](std::span<const State> own, std::size_t) {
+      for (std::size_t c = 0; c < own.size(); ++c) x[addend.places[c]] = own[c];
+      entries.push_back(flat_index(shape, x));
+    });
+  }
+  std::ranges::sort(entries);
+  entries.erase(std::unique(entries.begin(), entries.end()), entries.end());
+  return entries;
+}
+
+double sum_at(const ReducedGraph& graph, std::span<const Addend> addends,
+              std::span<const State> shape, std::size_t entry) {
+  std::array<State, kMostArity> x{};
+  for (std::size_t c = shape.size(); c-- > 0; entry /= shape[c])
+    x[c] = static_cast<State>(entry % shape[c]);
+  double sum = 0;
+  for (const Addend& addend : addends) {
+    const Table& table = graph.tables[addend.table];
+    std::array<State, kMostArity> own{};
+    std::size_t place = 0;
+    for (std::size_t c = 0; c < shape.size(); ++c) {
+      own[c] = x[addend.places[c]];
+      place += std::size_t{addend.strides[c]} * x[c];
+    }
+    if (table.runs != nullptr) place = table.runs->place(own.data());
+    sum += addend.multiplier * graph.energies[table.first + place];
+  }
+  return sum;
+}
+
+// As add_up(), where some of the tables have runs. No value if that takes over `most` numbers.
+std::optional<double> add_up_runs(ReducedGraph& graph, std::span<const Addend> addends,
+                                  std::span<const Edge> scope, double most) {
+  constexpr double kNumbersPerListed = 8;  // while the runs are being found
+  constexpr double kMostMerged = 1 << 22;
+  const Table host = graph.tables[addends[0].table];
+  std::vector<State> shape;
+  for (const Edge& edge : scope) shape.push_back(edge.states);
+  const auto entries =
+      entries_to_list(graph, addends, shape, std::min(kMostMerged, most / kNumbersPerListed));
+  if (!entries) {
+    if (static_cast<double>(host.entries()) > std::min(kMostMerged, most)) return std::nullopt;
+    for (std::size_t e = 0; e < host.entries(); ++e)
+      graph.energies.push_back(sum_at(graph, addends, shape, e));
+    return graph.finish_table(scope, host.entries(), host.conditional);
+  }
+  std::vector<double> values{0};
+  for (const Addend& addend : addends) {
+    const Table& table = graph.tables[addend.table];
+    if (table.runs != nullptr) values[0] += graph.energies[table.first + Sparsity::kBackground];
+  }
+  for (const std::size_t e : *entries) values.push_back(sum_at(graph, addends, shape, e));
+  const Tables sum = sparse_tables(shape, *entries, Tables::Scale::energy, values);
+  graph.energies.insert(graph.energies.end(), sum.values->begin(), sum.values->end());
+  return graph.finish_runs(sum.sparsity, host.conditional);
 }
 
 void remove_factors(ReducedGraph& graph, const std::vector<bool>& gone) {
@@ -111,7 +194,13 @@ void merge_nested_factors(ReducedGraph& graph, const Context& context) {
       // Merging only helps, so it must not be what uses up the memory.
       const std::size_t entries = graph.energies.size() + graph.table_of(host).size;
       if (static_cast<double>(entries * sizeof(double)) > memory_left(context) / 8) continue;
-      lowest = add_up(graph, addends, scope);
+      const auto has_runs = [&](const Addend& a) { return graph.tables[a.table].runs != nullptr; };
+      const std::optional<double> taken =
+          std::ranges::any_of(addends, has_runs)
+              ? add_up_runs(graph, addends, scope, memory_left(context) / 8 / sizeof(double))
+              : add_up(graph, addends, scope);
+      if (!taken) continue;
+      lowest = *taken;
       previous = addends;
     }
     constant += lowest;

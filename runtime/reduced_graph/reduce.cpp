@@ -3,9 +3,9 @@
 #include <tuple>
 
 #include "runtime/graph/absorb.hpp"
-#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/reduced_graph/domains.hpp"
 #include "runtime/reduced_graph/energy_sums.hpp"
+#include "runtime/reduced_graph/listed_tables.hpp"
 #include "runtime/reduced_graph/reduced_graph.hpp"
 #include "runtime/support/no_answer.hpp"
 
@@ -69,6 +69,7 @@ class Importer {
     for_each_scope(group.scope, group.count, [&](std::size_t i, std::span<const VarId> scope) {
       std::size_t count = 0;
       const auto add_axis = [&](std::size_t c, std::size_t stride) {
+        strides_[count] = stride;
         free_[count++] = {scope[c], group.shape[c], static_cast<std::uint32_t>(stride)};
       };
       const std::size_t offset =
@@ -77,21 +78,29 @@ class Importer {
       if (count == 0) {
         constant_ += group.tables.energy(i, offset);
       } else if (count == 1) {
-        add_unary(group.tables, i, offset);
+        add_unary(group.tables, i, offset, strides_[0]);
       } else {
         const bool conditional = group.conditional && free_[count - 1].variable == scope.back();
+        if (group.tables.sparsity) note_given(group, scope);
         add_factor(group.tables, i, count, offset, conditional);
       }
     });
   }
 
+  void note_given(const FactorGroup& group, std::span<const VarId> scope) {
+    given_.clear();
+    for (const VarId v : scope) given_.push_back(fixed_[v]);
+    out_.has_sums = out_.has_sums || group.arity() > 2;
+  }
+
   // The term's least value goes to the constant, where a large one cannot round the other terms.
-  void add_unary(const Tables& tables, std::size_t i, std::size_t offset) {
-    const auto [v, states, stride] = free_[0];
+  void add_unary(const Tables& tables, std::size_t i, std::size_t offset, std::size_t stride) {
+    const VarId v = free_[0].variable;
+    const State states = free_[0].states;
     const std::span<double> unary(&out_.unary[out_.first_state[v]], states);
     double least = kInfinity;
     for (State s = 0; s < states; ++s) {
-      term_[s] = tables.energy(i, offset + std::size_t{stride} * s);
+      term_[s] = tables.energy(i, offset + stride * s);
       least = std::min(least, term_[s]);
     }
     if (least == kInfinity) throw NoAnswer::impossible();
@@ -112,11 +121,11 @@ class Importer {
     const std::size_t first_edge = out_.edges.size();
     out_.edges.resize(first_edge + count);
     const std::span<Edge> scope(&out_.edges[first_edge], count);
-    std::uint32_t size = 1;
+    std::size_t size = 1;
     std::uint64_t axes = 0;  // each stride is at least twice the next, so their sum names the set
     for (std::size_t c = count; c-- > 0; size *= free_[c].states) {
-      scope[c] = {free_[c].variable, free_[c].states, size};
-      axes += free_[c].stride;
+      scope[c] = {free_[c].variable, free_[c].states, static_cast<std::uint32_t>(size)};
+      axes += strides_[c];
     }
 
     Slice own;
@@ -125,9 +134,13 @@ class Importer {
                    : size == tables.size                   ? whole_[negative ? 1 : 0]
                                                            : slices_[{offset, axes, negative}];
     if (slice.table == kNone) {
-      copy_slice(tables, i, count, offset, size);
       slice.table = out_.tables.size();
-      slice.lowest = out_.finish_table(scope, size, conditional);
+      if (tables.sparsity) {
+        slice.lowest = add_sparse(tables, i, scope, size, conditional);
+      } else {
+        copy_slice(tables, i, count, offset, size);
+        slice.lowest = out_.finish_table(scope, size, conditional);
+      }
     }
     constant_ += std::abs(multiplier) * slice.lowest;
     const Table& table = out_.tables[slice.table];
@@ -139,13 +152,32 @@ class Importer {
     }
   }
 
-  // Appends the entries over free_[0, count) as energies, with the multiplier's sign.
-  void copy_slice(const Tables& tables, std::size_t i, std::size_t count, std::size_t offset,
-                  std::size_t size) {
-    if (const std::size_t entries = out_.energies.size() + size;
+  // Returns what was taken off the table.
+  double add_sparse(const Tables& tables, std::size_t i, std::span<const Edge> scope,
+                    std::size_t size, bool conditional) {
+    const bool whole = scope.size() == given_.size() && keeps_runs(*tables.sparsity);
+    const Tables slice = whole ? tables : slice_of(tables, i, given_, context_);
+    const std::size_t own = whole ? i : 0;
+    const std::size_t numbers = slice.numbers(own).size();
+    make_room(numbers);
+    for (std::size_t place = 0; place < numbers; ++place)
+      out_.energies.push_back(slice.energy_at(own, place));
+    if (!slice.sparsity) return out_.finish_table(scope, size, conditional);
+    if (!whole || i == 0) context_.require_memory(RunIndex::bytes(*slice.sparsity), kWhat);
+    return out_.finish_runs(slice.sparsity, conditional);
+  }
+
+  void make_room(std::size_t more) const {
+    if (const std::size_t entries = out_.energies.size() + more;
         entries > out_.energies.capacity()) {
       context_.require_memory(8.0 * static_cast<double>(entries), kWhat);
     }
+  }
+
+  // Appends the entries over free_[0, count) as energies, with the multiplier's sign.
+  void copy_slice(const Tables& tables, std::size_t i, std::size_t count, std::size_t offset,
+                  std::size_t size) {
+    make_room(size);
     const std::span<const double> stored = tables.stored(i);
     const double sign = tables.multiplier(i) < 0 ? -1 : 1;
     const bool weights = tables.scale == Tables::Scale::weight;
@@ -163,6 +195,8 @@ class Importer {
   std::vector<std::uint8_t> unary_terms_;  // per variable, until it has so many that it is a hub
   std::map<VarId, EnergySums> hubs_;
   std::array<Edge, kMostArity> free_{};  // of the factor at hand, with strides in its own table
+  std::array<std::size_t, kMostArity> strides_{};  // the same in full, the fastest first
+  std::vector<State> given_;  // per axis of the sparse factor at hand: its state, or kFree
   // The tables made so far from the shared table of the group at hand.
   std::array<Slice, 2> whole_;
   std::map<std::tuple<std::size_t, std::uint64_t, bool>, Slice> slices_;
@@ -180,6 +214,10 @@ ReducedGraph start(const FactorGraph& graph, const Context& context) {
   std::size_t entries = 0;
   for (const FactorGroup& group : graph.groups) {
     if (group.arity() == 1) continue;
+    if (group.tables.sparsity && group.arity() > kMostArity) {
+      throw NoAnswer(NoAnswer::Reason::too_large,
+                     "the local engines take at most 32 variables in one table");
+    }
     factors += group.count;
     edges += group.count * group.arity();
     tables += group.tables.layout == Tables::Layout::packed ? group.count : 1;
@@ -219,8 +257,6 @@ ReducedGraph start(const FactorGraph& graph, const Context& context) {
 }  // namespace
 
 ReducedGraph reduce(const FactorGraph& graph, const Context& context) {
-  if (has_sparse_tables(graph))
-    return reduce(with_dense_tables(graph, "a local engine", context), context);
   std::vector<bool> ruled_out;
   // Propagating fixes variables, and leaving those out can nest factors, whose zeros then say more.
   while (true) {

@@ -1,6 +1,7 @@
 #include "runtime/reduced_graph/reduced_graph.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/support/no_answer.hpp"
 
@@ -23,7 +24,11 @@ double ReducedGraph::sweep_work() const {
   auto work = static_cast<double>(unary.size());
   for (const Link link : links.items()) {
     const Table& table = table_of(link.factor);
-    work += table.sparse ? table.allowed : table.size;
+    if (table.runs != nullptr) {
+      work += static_cast<double>(table.runs->sparsity().listed() + edges[link.edge].states);
+    } else {
+      work += static_cast<double>(table.sparse ? table.allowed : table.size);
+    }
   }
   return work;
 }
@@ -65,6 +70,38 @@ double ReducedGraph::finish_table(std::span<const Edge> scope, std::size_t size,
   }
   has_zeros = has_zeros || table.has_zeros();
   largest_table = std::max(largest_table, size);
+  tables.push_back(table);
+  return lowest;
+}
+
+double ReducedGraph::finish_runs(std::shared_ptr<const Sparsity> sparsity, bool conditional) {
+  if (indexes.empty() || &indexes.back()->sparsity() != sparsity.get())
+    indexes.push_back(std::make_shared<const RunIndex>(std::move(sparsity)));
+  const Sparsity& runs = indexes.back()->sparsity();
+  Table table{.first = energies.size() - runs.numbers(),
+              .runs = indexes.back().get(),
+              .size = static_cast<std::uint32_t>(runs.numbers()),
+              .conditional = conditional};
+  const std::span<double> values(energies.data() + table.first, table.size);
+  double& background = values[Sparsity::kBackground];
+  if (runs.listed() == runs.entries()) background = std::ranges::max(values.subspan(1));
+  const double lowest = std::ranges::min(values);
+  if (lowest == kInfinity) throw NoAnswer::impossible();
+  for (double& value : values) {
+    value -= lowest;
+    if (value < kInfinity) table.highest = std::max(table.highest, value);
+  }
+
+  table.sparse = background == kInfinity;
+  table.allowed = table.sparse ? runs.listed() : runs.entries();
+  if (table.sparse && std::ranges::count(values, kInfinity) > 1) {
+    runs.for_each_listed([&](std::span<const State>, std::size_t place) {
+      table.allowed -= values[place] == kInfinity ? 1 : 0;
+    });
+  }
+  has_zeros = has_zeros || table.has_zeros();
+  const std::size_t states = std::reduce(runs.shape().begin(), runs.shape().end(), std::size_t{0});
+  largest_table = std::max({largest_table, values.size(), states});
   tables.push_back(table);
   return lowest;
 }

@@ -6,12 +6,13 @@
 #include <type_traits>
 
 #include "runtime/graph/factor_graph.hpp"
+#include "runtime/reduced_graph/run_index.hpp"
 #include "runtime/support/context.hpp"
 #include "runtime/support/lists.hpp"
 
 namespace sepset::reduced {
 
-// A variable in a factor has two states or more, and a table has under 2^32 entries.
+// A variable in a factor has two states or more, and a table has under 2^32 numbers.
 inline constexpr std::size_t kMostArity = 32;
 
 // A weight this far, in energy, below another is lost in their sum: exp(-40) < 2^-53.
@@ -19,17 +20,25 @@ inline constexpr double kNegligibleGap = 40;
 // exp() of plus or minus this is still a normal double.
 inline constexpr double kLargestExponent = 700;
 
-// A dense table of energies whose least is 0, the last variable fastest.
+// A table of energies whose least is 0. It is dense, with the last variable fastest, unless it has
+// `runs`. Then its numbers are a sparse table's, and the strides and multiplier play no part.
 struct Table {
   std::size_t first = 0;        // in ReducedGraph::energies
   std::size_t first_tuple = 0;  // in ReducedGraph::tuples
   double highest = 0;           // of the finite energies
-  std::uint32_t size = 0;
-  std::uint32_t allowed = 0;  // how many energies are finite
-  bool sparse = false;        // the finite entries are also listed as tuples
-  bool conditional = false;   // of the last variable: a hint, since other terms may be merged in
+  std::size_t allowed = 0;      // how many entries are finite
+  const RunIndex* runs = nullptr;
+  std::uint32_t size = 0;    // how many numbers it has
+  bool sparse = false;       // the finite entries are listed: as runs, or else as tuples
+  bool conditional = false;  // of the last variable: a hint, since other terms may be merged in
 
-  [[nodiscard]] bool has_zeros() const { return allowed < size; }
+  [[nodiscard]] std::size_t entries() const {
+    return runs != nullptr ? runs->sparsity().entries() : size;
+  }
+  [[nodiscard]] double density() const {
+    return static_cast<double>(allowed) / static_cast<double>(entries());
+  }
+  [[nodiscard]] bool has_zeros() const { return allowed < entries(); }
 };
 
 // energy = multiplier * table. The multiplier is above 0.
@@ -90,7 +99,9 @@ struct ReducedGraph {
   Buffer<double> energies;
   Buffer<std::uint32_t> tuples;  // each a state per variable of the scope, and then the entry
   State most_states = 1;
-  std::size_t largest_table = 0;
+  std::vector<std::shared_ptr<const RunIndex>> indexes;  // of the tables with runs
+  std::size_t largest_table = 0;  // in numbers, and at least the states of any scope together
+  bool has_sums = false;   // it came with sparse tables of three variables, as trees of sums have
   bool has_zeros = false;  // in some factor
 
   [[nodiscard]] VarId variable_count() const { return first_state.size() - 1; }
@@ -107,7 +118,19 @@ struct ReducedGraph {
   [[nodiscard]] const double* energies_of(std::uint32_t f) const {
     return energies.data() + table_of(f).first;
   }
+  // The states that x gives f's scope.
+  [[nodiscard]] std::array<State, kMostArity> point(std::uint32_t f, const State* x) const {
+    std::array<State, kMostArity> states;
+    std::size_t c = 0;
+    for (const Edge& edge : scope(f)) states[c++] = x[edge.variable];
+    return states;
+  }
+  [[nodiscard]] std::size_t axis_of(Link link) const {
+    return link.edge - factors[link.factor].first_edge;
+  }
+  // Among energies_of(f).
   [[nodiscard]] std::size_t entry(std::uint32_t f, const State* x) const {
+    if (const RunIndex* runs = table_of(f).runs) return runs->place(point(f, x).data());
     std::size_t index = 0;
     for (const Edge& edge : scope(f)) index += std::size_t{edge.stride} * x[edge.variable];
     return index;
@@ -125,6 +148,20 @@ struct ReducedGraph {
     }
   }
 
+  // Calls visit(a state per variable of the scope) for each finite entry of a `sparse` table.
+  template <class Visit>
+  void for_each_allowed(std::uint32_t f, Visit visit) const {
+    const Table& table = table_of(f);
+    if (table.runs != nullptr) {
+      table.runs->sparsity().for_each_listed([&](std::span<const State> x, std::size_t place) {
+        if (energies[table.first + place] < kInfinity) visit(x.data());
+      });
+      return;
+    }
+    const std::size_t width = scope(f).size() + 1;
+    for (std::size_t t = 0; t < table.allowed; ++t) visit(&tuples[table.first_tuple + t * width]);
+  }
+
   // Without constant_energy.
   [[nodiscard]] double energy(std::span<const State> x) const;
   // Each variable's first best state under its unary terms.
@@ -138,6 +175,8 @@ struct ReducedGraph {
 
   // Makes the last `size` of `energies` a table over `scope`, and returns what it took off them.
   double finish_table(std::span<const Edge> scope, std::size_t size, bool conditional);
+  // The same for the numbers of a sparse table.
+  double finish_runs(std::shared_ptr<const Sparsity> sparsity, bool conditional);
   // Fills in the links from the factors.
   void link();
 };

@@ -13,8 +13,7 @@ class SatSolver::Clauses : public CaDiCaL::Terminator {
  public:
   Clauses(const ReducedGraph& graph, const Context& context)
       : graph_(graph), context_(context), first_(graph.variable_count(), 0) {
-    encode();  // only to count
-    constexpr double kBytesPerBoolean = 300;
+    encode();                                // only to count
     constexpr double kBytesPerLiteral = 50;  // with its share of the clause and its watches
     bytes_ = kBytesPerBoolean * booleans_ + kBytesPerLiteral * literals_;
     context.require_memory(2 * bytes_, "the search for a possible state");
@@ -60,6 +59,7 @@ class SatSolver::Clauses : public CaDiCaL::Terminator {
 
  private:
   static constexpr State kMostPairwise = 6;
+  static constexpr double kBytesPerBoolean = 300;
 
   [[nodiscard]] int literal(VarId v, State state) const {
     if (graph_.states(v) == 2) return state == 1 ? first_[v] : -first_[v];
@@ -75,13 +75,15 @@ class SatSolver::Clauses : public CaDiCaL::Terminator {
         if (graph_.states(v) > kMostPairwise && s > 0) visit(states[v] <= s ? rung : -rung);
       }
     }
-    for (auto [f, boolean] : listed_) {
-      const Table& table = graph_.table_of(f);
-      const std::size_t width = graph_.scope(f).size() + 1;
-      const std::size_t wished = graph_.entry(f, states.data());
-      for (std::size_t t = 1; t <= table.allowed; ++t, ++boolean) {
-        visit(graph_.tuples[table.first_tuple + t * width - 1] == wished ? boolean : -boolean);
-      }
+    for (const auto& [f, first] : listed_) {
+      const auto wished = graph_.point(f, states.data());
+      const State* const end = wished.data() + graph_.scope(f).size();
+      int boolean = first;
+      graph_.for_each_allowed(f, [&](const auto* tuple) {
+        const auto same = [](State a, auto b) { return a == static_cast<State>(b); };
+        visit(std::equal(wished.data(), end, tuple, same) ? boolean : -boolean);
+        ++boolean;
+      });
     }
   }
 
@@ -128,7 +130,8 @@ class SatSolver::Clauses : public CaDiCaL::Terminator {
       if (!graph_.table_of(f).has_zeros()) continue;
       complete_ = f % 256 != 0 || !context_.should_stop();
       for (const Edge& edge : graph_.scope(f)) declare(edge.variable);
-      if (graph_.table_of(f).sparse && graph_.scope(f).size() > 2) {
+      const Table& table = graph_.table_of(f);
+      if (table.runs != nullptr || (table.sparse && graph_.scope(f).size() > 2)) {
         allow_tuples(f);
       } else {
         forbid_rows(graph_.scope(f), graph_.energies_of(f));
@@ -164,15 +167,17 @@ class SatSolver::Clauses : public CaDiCaL::Terminator {
     const Table& table = graph_.table_of(f);
     const std::span<const Edge> scope = graph_.scope(f);
     const int first = new_booleans(table.allowed);
+    if (!solver_)
+      context_.require_memory(kBytesPerBoolean * booleans_, "the search for a possible state");
     if (solver_) listed_.emplace_back(f, first);
     for (std::size_t c = 0; c < scope.size(); ++c) {
       std::vector<std::vector<int>> supports(scope[c].states);
-      for (std::uint32_t t = 0; t < table.allowed; ++t) {
-        const auto s =
-            static_cast<State>(graph_.tuples[table.first_tuple + t * (scope.size() + 1) + c]);
-        supports[s].push_back(first + static_cast<int>(t));
+      int boolean = first;
+      graph_.for_each_allowed(f, [&](const auto* tuple) {
+        const auto s = static_cast<State>(tuple[c]);
+        supports[s].push_back(boolean++);
         add({-supports[s].back(), literal(scope[c].variable, s)});
-      }
+      });
       for (State s = 0; s < scope[c].states; ++s) {
         supports[s].push_back(-literal(scope[c].variable, s));
         add(supports[s]);

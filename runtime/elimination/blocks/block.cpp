@@ -77,22 +77,20 @@ class Block::Builder {
     double density = 1;
     for (const std::uint32_t f : factors_) {
       const Table& table = graph_.table_of(f);
-      if (!table.sparse || table.allowed >= density * table.size) continue;
+      if (!table.sparse || table.density() >= density) continue;
       driver = f;
-      density = static_cast<double>(table.allowed) / table.size;
+      density = table.density();
     }
     cells_.assign(driver == kNone ? 1 : 0, 0);
     std::span<const Edge> scope;
     if (driver != kNone) {
       scope = graph_.scope(driver);
-      const Table& table = graph_.table_of(driver);
-      const std::uint32_t* tuple = &graph_.tuples[table.first_tuple];
-      for (std::size_t t = 0; t < table.allowed; ++t, tuple += scope.size() + 1) {
+      graph_.for_each_allowed(driver, [&](const auto* tuple) {
         std::size_t cell = 0;
         for (std::size_t c = 0; c < scope.size(); ++c)
           cell += stride_[scope[c].variable] * tuple[c];
         cells_.push_back(cell);
-      }
+      });
     }
     for (const VarId u : clique_) {
       if (std::ranges::count(scope, u, &Edge::variable) > 0) continue;
@@ -120,10 +118,14 @@ class Block::Builder {
     });
     std::erase_if(factors_, [&](std::uint32_t f) {
       const std::uint32_t first_axis = axis_count();
-      for (const Edge& edge : graph_.scope(f)) {
-        if (!inside(edge.variable)) block_.axes_.push_back({edge.variable, edge.stride});
+      const std::span<const Edge> scope = graph_.scope(f);
+      if (std::ranges::all_of(scope, [&](const Edge& edge) { return inside(edge.variable); }))
+        return false;
+      const bool has_runs = graph_.table_of(f).runs != nullptr;
+      for (std::uint32_t c = 0; c < scope.size(); ++c) {
+        const VarId u = scope[c].variable;
+        if (inside(u) == has_runs) block_.axes_.push_back({u, has_runs ? c : scope[c].stride});
       }
-      if (axis_count() == first_axis) return false;
       block_.inputs_.push_back({f, first_axis, axis_count(), graph_.table_of(f).first});
       return true;
     });
@@ -179,12 +181,20 @@ class Block::Builder {
     const std::span<Input> inputs = std::span(block_.inputs_).subspan(bucket.first_input);
     for (Input& input : inputs) {
       input.first_offset = block_.offsets_.size();
-      block_.offsets_.resize(input.first_offset + cells_.size());
+      const std::size_t columns = block_.has_runs(input) ? input.end_axis - input.first_axis : 1;
+      block_.offsets_.resize(input.first_offset + columns * cells_.size());
     }
     decode_first();
     for (std::size_t cell = 0; cell < cells_.size(); ++cell) {
       decode(cells_[cell]);
       for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (block_.has_runs(inputs[i])) {
+          std::size_t at = inputs[i].first_offset + cell;
+          for (std::uint32_t a = inputs[i].first_axis; a < inputs[i].end_axis;
+               ++a, at += cells_.size())
+            block_.offsets_[at] = x_[block_.axes_[a].variable];
+          continue;
+        }
         block_.offsets_[inputs[i].first_offset + cell] =
             inputs[i].factor == kNone ? row_in(varying_children_[i])
                                       : graph_.entry(inputs[i].factor, x_.data());
@@ -262,6 +272,26 @@ void Block::sum_rows(const Bucket& bucket, double coldness, double* cells, doubl
   }
 }
 
+void Block::add_runs(const Input& input, const State* x, std::span<double> cells) const {
+  const RunIndex& runs = *graph_->table_of(input.factor).runs;
+  const double* const energies = graph_->energies_of(input.factor);
+  const std::span<const Axis> axes(&axes_[input.first_axis], input.end_axis - input.first_axis);
+  const std::uint32_t* const states = &offsets_[input.first_offset];
+  std::array<State, kMostArity> point = graph_->point(input.factor, x);
+  // With one variable inside, most cells lie outside the band and need no search.
+  const auto [first, end] = axes.size() == 1 ? runs.window(axes[0].stride, point.data())
+                                             : std::pair(0, graph_->states(axes[0].variable));
+  for (std::size_t c = 0; c < cells.size(); ++c) {
+    if (const auto s = static_cast<State>(states[c]); s < first || s >= end) {
+      cells[c] += energies[Sparsity::kBackground];
+    } else if (cells[c] < kInfinity) {
+      for (std::size_t a = 0; a < axes.size(); ++a)
+        point[axes[a].stride] = static_cast<State>(states[a * cells.size() + c]);
+      cells[c] += energies[runs.place(point.data())];
+    }
+  }
+}
+
 void Block::resample(State* x, Random random, double coldness, double* scratch) const {
   for (std::size_t b = 0; scratch_size_ > 0 && b < buckets_.size(); ++b) {
     const Bucket& bucket = buckets_[b];
@@ -271,6 +301,10 @@ void Block::resample(State* x, Random random, double coldness, double* scratch) 
     std::copy_n(&values_[bucket.first_cell], count, cells);
     for (std::uint32_t i = bucket.first_input; i < bucket.end_input; ++i) {
       const Input& input = inputs_[i];
+      if (has_runs(input)) {
+        add_runs(input, x, {cells, count});
+        continue;
+      }
       const bool message = input.factor == kNone;
       const double multiplier = message ? 1 : graph_->factors[input.factor].multiplier;
       const double* energies = (message ? scratch : graph_->energies.data()) + input.first +

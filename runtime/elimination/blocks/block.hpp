@@ -48,6 +48,8 @@ class Block {
   };
 
   // Energies that change with the outside: a factor's table, or an earlier bucket's message.
+  // For a table with runs, the axes are instead its inside variables, with their places in its
+  // scope for strides, and each has a column of offsets that holds its states.
   struct Input {
     std::uint32_t factor;      // kNone for a message
     std::uint32_t first_axis;  // the factor's outside variables
@@ -58,6 +60,10 @@ class Block {
 
   [[nodiscard]] std::size_t index(std::uint32_t first_axis, std::uint32_t end_axis,
                                   const State* x) const;
+  [[nodiscard]] bool has_runs(const Input& input) const {
+    return input.factor != kNone && graph_->table_of(input.factor).runs != nullptr;
+  }
+  void add_runs(const Input& input, const State* x, std::span<double> cells) const;
   // Turns each row of energies into running sums of weights, and writes its -ln sum to `message`.
   void sum_rows(const Bucket& bucket, double coldness, double* cells, double* message) const;
 

@@ -63,9 +63,10 @@ class BlockOrderer {
   };
 
   // Twice what a sparse table holds, so that a chain of running totals is always one block.
-  static double allowance(const Table& table) {
-    constexpr std::uint32_t kSmallTable = 128;  // a larger dense one earns no more
-    return 2.0 * (table.sparse ? table.allowed : std::min(table.size, kSmallTable));
+  [[nodiscard]] double allowance(const Table& table) const {
+    constexpr std::size_t kSmallTable = 128;  // a larger dense one earns no more
+    const bool listed = table.sparse && (table.runs == nullptr || limits_.long_runs);
+    return 2 * static_cast<double>(listed ? table.allowed : std::min(table.entries(), kSmallTable));
   }
 
   // At the end of the list: a hub's cost_of() then ends early, on its factors' distinct variables.
@@ -122,8 +123,8 @@ class BlockOrderer {
       if (f >= graph_.factor_count()) return false;
       const Table& table = graph_.table_of(f);
       limit = std::max(limit, allowance(table));
-      if (!table.sparse || table.allowed >= sparsest * table.size) return true;
-      density = sparsest = static_cast<double>(table.allowed) / table.size;
+      if (!table.sparse || table.density() >= sparsest) return true;
+      density = sparsest = table.density();
       for (const Edge& edge : graph_.scope(f)) {
         if (!waiting_[edge.variable]) density *= edge.states;
       }

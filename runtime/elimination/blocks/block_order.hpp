@@ -11,6 +11,7 @@ struct OrderLimits {
   // Empty, or a number per variable. Where no variable can be eliminated, the one nearby with the
   // highest number is left out of the block. Without it, the order ends there.
   std::span<const float> dispensable;
+  bool long_runs = true;  // whether a table with runs also earns a bucket of its size
 };
 
 // A greedy elimination order, smallest separator first, for as many of `members` as the limits

@@ -22,8 +22,10 @@ constexpr double kClosedCells = 0x1p24;
 constexpr double kClosedCellsPerVariable = 32;
 constexpr double kClosedBucket = 0x1p21;
 constexpr double kSearchedCells = 0x1p25;
+constexpr double kMostClosedRuns = 0x1p27;  // on top, for tables with runs
 // Other blocks are worked out in every sweep, so their buckets share far fewer.
 constexpr double kOpenCells = 0x1p17;
+constexpr double kMostAnnealedRuns = 0x1p23;  // annealing draws its blocks seldom
 constexpr double kLeastOpenBucket = 4;
 constexpr double kMostOpenBucket = 1024;
 
@@ -32,6 +34,7 @@ constexpr double kMostOpenBucket = 1024;
 double coupling(const ReducedGraph& graph, std::uint32_t f) {
   const Table& table = graph.table_of(f);
   if (table.has_zeros()) return kInfinity;
+  if (table.runs != nullptr) return 2 * table.highest;  // at most
   const double* energies = graph.energies_of(f);
   const std::size_t best = std::min_element(energies, energies + table.size) - energies;
   double largest = 0;
@@ -54,6 +57,8 @@ class BlockChooser {
     for (std::uint32_t f = 0; f < graph.factor_count(); ++f) {
       double& known = couplings_[graph.factors[f].table];
       if (known < 0) known = coupling(graph, f);
+      const Table& table = graph.table_of(f);
+      if (table.runs != nullptr && table.sparse) in_runs_ += static_cast<double>(table.allowed);
     }
     result_.closed.resize(graph.variable_count());
     result_.covered.resize(graph.variable_count());
@@ -130,9 +135,9 @@ class BlockChooser {
   void close_components() {
     std::vector<VarId> members = coupled(kStrong);
     spread(members, 0);
-    const double total =
-        std::min(kClosedCells + kClosedCellsPerVariable * static_cast<double>(members.size()),
-                 room(members.size(), 24));
+    const double total = std::min(kClosedCells + std::min(6 * in_runs_, kMostClosedRuns) +
+                                      kClosedCellsPerVariable * static_cast<double>(members.size()),
+                                  room(members.size(), 24));
     if (members.empty() || total <= 0) return;
     std::vector<VarId> order =
         order_block(graph_, members, {.bucket = kClosedBucket, .total = total}, context_);
@@ -193,6 +198,8 @@ class BlockChooser {
     constexpr double kManyTied = 10'000;  // each round adds a block to every sweep
     constexpr int kLeftOutBefore = 10;    // outweighs the degree and the noise
     const int rounds = count < kManyTied ? 6 : 3;
+    const bool long_runs =
+        in_runs_ <= (coldness == Block::Coldness::any ? kMostAnnealedRuns : kOpenCells);
     std::vector<float> dispensable(graph_.variable_count());
     std::vector<int> left_out(graph_.variable_count());
     Random random(kDefaultSeed);
@@ -204,7 +211,7 @@ class BlockChooser {
       const double total = room(members.size(), 64);
       if (total <= 0) return;
       std::vector<VarId> order =
-          order_block(graph_, members, {bucket, total, dispensable}, context_);
+          order_block(graph_, members, {bucket, total, dispensable, long_runs}, context_);
       std::vector<VarId> cut = missing_from(order, members);
       for (const VarId v : cut) ++left_out[v];
       const std::vector<bool> open = spread(cut, strength);
@@ -229,6 +236,7 @@ class BlockChooser {
   const Context& context_;
   double memory_ = memory_left(context_);
   std::vector<double> couplings_;  // per table
+  double in_runs_ = 0;             // the allowed entries of all factors with runs
   Blocking result_;
 };
 

@@ -7,16 +7,19 @@
 
 #include "runtime/recognition/interaction.hpp"
 #include "runtime/reduced_graph/reduced_graph.hpp"
+#include "runtime/reduced_graph/run_messages.hpp"
 
 // Sums one factor down to one of its variables: too little work to repay the tiles of a
 // Contraction.
 namespace sepset::reduced {
 
 // Semirings: sums of weights, least energies, and sums of weights written as energies.
+// minus(a, b) is what plus() must add to b to give a, which weighs no less.
 struct SumProduct {
   static constexpr double kZero = 0;
   static constexpr double kOne = 1;
   static double plus(double a, double b) { return a + b; }
+  static double minus(double a, double b) { return a - b; }
   static double times(double a, double b) { return a * b; }
 };
 
@@ -24,6 +27,7 @@ struct MinSum {
   static constexpr double kZero = kInfinity;
   static constexpr double kOne = 0;
   static double plus(double a, double b) { return std::min(a, b); }
+  static double minus(double a, double /*b*/) { return a; }
   static double times(double a, double b) { return a + b; }
 };
 
@@ -31,6 +35,9 @@ struct LogSum : MinSum {
   static double plus(double a, double b) {
     const double gap = std::abs(a - b);  // NaN if both are infinite
     return std::min(a, b) - (gap < kNegligibleGap ? std::log1p(std::exp(-gap)) : 0);
+  }
+  static double minus(double a, double b) {
+    return a < b ? a - std::log(-std::expm1(a - b)) : kInfinity;
   }
 };
 
@@ -78,6 +85,8 @@ void contract_tuples(const ReducedGraph& graph, std::uint32_t f, std::size_t at,
 template <class Ring, class Count>
 void contract(const ReducedGraph& graph, std::uint32_t f, std::size_t at, Count states,
               const double* values, const Inputs& inputs, double* scratch, double* out) {
+  if (const RunIndex* runs = graph.table_of(f).runs)
+    return contract_runs<Ring>(runs->sparsity(), at, values, inputs.data(), out);
   if (graph.table_of(f).sparse) return contract_tuples<Ring>(graph, f, at, values, inputs, out);
   const std::span<const Edge> scope = graph.scope(f);
   const std::span<const double> before = outer_product<Ring>(scope, inputs, 0, at, scratch);

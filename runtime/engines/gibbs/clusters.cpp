@@ -28,8 +28,14 @@ bool ClusterMoves::add_bond(std::uint32_t f) {
   const double multiplier = graph_.factors[f].multiplier;
   const double* const e = graph_.energies_of(f);
   const auto states = static_cast<std::size_t>(scope[0].states);
-  double strength = e[1] - e[0];
-  if (states == 2) {
+  const RunIndex* const runs = graph_.table_of(f).runs;
+  double strength = runs != nullptr ? e[Sparsity::kBackground] : e[1] - e[0];
+  if (runs != nullptr) {
+    if (runs->sparsity().listed() != states) return false;
+    for (State s = 0; s < scope[0].states; ++s) {
+      if (e[runs->place(std::array{s, s}.data())] != 0) return false;
+    }
+  } else if (states == 2) {
     strength = (e[1] + e[2] - e[0] - e[3]) / 2;
     fields_[graph_.first_state[scope[0].variable] + 1] += multiplier * (e[2] - e[0] - strength);
     fields_[graph_.first_state[scope[1].variable] + 1] += multiplier * (e[1] - e[0] - strength);

@@ -9,9 +9,11 @@ namespace {
 bool forbids_equal_states(const ReducedGraph& graph, std::uint32_t f) {
   const std::span<const Edge> scope = graph.scope(f);
   if (scope.size() != 2 || scope[0].states != scope[1].states) return false;
+  const RunIndex* const runs = graph.table_of(f).runs;
   const std::size_t step = scope[0].stride + scope[1].stride;
   for (State s = 0; s < scope[0].states; ++s) {
-    if (graph.energies_of(f)[s * step] < kInfinity) return false;
+    const std::size_t entry = runs != nullptr ? runs->place(std::array{s, s}.data()) : s * step;
+    if (graph.energies_of(f)[entry] < kInfinity) return false;
   }
   return true;
 }

@@ -7,6 +7,7 @@
 #include "runtime/fixed_point.hpp"
 #include "runtime/grid_kernels/suitability.hpp"
 #include "runtime/reduced_graph/feasible.hpp"
+#include "runtime/reduced_graph/listed_tables.hpp"
 #include "runtime/reduced_graph/moves.hpp"
 
 namespace sepset {
@@ -41,6 +42,19 @@ void expect_interaction(const Interaction& v, const double* q, double* out) {
     below += q[b];
     distance += 2 * below - 1;
   }
+}
+
+// The mean of a sparse table is its background less what the runs take off, which would cancel.
+bool has_huge_background(const FactorGroup& group) {
+  constexpr double kHuge = 1e7;
+  const Tables& tables = group.tables;
+  if (!tables.sparsity || tables.scale == Tables::Scale::weight) return false;
+  for (std::size_t i = 0; i < (tables.layout == Tables::Layout::packed ? group.count : 1); ++i) {
+    const double background = tables.numbers(i)[Sparsity::kBackground];
+    if (background < kInfinity && background - std::ranges::min(tables.numbers(i)) > kHuge)
+      return true;
+  }
+  return false;
 }
 
 // The bound is finite only if q gives no mass to a forbidden combination. So the beliefs are kept
@@ -267,7 +281,12 @@ class MeanField {
 
 Solution general_mean_field(const FactorGraph& graph, const Task& task,
                             const MeanFieldOptions& options, const Context& context) {
-  const reduced::ReducedGraph model = reduced::reduce(graph, context);
+  const bool cancels = std::ranges::any_of(graph.groups, reduced::has_huge_background);
+  const reduced::ReducedGraph model =
+      cancels
+          ? reduced::reduce(
+                reduced::written_out(graph, "mean field with so large a penalty", context), context)
+          : reduced::reduce(graph, context);
   const std::size_t numbers =
       model.has_zeros ? 5 * model.unary.size() + model.energies.size() : 3 * model.unary.size();
   context.require_memory(8.0 * static_cast<double>(numbers) + 40.0 * model.variable_count(),

@@ -1,9 +1,11 @@
 #include "runtime/engines/search/search.hpp"
 
 #include "runtime/engines/search/portfolio.hpp"
+#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/pairwise/relaxation.hpp"
 #include "runtime/pairwise/solution.hpp"
 #include "runtime/reduced_graph/feasible.hpp"
+#include "runtime/reduced_graph/listed_tables.hpp"
 #include "runtime/reduced_graph/moves.hpp"
 
 namespace sepset {
@@ -50,7 +52,10 @@ double find_unit(const ReducedGraph& graph) {
 
 Solution search_from(const FactorGraph& graph, const Solution& start, double effort,
                      const Context& context) {
-  const reduced::ReducedGraph model = reduced::reduce(graph, context);
+  const reduced::ReducedGraph model =
+      has_sparse_tables(graph)
+          ? reduced::reduce(reduced::written_out(graph, SearchOptions::kName, context), context)
+          : reduced::reduce(graph, context);
   context.require_memory(40.0 * model.variable_count(), "the search");
   Solution solution{.summary = {.engine = SearchOptions::kName},
                     .states = start.states.empty() ? model.unary_minimum() : start.states};

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/elimination/tables/factor_messages.hpp"
 #include "runtime/engines/trws/trws.hpp"
 #include "runtime/support/no_answer.hpp"
 
@@ -78,8 +79,10 @@ class ScalarPasses final : public MessagePasses {
     double work = 0;
     for (Node p = 0; p < topology_.size(); ++p) {
       for (unsigned a = 0; a < topology_.degree(p); ++a) {
-        const double others =
-            model_.pair(p, a).form != nullptr ? 0 : model_.labels(topology_.head(p, a));
+        const PairEnergy pair = model_.pair(p, a);
+        double others = pair.form != nullptr ? 0 : model_.labels(topology_.head(p, a));
+        if (pair.runs != nullptr)
+          others = static_cast<double>(pair.runs->sparsity().listed()) / model_.labels(p);
         work += 20 + model_.labels(p) * (6 + others / 2);
       }
     }
@@ -153,6 +156,11 @@ class ScalarPasses final : public MessagePasses {
     if (pair.form != nullptr && labels >= kFewestForFastMessages) {
       return min_sum_message(*pair.form, pair.weight, {scratch_.data(), out.size()}, out);
     }
+    if (pair.runs != nullptr) {
+      const std::array<const double*, 2> inputs{scratch_.data(), scratch_.data()};
+      return reduced::contract_runs<reduced::MinSum>(pair.runs->sparsity(), pair.other_stride,
+                                                     pair.table, inputs.data(), out.data());
+    }
     for (std::size_t b = 0; b < out.size(); ++b) {
       double least = kInfinity;
       for (State a = 0; a < labels; ++a) least = std::min(least, scratch_[a] + pair(a, b));
@@ -168,6 +176,11 @@ class ScalarPasses final : public MessagePasses {
       const Node q = topology_.head(p, a);
       if (q < p) {
         const PairEnergy pair = model_.pair(p, a);
+        if (pair.runs != nullptr) {
+          pair.runs->add_line(pair.own_stride, std::array{chosen[q], chosen[q]}.data(), pair.table,
+                              0, {cost, cost + labels});
+          continue;
+        }
         for (State k = 0; k < labels; ++k) cost[k] += pair(k, chosen[q]);
       } else if (q > p) {
         const double* incoming = message(p, a);

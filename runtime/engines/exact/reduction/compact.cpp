@@ -11,8 +11,15 @@ namespace {
 Flags priced_targets(const FactorGraph& graph, const Task& task, const Context& context) {
   constexpr double kBytesPerItem = 100;
   const auto items = static_cast<double>(graph.variable_count() + graph.factor_count());
-  context.require_memory(2 * sizeof(double) * table_entries(graph) + kBytesPerItem * items,
-                         "a copy of every table");
+  try {
+    context.require_memory(2 * sizeof(double) * table_entries(graph) + kBytesPerItem * items,
+                           "a copy of every table");
+  } catch (const NoAnswer& error) {
+    if (!has_sparse_tables(graph)) throw;
+    throw NoAnswer(error.reason(),
+                   std::string(error.what()) +
+                       "; this engine writes out sparse tables, so use auto or bp, which do not");
+  }
   return also_flagging(Flags(graph.variable_count(), 0), task.targets);
 }
 
