@@ -75,9 +75,13 @@ class Block::Builder {
   void list_cells() {
     std::uint32_t driver = kNone;
     double density = 1;
+    double all = 1;
+    for (const VarId u : clique_) all *= graph_.states(u);
     for (const std::uint32_t f : factors_) {
       const Table& table = graph_.table_of(f);
       if (!table.sparse || table.density() >= density) continue;
+      // With some of its variables outside, it may list more than the clique holds.
+      if (table.runs != nullptr && static_cast<double>(table.allowed) > all) continue;
       driver = f;
       density = table.density();
     }
