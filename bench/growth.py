@@ -5,8 +5,9 @@ Runs each model in growth/ at its usual size N and at 10 N, on made-up data, and
 table. Times are CPU seconds of the whole process, on one thread. An exponent is the log10 of the
 ratio between the two sizes, so start-up makes it too low where the smaller run is very short.
 
-The command `fit` takes the constants that have a space as parameters. `cases` is `run --cases` on
-ten rows, each the data with other blanks. `test` holds the model to the answer of `run`.
+The command `fit` takes the constants that have a space as parameters, and leaves out the queries.
+`cases` is `run --cases` on ten rows, each the data with other blanks. `test` holds the model to the
+answer of `run`.
 """
 
 import argparse
@@ -30,6 +31,7 @@ from growth_shapes import SHAPES
 MODELS = Path(__file__).resolve().parent / "growth"
 SIZE = re.compile(r"^const N += (\d+)$", re.MULTILINE)
 WITH_A_SPACE = re.compile(r"^const(?= [^=\n]*:)", re.MULTILINE)
+QUERY = re.compile(r"^query .*$", re.MULTILINE)
 ROWS = 10
 COMMANDS = {
     "run": ["run", "model.sep", "--json"],
@@ -53,12 +55,14 @@ def usual_size(name: str) -> int:
     return SHAPES[name].size or int(SIZE.findall((MODELS / f"{name}.sep").read_text())[0])
 
 
-def elements(array: object, index: tuple[int, ...] = ()) -> Iterator[tuple[str, object]]:
-    if isinstance(array, list):
+def columns(name: str, array: object, *index: int) -> Iterator[tuple[str, object]]:
+    if isinstance(array, dict):
+        yield from array.items()
+    elif isinstance(array, list):
         for i, item in enumerate(array):
-            yield from elements(item, (*index, i))
+            yield from columns(name, item, *index, i)
     elif array is not None:
-        yield f"[{','.join(map(str, index))}]", array
+        yield f"{name}[{','.join(map(str, index))}]", array
 
 
 def write_files(name: str, size: int, folder: Path) -> None:
@@ -68,14 +72,14 @@ def write_files(name: str, size: int, folder: Path) -> None:
     text = SIZE.sub(f"const N = {size}", text)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.sep").write_text(text)
-    (folder / "unfitted.sep").write_text(WITH_A_SPACE.sub("param", text))
+    (folder / "unfitted.sep").write_text(QUERY.sub("", WITH_A_SPACE.sub("param", text)))
     for key, array in arrays.items():
         (folder / f"{key}.json").write_text(json.dumps(array))
     if shape.observed:
-        cells = dict(elements(arrays[shape.observed]))
+        cells = dict(columns(shape.observed, arrays[shape.observed]))
         with (folder / "cases.csv").open("w", newline="") as file:
             rows = csv.writer(file)
-            rows.writerow(shape.observed + index for index in cells)
+            rows.writerow(cells)
             for _ in range(ROWS):
                 rows.writerow(x if rng.random() < 0.95 else "NA" for x in cells.values())
 

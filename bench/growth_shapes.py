@@ -20,7 +20,7 @@ class Shape:
     make: Maker
     needs: int  # the exponent of N in the time of the best method known
     commands: list[str]
-    observed: str  # the array whose elements are the columns of --cases
+    observed: str  # the array, or the dict, whose items are the columns of --cases
     size: int  # the usual N, where there is no file to say so
 
 
@@ -342,6 +342,6 @@ def joints(n: int, rng: Random) -> Arrays:
     return {"text": chain(n, "query q{i} = joint(v{i}, v{j})\n") + f"observe v{n - 1} = true\n"}
 
 
-@shape(1, "cases", "note", size=500)
+@shape(1, "cases", "row", size=500)
 def unmatched_columns(n: int, rng: Random) -> Arrays:
-    return {"text": chain(n, ""), "note": [flip(rng, 0.5) for _ in range(n)]}
+    return {"text": chain(n, ""), "row": {"v0": 1} | {f"note_{i}": 0 for i in range(n)}}
