@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "compiler/api/answering.hpp"
 #include "compiler/api/composite.hpp"
@@ -26,6 +27,7 @@ struct CaseSolver::Plan {
   std::optional<BatchSolver> solver;
   std::optional<RowPlan> composite;  // in place of the solver
   double bytes = 0;
+  mutable std::mutex wide_row;  // such rows take turns, so that each finds the same memory
   std::vector<std::size_t> used_columns;  // those that the query's own evidence leaves alone
   // Default targets drop out when a row observes all that is left of them.
   std::vector<std::size_t> target_of_column;  // per used column
@@ -165,11 +167,17 @@ std::shared_ptr<const CaseSolver::Plan> CaseSolver::plan(std::size_t q) const {
 Answer CaseSolver::answer(std::size_t q, std::span<const double> row, std::size_t number) const {
   const Query& query = queries_[q];
   const Context& context = program_->context();
+  std::unique_lock<std::mutex> turn;
   try {
     if (plans_[q]) return plans_[q]->solve(row, number);
   } catch (const NoAnswer& error) {
-    if (error.reason() != NoAnswer::Reason::impossible) throw;
-    throw explain_impossible(program_->model(), evidence_for(evidence_of(q, row), query), context);
+    if (error.reason() == NoAnswer::Reason::impossible) {
+      throw explain_impossible(program_->model(), evidence_for(evidence_of(q, row), query),
+                               context);
+    }
+    // A row's evidence may tie together what the plan has pruned.
+    if (error.reason() != NoAnswer::Reason::too_large) throw;
+    turn = std::unique_lock(plans_[q]->wide_row);
   }
   // A row that has to be approximated gets a small share of a single run's work.
   constexpr double kEffortOfRow = 1.0 / 32;

@@ -45,6 +45,19 @@ class Cases(CommandTest):
                 single = self.json("run", "m.sep", *seen, "--engine", engine)
                 self.assert_close(line["queries"], single["queries"])
 
+    def test_row_whose_evidence_is_too_wide_is_approximated(self):
+        model = "var x[40], y[40, 40] : bool\nplate i in 0..<40 { x[i] ~ Bernoulli(0.3) }\n"
+        model += "plate i in 0..<40, j in 0..<40 {\n"
+        model += "  y[i, j] ~ Bernoulli(if x[i] and x[j] then 0.501 else 0.5)\n}\n"
+        model += "query q = marginals(x[0]) using auto(effort = 0.1)"
+        pairs = [f'"y[{i},{j}]"' for i in range(40) for j in range(i)]
+        text = ",".join(pairs) + "\n1" + "," * (len(pairs) - 1) + "\n" + ",".join("1" * len(pairs))
+        narrow, wide = (line["queries"]["q"] for line in self.rows(model, text))
+        self.assertEqual((narrow["exact"], wide["exact"]), (True, False))
+        # Each of the 39 others raises the odds by 0.2% where it is true.
+        odds = 0.3 / 0.7 * (1 + 0.002 * 0.305) ** 39
+        self.assertAlmostEqual(wide["marginals"]["x[0]"]["true"], odds / (1 + odds), delta=0.002)
+
     def test_real_columns(self):
         model = "var a : 0..1\nvar y : real\na ~ Uniform()\ny ~ Normal(a, 1)"
         lines = self.rows(model, "id;y\n1;0,5\n2;\n3;100\n")
