@@ -12,6 +12,8 @@
 #include "compiler/lowering/fitting_helpers.hpp"
 #include "compiler/lowering/fitting_terms.hpp"
 #include "compiler/lowering/formula_terms.hpp"
+#include "compiler/lowering/idle_operands.hpp"
+#include "compiler/lowering/long_priors.hpp"
 #include "compiler/lowering/smoothness.hpp"
 #include "runtime/formula/symbol.hpp"
 #include "runtime/learning/parameter_bounds.hpp"
@@ -139,13 +141,21 @@ class ProblemBuilder {
     } else if (term.tables) {
       add({term.count, term.scope, term.children(), term.tables}, &term);
     } else if (term.expression) {
-      Arena& arena = arena_for(term);
-      for (const Scalar piece : pieces_of(term, arena)) add_piece(term, piece, arena);
+      const auto parts = std::make_shared<const std::vector<Term>>(
+          without_idle_operands(term, [&](VarId v) { return !is_observed(v); }, context_));
+      if (!parts->empty()) problem_.owners.push_back(parts);
+      for (const Term& part : parts->empty() ? std::span(&term, 1) : std::span(*parts)) {
+        Arena& arena = arena_for(part);
+        for (const Scalar piece : pieces_of(part, arena)) add_piece(part, piece, arena);
+      }
     }
   }
 
   void add_prior(const Term& prior) {
-    problem_.priors.push_back(factors_of(prior, prior.expression->formula, arena_for(prior)));
+    Arena& arena = arena_for(prior);
+    for (Factors& part :
+         with_addends_as_plates(factors_of(prior, prior.expression->formula, arena), arena))
+      problem_.priors.push_back(std::move(part));
   }
 
   FittingProblem finish() { return std::move(made_); }

@@ -17,6 +17,7 @@
 #include "compiler/lowering/finite_part.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/graph_builder.hpp"
+#include "compiler/lowering/idle_operands.hpp"
 #include "compiler/lowering/slices.hpp"
 #include "runtime/distributions/vectors.hpp"
 #include "runtime/support/memory.hpp"
@@ -82,6 +83,13 @@ void require_simplexes(const Model& model, const Evidence& evidence) {
            "normalize(...) scales a row to sum to 1");
     }
   }
+}
+
+void add_statement(const Term& term, bool wide_tables, GraphBuilder& builder) {
+  const std::vector<Term> parts = without_idle_operands(
+      term, [&](VarId v) { return std::isnan(builder.value_of(v)); }, builder.context());
+  if (parts.empty()) add_formula_term(term, wide_tables, builder);
+  for (const Term& part : parts) add_formula_term(part, wide_tables, builder);
 }
 
 void add_condition(const Term& term, std::string_view text, bool wide_tables,
@@ -156,7 +164,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
         context.report("building tables",
                        static_cast<double>(t) / static_cast<double>(model.terms.size()));
         errors.attempt([&] {
-          blaming(term, builder, [&] { add_formula_term(term, options.wide_tables, builder); });
+          blaming(term, builder, [&] { add_statement(term, options.wide_tables, builder); });
         });
       }
     }

@@ -24,7 +24,7 @@ class Hessian {
         coordinates_(coordinates),
         values_(values.begin(), values.end()),
         x_(coordinates.of(values)) {
-    for (std::size_t k = 0; k < x_.size(); ++k) {
+    for (std::size_t k = 0; k < x_.size() && free_.size() <= kMostFree; ++k) {
       if (!held[coordinates.place(k)] && is_free(k)) free_.push_back(k);
       holds_real_ = holds_real_ || (held[coordinates.place(k)] &&
                                     coordinates.block_of(k).space == ParameterBlock::Space::real);
@@ -33,7 +33,6 @@ class Hessian {
 
   // False if it is not affordable, or not there.
   bool compute(const Context& context) {
-    constexpr std::size_t kMostFree = 600;
     constexpr double kMostWork = 4e9;
     const auto n = static_cast<Eigen::Index>(free_.size());
     if (n == 0 || free_.size() > kMostFree || likelihood_.plan().work * n > kMostWork) return false;
@@ -108,6 +107,7 @@ class Hessian {
   }
 
  private:
+  static constexpr std::size_t kMostFree = 600;
   static constexpr double kClearly = 1e-2;
   static constexpr double kEdge = 1e-10;
 
@@ -187,11 +187,9 @@ class Hessian {
     const std::size_t within = &values_[i] - own;
     if (block.space == ParameterBlock::Space::covariance)
       return within % block.order <= within / block.order;
-    if (block.space == ParameterBlock::Space::simplex &&
-        std::max_element(own, own + block.order) == &values_[i]) {
-      return false;
-    }
-    return !block.holds_chances() || std::min(values_[i], 1 - values_[i]) > kEdge;
+    if (block.holds_chances() && !(std::min(values_[i], 1 - values_[i]) > kEdge)) return false;
+    return block.space != ParameterBlock::Space::simplex ||
+           std::max_element(own, own + block.order) != &values_[i];
   }
 
   [[nodiscard]] bool is_interior(std::size_t k, double error) const {
