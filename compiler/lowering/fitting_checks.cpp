@@ -20,6 +20,7 @@ void try_lowering(const Term& term, GraphBuilder& builder) {
   }
   if (!known) return;
   ErrorList errors;
+  builder.start_making_sparse_tables();
   try {
     errors.run([&] { add_formula_term(term, false, builder); });
   } catch (const NoAnswer& none) {

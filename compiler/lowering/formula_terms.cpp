@@ -10,6 +10,7 @@
 #include "compiler/lowering/compact_terms.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/part.hpp"
+#include "compiler/lowering/sparse_terms.hpp"
 
 namespace sepset::semantics {
 namespace {
@@ -56,7 +57,7 @@ bool add_from_one_table(Part& part, const std::vector<Slice>& slices, bool wide_
   if (!worthwhile) return false;
   const Slice everything{count, {}, std::vector<bool>(part.scope.size())};
   const Bound bound = part.bind(everything);
-  if (is_wide(bound.space)) return false;
+  if (is_wide(bound.space) || may_be_sparse(part, bound)) return false;
   Entries table;
   try {
     table = part.values(bound, everything);
@@ -127,6 +128,7 @@ Entries picked_in_pieces(const Part& part, const Slice& slice, std::size_t size)
 }
 
 void add_plain(Part& part, const Bound& bound, const Slice& slice) {
+  if (add_sparse(part, bound, slice)) return;
   GraphBuilder& builder = part.builder;
   part.require_table(bound.space);
   FactorGroup group{.count = slice.count,
@@ -265,6 +267,9 @@ void add_part(Part part, bool wide_tables) {
         std::count(slice.folded.end() - part.term.row, slice.folded.end(), true) == 0) {
       // Nothing depends on the child, so it integrates to 1. The parameters are still checked.
       if (!is_wide(bound.space)) std::ignore = part.values(bound, slice);
+    } else if (is_wide(bound.space) && has_few_rows(bound.space) &&
+               add_sparse(part, bound, slice)) {
+      continue;
     } else if (wide_tables || !is_wide(bound.space) || !add_chains(part, slice)) {
       note_children(part, slice);
       add_plain(part, bound, slice);

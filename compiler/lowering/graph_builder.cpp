@@ -1,6 +1,9 @@
 #include "compiler/lowering/graph_builder.hpp"
 
+#include "compiler/lowering/listing.hpp"
 #include "runtime/graph/columns.hpp"
+#include "runtime/graph/sparse_tables.hpp"
+#include "runtime/graph/sparsity.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/no_answer.hpp"
 
@@ -95,8 +98,24 @@ void GraphBuilder::price(double entries) {
   require_total(context_, in_use_before_, entries_ * sizeof(double), "building the model's tables");
 }
 
+void GraphBuilder::price_sparse(const Tables& tables) {
+  const std::size_t per_run = tables.sparsity->shape().size() / 2 + 4;
+  price(static_cast<double>(tables.values->size() + per_run * tables.sparsity->runs()));
+}
+
+void GraphBuilder::compress(FactorGroup& group) {
+  if (!is_large_table(group.shape, group.count, std::ranges::any_of(group.scope, on_edges))) return;
+  std::optional<Tables> sparse = compressed(group.tables, group.shape, kListedShare);
+  if (!sparse) return;
+  if (group.tables.values.use_count() == 1)
+    entries_ -= static_cast<double>(group.tables.values->size());
+  group.tables = *std::move(sparse);
+  price_sparse(group.tables);
+}
+
 void GraphBuilder::add(FactorGroup group) {
   if (!group.scope.empty()) {
+    if (makes_sparse_tables_) compress(group);
     entries_ += static_cast<double>(sizeof(FactorGroup) + group.arity() * sizeof(IndexColumn)) /
                 sizeof(double);
     lowered_.graph.groups.push_back(std::move(group));

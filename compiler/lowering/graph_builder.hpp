@@ -65,8 +65,12 @@ class GraphBuilder {
   }
   [[nodiscard]] bool notes_children() const { return notes_children_; }
   void note_children(IndexColumn children) { children_ = std::move(children); }
+  // Large tables that have mostly their least weight become sparse, from now on.
+  void start_making_sparse_tables() { makes_sparse_tables_ = true; }
+  [[nodiscard]] bool makes_sparse_tables() const { return makes_sparse_tables_; }
   // Counts `entries` more numbers against the memory limit, before they are allocated.
   void price(double entries);
+  void price_sparse(const Tables& tables);
   // A group with an empty scope goes into the constant.
   void add(FactorGroup group);
   VarId add_helper(State cardinality, VariableBlock::Role role);
@@ -79,6 +83,7 @@ class GraphBuilder {
     return only_scalars_ ? v : model_.declaration_of(v);
   }
   [[nodiscard]] bool is_scattered(const IndexColumn& column, std::size_t count) const;
+  void compress(FactorGroup& group);
   void add_likelihood(VarId v, const std::vector<double>& weights);
 
   const Model& model_;
@@ -89,6 +94,7 @@ class GraphBuilder {
   Buffer<double> every_value_;                   // per variable, once a scattered column needs it
   std::shared_ptr<const NumberArray> parameters_;
   std::optional<std::size_t> origin_;
+  bool makes_sparse_tables_ = false;
   bool notes_children_ = false;
   std::optional<IndexColumn> children_;
   double in_use_before_;

@@ -145,6 +145,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
   const Mutilation mutilation(model, evidence.intervened());
   ErrorList errors;
   GraphBuilder builder(model, evidence, context);
+  if (!options.wide_tables) builder.start_making_sparse_tables();
   if (options.note_children) builder.start_noting_children();
   std::optional<VarId> event;
   errors.run([&] {

@@ -14,7 +14,7 @@ struct Timeline;
 
 struct LoweringOptions {
   const Term* event = nullptr;  // Query::event, to be given a variable
-  bool wide_tables = false;     // no helper variables: every term is a table, as exports need
+  bool wide_tables = false;     // no helper variables: every term is a dense table, as exports need
   bool note_children = false;   // fills in Lowered::children
 };
 

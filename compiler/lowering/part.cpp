@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "compiler/limits.hpp"
+#include "compiler/lowering/listing.hpp"
+#include "compiler/lowering/rolling.hpp"
 #include "runtime/formula/kernels.hpp"
 #include "runtime/support/no_answer.hpp"
 #include "runtime/support/parallel.hpp"
@@ -50,6 +52,8 @@ Tables::Scale Part::scale() const {
   return expression_.meaning >= TermExpression::Meaning::energy ? Tables::Scale::energy
                                                                 : Tables::Scale::weight;
 }
+
+Bounds Part::bounds() const { return bounds_on(scale(), expression_.span); }
 
 void Part::refuse_unobserved(std::uint32_t c, const Slice& slice) const {
   const VarId v = scope[c][slice.row(0)];
@@ -120,7 +124,9 @@ Bound Part::bind(const Slice& slice) {
       wanted = expression_.marginal(arena, observed);
     }
   }
+  bool has_list = false;
   bound.formula = arena.rewrite(wanted, [&](const Node& node, std::span<const Scalar> operands) {
+    has_list = has_list || is_long_list(node);
     if (node.op == Op::input) return input(expression_.instances.inputs[node.slot].column, false);
     if (node.op == Op::parameter) return arena.make(Op::gather, builder.parameters(), operands[0]);
     if (node.op == Op::axis) return flags[node.slot];
@@ -129,6 +135,8 @@ Bound Part::bind(const Slice& slice) {
     const std::uint32_t column = expression_.columns.at(&node);
     return leaves[std::lower_bound(columns_.begin(), columns_.end(), column) - columns_.begin()];
   });
+  if (has_list)
+    bound.formula = with_lists_rolled(arena, bound.formula, bound.space.axes, builder.context());
   if (inputs.empty()) bound.space.count = 1;
   return bound;
 }
@@ -188,35 +196,35 @@ void Part::require_whole_counts(std::span<const double> log_shares, std::size_t 
   }
 }
 
-// Adds ln Z to the energies of each row.
-void Part::normalize(Buffer<double>& energies, std::size_t entries) const {
+// Adds ln Z to the energies of each row, of which each table has `rows`.
+void Part::normalize(std::size_t tables, std::size_t rows,
+                     FunctionRef<std::span<double>(std::size_t)> row_at) const {
   const std::size_t size = sizes.back();
   const std::size_t grain = 1 + (1U << 16) / size;
-  const bool counts = expression_.counts == formula && (entries > size || on_parameter(formula));
-  Buffer<double> log_shares(counts ? energies.size() / size : 0);
-  parallel_for(
-      builder.context(), energies.size() / size, grain, [&](std::size_t begin, std::size_t end) {
-        for (std::size_t r = begin; r < end; ++r) {
-          const std::span<double> row(&energies[r * size], size);
-          const double lowest = *std::ranges::min_element(row);
-          if (lowest == kInfinity) {
-            const Variable& variable = builder.model().variable_of(scope.back()[0]);
-            Error error(
-                error_at(expression_.span,
-                         fmt::format("this distribution gives no weight to any state of '{}', {}",
-                                     variable.name, variable.domain.describe())));
-            error.instance = r * size / entries;
-            error.entry = r * size % entries;
-            throw Error(error);
-          }
-          double sum = 0;
-          for (const double energy : row) sum += std::exp(lowest - energy);
-          const double log_sum = std::log(sum);
-          for (double& energy : row) energy = energy - lowest + log_sum;
-          if (counts) log_shares[r] = log_sum - lowest;
-        }
-      });
-  require_whole_counts(log_shares, entries / size);
+  const bool counts = expression_.counts == formula && (rows > 1 || on_parameter(formula));
+  Buffer<double> log_shares(counts ? tables * rows : 0);
+  parallel_for(builder.context(), tables * rows, grain, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t r = begin; r < end; ++r) {
+      const std::span<double> row = row_at(r);
+      const double lowest = row.empty() ? kInfinity : *std::ranges::min_element(row);
+      if (lowest == kInfinity) {
+        const Variable& variable = builder.model().variable_of(scope.back()[0]);
+        Error error(
+            error_at(expression_.span,
+                     fmt::format("this distribution gives no weight to any state of '{}', {}",
+                                 variable.name, variable.domain.describe())));
+        error.instance = r / rows;
+        error.entry = r % rows * size;
+        throw Error(error);
+      }
+      double sum = 0;
+      for (const double energy : row) sum += std::exp(lowest - energy);
+      const double log_sum = std::log(sum);
+      for (double& energy : row) energy = energy - lowest + log_sum;
+      if (counts) log_shares[r] = log_sum - lowest;
+    }
+  });
+  require_whole_counts(log_shares, rows);
 }
 
 Buffer<double> Part::faulty_rows(const Bound& bound, const Slice& slice, std::size_t size) const {
@@ -241,11 +249,14 @@ Entries Part::values(const Bound& bound, const Slice& slice) const {
   const auto entries = static_cast<std::size_t>(bound.space.entries());
   Buffer<double> tables;
   try {
-    Numbers numbers = tabulate(bound.formula, bound.space, builder.context(),
-                               bounds_on(scale(), expression_.span));
+    Numbers numbers = tabulate(bound.formula, bound.space, builder.context(), bounds());
     if (scale() == Tables::Scale::weight) return entries_of(std::move(numbers));
     tables = std::move(numbers.values);
-    if (normalizes(slice)) normalize(tables, entries);
+    if (normalizes(slice)) {
+      const std::size_t size = sizes.back();
+      normalize(tables.size() / entries, entries / size,
+                [&](std::size_t r) { return std::span(&tables[r * size], size); });
+    }
   } catch (Error& error) {
     add_notes(error, bound.space, slice);
     throw;
@@ -259,6 +270,53 @@ Entries Part::values(const Bound& bound, const Slice& slice) const {
     for (std::size_t at = state; at < entries; at += sizes.back()) picked.push_back(table[at]);
   }
   return {scale(), std::move(picked)};
+}
+
+std::optional<Entries> Part::listed_values(const Bound& bound, const Slice& slice,
+                                           std::span<const std::size_t> entries, Numbers numbers,
+                                           std::size_t first) const {
+  const std::size_t width = entries.size();
+  const std::size_t tables = numbers.values.size() / width;
+  const auto size = static_cast<std::size_t>(bound.space.entries());
+  for (std::size_t t = 0; t < tables; ++t) {
+    const std::size_t end = (t + 1) * width;
+    const std::size_t at = first_fault(numbers, t * width + 1, end, bounds());
+    // Where the background is wrong too, an entry that is not listed may be the first.
+    const bool hides = first_fault(numbers, t * width, t * width + 1, bounds()) == t * width;
+    if (hides && (at == end || tables > 1)) return std::nullopt;
+    if (at == end) continue;
+    const Precise value = numbers[at];
+    try {
+      check_run(bound.formula, bound.space, bounds(),
+                {(first + t) * size + entries[at % width], {&value.value, 1}, {&value.rest, 1}});
+    } catch (Error& error) {
+      add_notes(error, bound.space, slice);
+      throw;
+    }
+  }
+  if (scale() == Tables::Scale::weight) return entries_of(std::move(numbers));
+  Buffer<double>& energies = numbers.values;
+  if (!normalizes(slice)) return Entries{scale(), std::move(energies)};
+  for (std::size_t t = 0; t < tables; ++t) {
+    if (energies[t * width] != kInfinity) return std::nullopt;
+  }
+  // Of more rows than entries, one is empty and refused.
+  const std::size_t rows = std::min(size / sizes.back(), width);
+  const auto start_of = [&](std::size_t row) {
+    return std::lower_bound(entries.begin() + 1, entries.end(), row * sizes.back()) -
+           entries.begin();
+  };
+  try {
+    normalize(tables, rows, [&](std::size_t r) {
+      double* const table = &energies[r / rows * width];
+      return std::span(table + start_of(r % rows), table + start_of(r % rows + 1));
+    });
+  } catch (Error& error) {
+    error.instance += first;
+    add_notes(error, bound.space, slice);
+    throw;
+  }
+  return Entries{scale(), std::move(energies)};
 }
 
 }  // namespace sepset::semantics

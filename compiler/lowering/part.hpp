@@ -39,6 +39,7 @@ class Part {
   [[nodiscard]] Part afresh() const { return {term, formula, columns_, builder}; }
   // Of the formula's values.
   [[nodiscard]] Tables::Scale scale() const;
+  [[nodiscard]] Bounds bounds() const;
   // Whether the child is observed but keeps its axis, because its row has to be normalized whole.
   [[nodiscard]] bool picks_child(const Slice& slice) const {
     return normalizes(slice) && slice.folded.back();
@@ -51,6 +52,12 @@ class Part {
   // The tables of bound.space.count instances or, where the child is picked, of all in the slice.
   // Weights come as energies if one is beyond the range of a double.
   [[nodiscard]] Entries values(const Bound& bound, const Slice& slice) const;
+
+  // The same for tables that are known at some `entries`, as in a Listing, of the instances from
+  // `first` on. The child is not picked. None if normalizing would tell the other entries apart.
+  [[nodiscard]] std::optional<Entries> listed_values(const Bound& bound, const Slice& slice,
+                                                     std::span<const std::size_t> entries,
+                                                     Numbers numbers, std::size_t first) const;
 
   // For one instance, 1 for each row of `size` entries that `values` would refuse, and 0 for the
   // rest.
@@ -70,7 +77,8 @@ class Part {
   // Whether the column is observed, in each instance. Its `value` becomes a number where it is not.
   Scalar mask_blanks(const Slice& slice, const IndexColumn& column, Scalar& value,
                      std::vector<Space::Input>& inputs);
-  void normalize(Buffer<double>& energies, std::size_t entries) const;
+  void normalize(std::size_t tables, std::size_t rows,
+                 FunctionRef<std::span<double>(std::size_t)> row_at) const;
   void require_whole_counts(std::span<const double> log_shares, std::size_t rows) const;
 
   const TermExpression& expression_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "runtime/graph/sparsity.hpp"
 #include "runtime/support/parallel.hpp"
 
 namespace sepset::semantics {
@@ -58,6 +59,11 @@ Tables fold_tables(const Tables& tables, const Slice& slice, std::span<const Fol
       double* out = &values[begin * size];
       for (std::size_t i = 0; i < n; ++i) {
         const std::size_t row = slice.row(begin + i);
+        if (tables.sparsity) {
+          for (const std::size_t entry : entries)
+            *out++ = tables.numbers(row)[tables.sparsity->place_of(starts[i] + entry)];
+          continue;
+        }
         const double* table = tables.stored(row).data() + starts[i];
         const double multiplier = tables.multiplier(row);
         for (const std::size_t entry : entries) *out++ = multiplier * table[entry];
