@@ -31,9 +31,11 @@ bool is_whole_simplex(const Model& model, std::span<const Scalar> row) {
          std::ranges::adjacent_find(indices) == indices.end();
 }
 
-bool on_real_variable(const Model& model, Scalar formula) {
-  return std::ranges::any_of(leaves_of(formula, Op::variable), [&](const Node* leaf) {
-    return model.variables[leaf->slot].domain.kind() == Domain::Kind::real;
+// In one pass, since the items of a normalized row share their sum.
+bool on_real_variable(const Model& model, std::span<const Scalar> row) {
+  return std::ranges::any_of(Order(row, kState).nodes, [&](const Node* node) {
+    return node->op == Op::variable &&
+           model.variables[node->slot].domain.kind() == Domain::Kind::real;
   });
 }
 
@@ -106,10 +108,8 @@ std::optional<std::vector<Scalar>> row_that_sums_to_one(Specializer& s,
     }
     row.push_back(as_number(s, item));
   }
-  const auto is_continuous = [&](Scalar p) {
-    return on_parameter(p) || on_real_variable(s.session.model(), p);
-  };
-  if (std::ranges::none_of(row, is_continuous)) return std::nullopt;
+  if (std::ranges::none_of(row, on_parameter) && !on_real_variable(s.session.model(), row))
+    return std::nullopt;
   std::vector<Scalar> parts = row;
   std::erase(parts, Scalar(0.0));
   if (is_whole_simplex(s.session.model(), parts)) return row;

@@ -55,9 +55,7 @@ Outcome outcome_of(const Model& model, bool dense) {
   try {
     return {lower(model, model.evidence, {.wide_tables = dense}, {}).graph};
   } catch (const InputError& error) {
-    std::string text;
-    for (const Diagnostic& d : error.diagnostics()) text += render(d);
-    return {std::nullopt, text};
+    return {std::nullopt, error.what()};
   }
 }
 
@@ -146,7 +144,8 @@ class RandomFormula {
                  "0.1 * abs(" + d + ") <= 0.3", "1 / (1 + abs(" + d + ")) >= 0.5"});
   }
   std::string number(int depth) {
-    if (depth == 0) return pick({"(" + gap() + ")", "z[t]", "z[t - 1]", "p[t]", "0.3", "2", "u[t]"});
+    if (depth == 0)
+      return pick({"(" + gap() + ")", "z[t]", "z[t - 1]", "p[t]", "0.3", "2", "u[t]"});
     const std::string a = number(depth - 1);
     if (below(2) == 0) {
       return fmt::format("{}({})",
@@ -167,7 +166,8 @@ class RandomFormula {
 TEST_CASE("banded moves become sparse tables that have the numbers of the dense ones") {
   for (const auto& [move, rest] : kSparseMoves) {
     INFO(move);
-    const int steps = move.find("[t])") != std::string::npos || move.find("p[t]") != std::string::npos ? 11 : 3;
+    const int steps =
+        move.find("p[t]") != std::string::npos || move.find("7 * t") != std::string::npos ? 11 : 3;
     const Outcome sparse = compare_with_dense(chain_of(130, steps, move, rest));
     REQUIRE(sparse.graph);
     CHECK(has_sparse_tables(*sparse.graph));
@@ -245,7 +245,8 @@ TEST_CASE("a long list is its items, however they were folded") {
     const std::string list = fmt::format("z[1] ~ normalize([{} for k in 0..<40])", item);
     const std::string spelled = fmt::format(
         "fn item(k) = {}\nfactor 0 * z[0] + item(z[1]) / sum(item(k) for k in 0..<40)", item);
-    CHECK(agree(energies(lower_text(head + list).graph), energies(lower_text(head + spelled).graph)));
+    CHECK(
+        agree(energies(lower_text(head + list).graph), energies(lower_text(head + spelled).graph)));
   }
 }
 
@@ -254,8 +255,8 @@ TEST_CASE("random formulas have the same numbers or errors, sparse or dense") {
   int wrong = 0;
   constexpr unsigned kSeeds = 120;
   for (unsigned seed = 0; seed < kSeeds; ++seed) {
-    const Outcome outcome = compare_with_dense(
-        chain_of(128 + static_cast<int>(seed % 5), seed % 8 == 0 ? 11 : 3, RandomFormula(seed).statement()));
+    const Outcome outcome = compare_with_dense(chain_of(
+        128 + static_cast<int>(seed % 5), seed % 8 == 0 ? 11 : 3, RandomFormula(seed).statement()));
     sparse += outcome.graph && has_sparse_tables(*outcome.graph) ? 1 : 0;
     wrong += outcome.graph ? 0 : 1;
   }
