@@ -180,7 +180,7 @@ TEST_CASE("a band is found without visiting its table") {
   constexpr int kStates = 17000;
   for (const auto& [move, rest] : kSparseMoves) {
     INFO(move);
-    if (move.find("softmax") != std::string::npos) continue;  // slow to write out
+    if (move.find("([if") != std::string::npos) continue;  // slow to write out
     const FactorGraph graph = lower_text(chain_of(kStates, 2, move, rest)).graph;
     REQUIRE(graph.groups.size() == 1);
     REQUIRE(graph.groups[0].tables.sparsity);
@@ -260,6 +260,6 @@ TEST_CASE("random formulas have the same numbers or errors, sparse or dense") {
     sparse += outcome.graph && has_sparse_tables(*outcome.graph) ? 1 : 0;
     wrong += outcome.graph ? 0 : 1;
   }
-  CHECK(sparse > kSeeds / 3);
+  CHECK(sparse > int{kSeeds} / 3);
   CHECK(wrong > 0);
 }
