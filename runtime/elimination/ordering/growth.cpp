@@ -11,14 +11,20 @@ namespace {
 
 class GrowthOrder {
  public:
-  explicit GrowthOrder(const Hypergraph& graph)
+  GrowthOrder(const Hypergraph& graph, bool leaves_first)
       : graph_(graph),
+        leaves_first_(leaves_first),
+        states_(graph.cardinality),
         tables_of_(graph.size()),
         degree_(graph.size(), 0),
         seen_(graph.size(), 0),
         gone_(graph.size(), false),
         heap_(graph.size()) {
     for (Index e = 0; e < graph.edges.size(); ++e) add_table(graph.edges[e], graph.density_of(e));
+    given_ = scopes_.size();
+    for (Index v = 0; leaves_first && v < graph.size(); ++v) {
+      if (degree_[v] > kSharedBy) states_[v] = 1;
+    }
   }
 
   std::vector<Index> run(double bound, const Context& context) {
@@ -45,6 +51,7 @@ class GrowthOrder {
 
  private:
   static constexpr Index kHub = 32;  // tables: a variable with more waits, unscored
+  static constexpr Index kSharedBy = 12;
 
   struct Table {
     double density;
@@ -54,8 +61,12 @@ class GrowthOrder {
 
   [[nodiscard]] double size_of(std::span<const Index> scope) const {
     double size = 1;
-    for (const Index v : scope) size *= graph_.cardinality[v];
+    for (const Index v : scope) size *= states_[v];
     return size;
+  }
+
+  [[nodiscard]] std::ptrdiff_t counted_in(std::span<const Index> scope) const {
+    return std::ranges::count_if(scope, [&](Index v) { return states_[v] > 1; });
   }
 
   // A table dies only with one of its variables, so a known scope is still there.
@@ -107,15 +118,18 @@ class GrowthOrder {
   double score(Index v) {
     constexpr double kAboveAnyLog = 1e4;
     constexpr double kCliqueShare = 1.0 / 32;  // a clique is passed through, but a message stays
+    constexpr double kAgainstMerging = 1e4;
     const double wait = graph_.stage[v] == Stage::first ? 0 : 2 * kAboveAnyLog;
-    if (degree_[v] > kHub) return wait + kAboveAnyLog + std::log(degree_[v]);
+    if (degree_[v] > kHub || states_[v] == 1) return wait + kAboveAnyLog + std::log1p(degree_[v]);
     find_clique(v);
     double before = graph_.cardinality[v];
     double after = size_of(staying_);
     double density = 1;
     double swept = 0;  // the sparsest table; the others have to be written out
     double written = 0;
+    std::size_t wide = 0;
     for (const Index t : used_) {
+      wide += t < given_ && counted_in(scopes_[t]) > 2 ? 1 : 0;
       const double size = size_of(scopes_[t]);
       before += size * tables_[t].density;
       if (tables_[t].density == 1) continue;
@@ -124,10 +138,14 @@ class GrowthOrder {
       density = std::min(density, tables_[t].density);
     }
     after += kCliqueShare * density * after * size_of(leaving_) + written;
+    if (leaves_first_ && wide > 1) after *= kAgainstMerging;
     return wait + std::min(kAboveAnyLog, std::log(after / before));
   }
 
   const Hypergraph& graph_;
+  bool leaves_first_;
+  std::vector<State> states_;  // 1 for a hub that costs nothing
+  Index given_ = 0;            // tables; the later ones are messages
   Lists scopes_;
   std::vector<Table> tables_;
   std::unordered_set<std::uint64_t> known_;
@@ -144,8 +162,9 @@ class GrowthOrder {
 
 }  // namespace
 
-std::vector<Index> order_by_growth(const Hypergraph& graph, double bound, const Context& context) {
-  return GrowthOrder(graph).run(bound, context);
+std::vector<Index> order_by_growth(const Hypergraph& graph, bool leaves_first, double bound,
+                                   const Context& context) {
+  return GrowthOrder(graph, leaves_first).run(bound, context);
 }
 
 }  // namespace sepset::exact

@@ -88,8 +88,9 @@ OrderSearch::OrderSearch(const Hypergraph& graph, double limit, const Context& c
       return;
     }
   }
-  if (!graph.densities.empty()) {
-    std::vector<Index> order = order_by_growth(graph, kOutOfReach * bound(), context);
+  for (const bool leaves_first : {true, false}) {
+    if (graph.densities.empty()) break;
+    std::vector<Index> order = order_by_growth(graph, leaves_first, kOutOfReach * bound(), context);
     if (!order.empty()) offer(std::move(order));
   }
   try_greedy({.rule = Heuristic::Rule::weighted_fill});

@@ -78,6 +78,7 @@ class SparseContraction {
   // Each group of axes that an output lacks is reduced by itself first.
   void sweep_background() {
     std::vector<AxisSet> tables;
+    tables.reserve(job_.inputs.size() + results_.size());
     for (const Contraction::Input& input : job_.inputs) tables.push_back(input.axes);
     for (const auto& result : results_) tables.push_back(result.axes);
     const std::vector<AxisSet> groups = group_axes(sparse_, tables);

@@ -338,6 +338,23 @@ TEST_CASE("a count under shared parents costs its listed entries for each of the
   CHECK(solve_jt(graph, {&task, 1}, {}, {.threads = 2})[0].probabilities == one.probabilities);
 }
 
+TEST_CASE("the first order of a count starts at its leaves, though they have other parents") {
+  constexpr VarId kCoins = 200;
+  Random random(1);
+  FactorGraph graph;
+  graph.add_block(kCoins, 2);
+  graph.add_block(2, 40);
+  for (VarId v = 0; v < 2 * kCoins; ++v) add_dense(graph, {v / 2, kCoins + v % 2}, 1, 0, random);
+  const VarId total = add_count(graph, 0, kCoins);
+  for (FactorGroup& group : graph.groups) {
+    if (group.tables.size < 2000) group.tables = expanded(group.tables);
+  }
+  for (const Kind kind : {Kind::marginals, Kind::map}) {
+    const Task task{kind, {{total, 1}}};
+    CHECK(estimate_exact(graph, {&task, 1}, {}).entries < 1.5 * 40 * 40 * kCoins * kCoins);
+  }
+}
+
 }  // namespace
 }  // namespace sparse
 }  // namespace sepset::test
