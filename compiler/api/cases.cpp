@@ -20,6 +20,27 @@
 
 namespace sepset {
 
+namespace {
+
+// Whether the columns are the children of a plate over shared parents. With a row's evidence that
+// is a few small tables, and without it a large one for each column.
+bool needs_own_tables(const Model& model, std::span<const VarId> columns) {
+  return std::ranges::any_of(model.terms, [&](const Term& term) {
+    constexpr double kManyStates = 1U << 12;
+    constexpr double kManyNumbers = 1U << 24;
+    if (!term.expression || !term.has_child() || term.count == 1) return false;
+    double shared = 1;
+    for (const IndexColumn& column : term.scope)
+      shared *= is_single(column) ? std::max(model.variable_of(column[0]).domain.size(), 1) : 1;
+    const Variable& child = model.variable_of(term.scope.back()[0]);
+    return shared > kManyStates &&
+           shared * child.domain.size() * static_cast<double>(term.count) > kManyNumbers &&
+           std::ranges::any_of(columns, [&](VarId v) { return &model.variable_of(v) == &child; });
+  });
+}
+
+}  // namespace
+
 struct CaseSolver::Plan {
   Evidence evidence;  // with the columns unobserved
   Lowered lowered;
@@ -116,7 +137,8 @@ std::shared_ptr<const CaseSolver::Plan> CaseSolver::plan(std::size_t q) const {
   auto made = std::make_shared<Plan>();
   const std::vector<double> blank(columns_.size(), Evidence::kUnobserved);
   made->evidence = evidence_for(evidence_of(q, blank), query);
-  if (involves_numbers(model, made->evidence, query)) return nullptr;
+  if (involves_numbers(model, made->evidence, query) || needs_own_tables(model, columns_))
+    return nullptr;
   try {
     made->lowered = lower_query(model, made->evidence, query, context);
     const Question question{model, made->evidence, query, context};

@@ -201,6 +201,7 @@ class Compactor {
   }
 
   bool add_branch(const Branch& branch, std::vector<FactorGroup>& made) {
+    if (branch.value.is(0.0) && part_.scale() == Tables::Scale::energy && !part_.child) return true;
     const Scalar formula = guarded(branch);
     const std::vector<Space::Axis> axes = free_in(formula);
     if (!by_stretches(branch, axes)) {

@@ -6,10 +6,12 @@
 #include <numeric>
 
 #include "compiler/checking/parameters.hpp"
+#include "compiler/independence/mutilation.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/lowering/censoring.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/fitting_helpers.hpp"
+#include "compiler/lowering/fitting_sums.hpp"
 #include "compiler/lowering/fitting_terms.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/idle_operands.hpp"
@@ -46,6 +48,8 @@ class ProblemBuilder {
 
   void add_variables(const Evidence& evidence, std::span<const VarId> case_columns,
                      const VarRanges& given) {
+    evidence_ = &evidence;
+    has_cases_ = !case_columns.empty();
     const VarId count = model_.variable_count();
     context_.require_memory(static_cast<double>(count) * (sizeof(double) + sizeof(State) + 1),
                             "listing the variables of a fit");
@@ -131,7 +135,47 @@ class ProblemBuilder {
     if (!statement.expression) return add_term(statement);
     const auto terms = std::make_shared<const std::vector<Term>>((*inlined_)(statement));
     problem_.owners.push_back(terms);
-    for (const Term& term : *terms) add_term(term);
+    for (const Term& term : *terms) {
+      if (!add_summed(term)) add_term(term);
+    }
+  }
+
+  // The sums stand for the rows, and explain witnesses in place of the children. So the children
+  // must have no part in the normalizing constant.
+  bool add_summed(const Term& term) {
+    if (has_cases_ || !has_shared_parents(term, problem_) || is_read_elsewhere(term)) return false;
+    Selection seen;
+    Selection blank;
+    for (std::uint32_t i = 0; i < term.count; ++i) {
+      if (problem_.given[term.scope.back()[i]]) return false;
+      (is_observed(term.scope.back()[i]) ? seen : blank).push_back(i);
+    }
+    if (seen.empty()) return false;
+    const auto parts = std::make_shared<std::vector<Term>>(1, select_instances(term, seen));
+    if (!blank.empty()) parts->push_back(select_instances(term, blank));
+    const Term& rows = parts->front();
+    auto sums = summed_factors(model_, *evidence_, rows, arena_for(rows), context_);
+    if (!sums) return false;
+    problem_.owners.push_back(parts);
+    for (Factors& factors : *sums) {
+      factors.scope.push_back(new_witnesses(factors.count, false));
+      factors.children = 1;
+      add(std::move(factors), &rows);
+    }
+    add({.count = rows.count, .scope = {rows.scope.back()}, .children = 1}, &rows);
+    if (!blank.empty()) add_term(parts->back());
+    return true;
+  }
+
+  [[nodiscard]] bool is_read_elsewhere(const Term& term) const {
+    const std::size_t child = model_.declaration_of(term.scope.back()[0]);
+    return std::ranges::any_of(model_.terms, [&](const Term& other) {
+      const auto is_child = [&](const IndexColumn& column) {
+        return model_.declaration_of(column[0]) == child;
+      };
+      return !(other.has_child() && is_child(other.scope.back())) &&
+             std::ranges::any_of(other.scope, is_child);
+    });
   }
 
   void add_term(const Term& term) {
@@ -184,15 +228,20 @@ class ProblemBuilder {
 
   // What is known of given variables is given too.
   IndexColumn new_witness(std::span<const IndexColumn> scope) {
+    return new_witnesses(1, std::ranges::all_of(scope, [&](const IndexColumn& column) -> bool {
+                           return problem_.given[column[0]];
+                         }));
+  }
+
+  IndexColumn new_witnesses(std::size_t count, bool given) {
     const auto v = static_cast<VarId>(problem_.cardinality.size());
-    problem_.arrays.push_back({{v, 1}, 2});
-    problem_.cardinality.push_back(2);
-    problem_.evidence.push_back(1);
-    problem_.given.push_back(std::ranges::all_of(
-        scope, [&](const IndexColumn& column) -> bool { return problem_.given[column[0]]; }));
-    observed_.resize(v + 1);
-    observed_[v] = true;
-    return IndexColumn::single(v);
+    problem_.arrays.push_back({{v, static_cast<VarId>(count)}, 2});
+    problem_.cardinality.resize(v + count, 2);
+    problem_.evidence.resize(v + count, 1);
+    problem_.given.resize(v + count, given);
+    observed_.resize(v);
+    observed_.resize(v + count, true);
+    return IndexColumn::affine(v, count == 1 ? 0 : 1);
   }
 
   // A condition on one variable, with a weight of 0 or 1 for each state.
@@ -350,6 +399,8 @@ class ProblemBuilder {
 
   const Model& model_;
   const Context& context_;
+  const Evidence* evidence_ = nullptr;
+  bool has_cases_ = false;
   FittingProblem made_;
   learning::Problem& problem_;
   std::vector<bool> observed_;  // by the evidence, or by some case

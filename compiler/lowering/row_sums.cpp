@@ -10,6 +10,7 @@
 #include "compiler/limits.hpp"
 #include "compiler/lowering/sufficient_statistics.hpp"
 #include "runtime/formula/kernels.hpp"
+#include "runtime/formula/quick.hpp"
 #include "runtime/support/no_answer.hpp"
 #include "runtime/support/parallel.hpp"
 #include "runtime/support/random.hpp"
@@ -17,6 +18,8 @@
 
 namespace sepset::semantics {
 namespace {
+
+constexpr double kLargestEnergy = std::numeric_limits<double>::max();
 
 // The largest parts of a formula that depend on the row alone.
 std::vector<Scalar> row_parts_of(Scalar formula) {
@@ -71,6 +74,23 @@ WeighedRows distinct_rows(const Part& part, const Bound& bound, const Slice& sli
   return distinct;
 }
 
+// -ln of a weight.
+Scalar energy_of_weight(Arena& arena, Scalar weight) {
+  if (weight.is(Op::sigmoid))
+    return arena.make(Op::softplus, {arena.make(Op::negate, {weight.node->operands[0]})});
+  return arena.make(Op::subtract, {0.0, arena.make(Op::log, {weight})});
+}
+
+// Only a logarithm makes an energy depend on what a double drops, unless it is of a given number.
+bool doubles_suffice(Scalar energy) {
+  return std::ranges::all_of(Order(energy).nodes, [](const Node* node) {
+    if (node->op != Op::log) return true;
+    Scalar x = node->operands[0];
+    while (x.is(Op::check)) x = x.node->operands[0];
+    return x.is(Op::number) || x.is(Op::input) || x.is(Op::axis);
+  });
+}
+
 // Evaluates every row. Chunks of rows are summed side by side, and then added in order with their
 // rounding errors kept, so neither the threads nor the number of rows matter.
 class RowAdder {
@@ -85,6 +105,7 @@ class RowAdder {
         evaluator_(energy, bound.space, Need::rough),
         serial_(part.builder.context()) {
     serial_.threads = 1;
+    if (size <= kWave / kFewRows && doubles_suffice(energy)) filler_.emplace(energy, bound.space);
   }
 
   Buffer<double> run() && {
@@ -108,6 +129,8 @@ class RowAdder {
 
  private:
   static constexpr std::size_t kWave = 1U << 20;  // numbers in the sums of chunks at one time
+
+  static constexpr std::size_t kFewRows = 8;
 
   struct Chunk {
     std::size_t begin;
@@ -134,7 +157,7 @@ class RowAdder {
   }
 
   [[nodiscard]] Chunk chunk_from(std::size_t begin) const {
-    const std::size_t most = std::clamp<std::size_t>(rows_.rows.size() / 16, 8, 256);
+    const std::size_t most = std::clamp<std::size_t>(rows_.rows.size() / 16, kFewRows, 256);
     Chunk chunk{begin, std::min(begin + most, rows_.rows.size())};
     while (chunk.end > begin + 1 && groups_in(chunk) > 1 + kWave / size_) --chunk.end;
     return chunk;
@@ -154,10 +177,25 @@ class RowAdder {
       }
     };
     const auto rows = std::span(rows_.rows).subspan(chunk.begin, chunk.end - chunk.begin);
+    if (filler_ && !part_.picks_child(slice_)) {
+      const std::size_t step = std::min(rows.size(), kFewRows + (1U << 15) / size_);
+      Buffer<double> energies(step * size_);
+      for (std::size_t r = 0; r < rows.size(); r += step) {
+        const auto some = rows.subspan(r, std::min(step, rows.size() - r));
+        const std::span<double> own(energies.data(), some.size() * size_);
+        const bool sound = filler_->run(bound_.space.select(some), own.data(), serial_);
+        if (!sound ||
+            !formula::lanes_within(own.data(), own.size(), -kLargestEnergy, kLargestEnergy))
+          break;
+        take(r * size_, own);
+        if (r + some.size() == rows.size()) return;
+      }
+      std::ranges::fill(chunk.sums, 0.0);
+    }
     if (!part_.picks_child(slice_)) {
       evaluator_.run(bound_.space.select(rows), serial_, [&](const Run& run) {
-        constexpr double kLowest = std::numeric_limits<double>::lowest();
-        if (!formula::lanes_within(run.values.data(), run.values.size(), kLowest, kInfinity)) {
+        if (!formula::lanes_within(run.values.data(), run.values.size(), -kLargestEnergy,
+                                   kInfinity)) {
           const std::size_t first = run.point / size_;
           const std::size_t last = (run.point + run.values.size() - 1) / size_;
           std::ignore =
@@ -205,6 +243,7 @@ class RowAdder {
   const WeighedRows& rows_;
   std::size_t size_;
   formula::Evaluator evaluator_;
+  std::optional<formula::Filler> filler_;  // several times quicker, where it will do
   Context serial_;
   Buffer<double> totals_;
   Buffer<double> lost_;  // to rounding, in the open group
@@ -299,9 +338,9 @@ Buffer<double> sum_rows(Part& part, const Bound& bound, const Slice& slice, cons
                              (groups.size() + 3.0) * static_cast<double>(size) * sizeof(double),
                          "building the model's tables");
   const WeighedRows rows = distinct_rows(part, bound, slice, groups);
-  Scalar energy = bound.formula;
-  if (part.scale() == Tables::Scale::weight)
-    energy = part.arena.make(Op::subtract, {0.0, part.arena.make(Op::log, {energy})});
+  const Scalar energy = part.scale() == Tables::Scale::weight
+                            ? energy_of_weight(part.arena, bound.formula)
+                            : bound.formula;
   std::optional<Buffer<double>> sums;
   if (!picks) sums = sum_by_statistics(part.arena, {energy, bound.space}, rows, context);
   if (!sums) sums = RowAdder(part, bound, slice, energy, rows, size).run();

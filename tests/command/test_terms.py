@@ -1,8 +1,10 @@
 """Terms whose rows are summed into one table, or that are split by their branches."""
 
 import itertools
+import json
 import math
 import random
+import statistics
 import unittest
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -273,6 +275,47 @@ class Branches(TermsTest):
         )
         count = sum(a < b + c for a in range(30) for b in range(40) for c in range(40))
         self.assertAlmostEqual(self.ask(self.write("m.sep", text), "log_z()")["value"], log(count))
+
+    def test_cases_are_lowered_with_their_evidence(self) -> None:
+        rows = [self.counts(50), self.counts(50)]
+        domains: Domains = {"c": range(50), "p": range(1, 20), "q": range(1, 20)}
+        body = "y[t] ~ Poisson(if t < c then p else q)"
+        model = self.model(domains, body, "0..60", seen=rows[1])
+        header = [f"y[{t}]" for t in range(50)]
+        self.write("rows.csv", "".join(",".join(map(str, row)) + "\n" for row in [header, *rows]))
+        done = self.sepset("run", model, "--cases", "rows.csv", "--query", "q = log_z()", "--json")
+        last = json.loads(done.stdout.splitlines()[-1])["queries"]["q"]["value"]
+        self.assertAlmostEqual(last, self.ask(model, "log_z()")["value"], delta=1e-9)
+
+
+class Fits(TermsTest):
+    def test_a_spread_beside_gridded_parents(self) -> None:
+        x, seen = self.numbers(3000), self.numbers(3000, 1e6)
+        domains: Domains = {"b": grid(-0.2, 0.001, 400)}
+        model = self.model(domains, "y[t] ~ Normal(a + b * x[t], s)", x=x, seen=seen)
+        self.write(model, "param a : real\nparam s : positive\n" + self.read(model))
+        self.append(model, "b ~ Uniform()")
+        fit = self.json("fit", model, "--memory", "32M")["fit"]
+        a, s = (fit["parameters"][name] for name in "as")
+        base = math.fsum(normal(y, a, s) for y in seen)
+        xy = math.fsum(u * (y - a) for u, y in zip(x, seen, strict=True))
+        xx = math.fsum(u * u for u in x)
+        logs = [base + (b * xy - b * b * xx / 2) / s**2 for b in domains["b"]]
+        self.assertAlmostEqual(fit["log_likelihood"], log_sum(logs) - log(400), delta=1e-6)
+        self.assertAlmostEqual(a, sum(seen) / 3000, delta=1e-3)
+        self.assertAlmostEqual(s, statistics.pstdev(seen), delta=1e-3)
+
+    def test_rates_on_both_sides_of_a_change(self) -> None:
+        seen = self.counts(400, 2) + self.counts(700, 9)
+        body = "y[t] ~ Poisson(r[t >= c])"
+        model = self.model({"c": range(1100)}, body, "int", seen=seen)
+        self.write(model, "param r[2] : positive\n" + self.read(model) + "c ~ Uniform()\n")
+        fit = self.json("fit", model, "--memory", "16M")["fit"]
+        rates = fit["parameters"]["r"]
+        before, after = ([0, *itertools.accumulate(poisson(y, r) for y in seen)] for r in rates)
+        logs = [before[c] + after[-1] - after[c] for c in range(1100)]
+        self.assertAlmostEqual(fit["log_likelihood"], log_sum(logs) - log(1100), delta=1e-8)
+        self.assertAlmostEqual(rates[1], sum(seen[400:]) / 700, delta=0.02)
 
 
 GRID = """\
