@@ -81,13 +81,24 @@ Scalar energy_of_weight(Arena& arena, Scalar weight) {
   return arena.make(Op::subtract, {0.0, arena.make(Op::log, {weight})});
 }
 
-// Only a logarithm makes an energy depend on what a double drops, unless it is of a given number.
+// Only a logarithm or a jump makes an energy depend on what a double drops, and not if it is of a
+// given number, or tests the range of a double.
 bool doubles_suffice(Scalar energy) {
-  return std::ranges::all_of(Order(energy).nodes, [](const Node* node) {
-    if (node->op != Op::log) return true;
-    Scalar x = node->operands[0];
+  const auto is_given = [](Scalar x) {
     while (x.is(Op::check)) x = x.node->operands[0];
-    return x.is(Op::number) || x.is(Op::input) || x.is(Op::axis);
+    return x.constant() ? x.rest == 0 : x.is(Op::number) || x.is(Op::input) || x.is(Op::axis);
+  };
+  const auto is_extreme = [](Scalar x) {
+    return x.is(kLargestEnergy) || x.is(-kLargestEnergy) ||
+           x.is(std::numeric_limits<double>::min());
+  };
+  return std::ranges::all_of(Order(energy).nodes, [&](const Node* node) {
+    const Op op = node->op;
+    const bool delicate = op == Op::log || op == Op::modulo ||
+                          (op >= Op::floor && op <= Op::round) ||
+                          (op >= Op::equal && op <= Op::less_equal);
+    return !delicate || std::ranges::all_of(node->operands, is_given) ||
+           std::ranges::any_of(node->operands, is_extreme);
   });
 }
 

@@ -319,7 +319,7 @@ class Fits(TermsTest):
 
 
 GRID = """\
-const G = grid(18, 18)
+const G = grid(17, 17)
 var x[G] : 0..1
 plate p in G { energy 0.1 * (p.row - p.col) * x[p] }
 plate (p, q) in edges(G) { energy 0.3 * (x[p] != x[q]) }
@@ -340,7 +340,9 @@ FIVE += "y ~ Normal(v[0] * exp(v[1]) + sin(v[2] * v[3]), 1 + v[4]^2)"
 class CostlyTerms(CommandTest):
     def plan(self, text: str) -> Any:
         model = self.write("m.sep", text + "\n")
-        return self.json("check", model, "--query", "q = log_z()")["queries"]["q"]
+        return self.json("check", model, "--query", "q = log_z()", "--memory", "128M")["queries"][
+            "q"
+        ]
 
     def assert_cheap(self, text: str) -> None:
         plan = self.plan(text)
@@ -350,7 +352,7 @@ class CostlyTerms(CommandTest):
     def test_each_cause_is_named_and_its_rewrite_works(self) -> None:
         numbers, bits = "var x[40] : 0..<50\n", "var x[40] : 0..1\n"
         cases = [
-            ("sum", 5, GRID + "require sum(x) == 30", GRID + "plate p in G { energy x[p] }"),
+            ("sum", 5, GRID + "require sum(x) == 140", GRID + "plate p in G { energy x[p] }"),
             (
                 "pairs",
                 2,
@@ -391,7 +393,9 @@ class CostlyTerms(CommandTest):
             with self.subTest(text):
                 for command in ("check", "run") if hint == "'real'" else ("check",):
                     model = self.write("m.sep", text + "\n")
-                    error = self.refusal(command, model, "--query", "log_z() using jt", status=3)
+                    error = self.refusal(
+                        command, model, "--query", "log_z() using jt", "--memory", "128M", status=3
+                    )
                     self.assertRegex(
                         error, rf"m.sep:{text.count(chr(10)) + 1}:1: error: .*\n.*\n.*\^"
                     )
