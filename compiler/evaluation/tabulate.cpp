@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "compiler/evaluation/explain.hpp"
+#include "compiler/evaluation/hoisting.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/formula/kernels.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -58,7 +59,9 @@ Numbers evaluate_all(Scalar formula, const Space& space, const Context& context)
 }
 
 Numbers tabulate(Scalar formula, const Space& space, const Context& context, const Bounds& bounds) {
-  return compiled(formula, space, bounds.need).table(space, context, [&](const Run& run) {
+  Arena arena;
+  const Scalar quicker = with_parts_hoisted(arena, formula, space, context);
+  return compiled(quicker, space, bounds.need).table(space, context, [&](const Run& run) {
     check_run(formula, space, bounds, run);
   });
 }

@@ -1,4 +1,4 @@
-"""Formulas with a part for each of many things: matrices that are mostly 0, and long priors."""
+"""Formulas with a part for each of many things: sparse matrices, large tables and long priors."""
 
 import itertools
 import json
@@ -87,6 +87,30 @@ class IdleOperands(CommandTest):
         for addend in ("A[i, j] * log(x[j] + (j < 5))", "A[i, j] * x[j] / (j < 5)"):
             model = network(matrix, f"Bernoulli(sigmoid(sum({addend} for j in 0..<N)))")
             self.assertIn("m.sep:5", self.refusal("run", self.write("m.sep", model)))
+
+
+class HoistedParts(CommandTest):
+    MODEL = "var n, y : 0..<48\nvar k : 1..48\nn ~ Uniform()\nk ~ Uniform()\n"
+
+    def test_binomial_over_three_axes(self):
+        model = self.MODEL + "y ~ Binomial(n, 1 - exp(-k / 20))\nenergy (y - 7)^2 / 9 + y * k / 99"
+        total = 0
+        for n, k in itertools.product(range(48), range(1, 49)):
+            miss = math.exp(-k / 20)
+            for y in range(n + 1):
+                mass = math.comb(n, y) * (1 - miss) ** y * miss ** (n - y)
+                total += mass * math.exp(-((y - 7) ** 2) / 9 - y * k / 99) / 48**2
+        got = self.ask(self.write("m.sep", model), "log_z()")["value"]
+        self.assertAlmostEqual(got, math.log(total), 11)
+
+    def test_error_in_a_part_names_its_cause_unless_it_is_guarded(self):
+        weight = "log(k - 2 + 1.5 * (k > 1))^2 * (1 + n * y)"
+        message = self.refusal("run", self.write("m.sep", f"{self.MODEL}factor {weight}"))
+        self.assertIn("log", message.splitlines()[0])
+        self.assertIn("k = 1", message)
+        self.write("m.sep", f"{self.MODEL}factor if k + 0 * y > 1 then {weight} else 0")
+        total = sum(math.log(k - 0.5) ** 2 for k in range(2, 49)) * (1 + 23.5**2)
+        self.assertAlmostEqual(self.ask("m.sep", "log_z()")["value"], math.log(total), 11)
 
 
 class LongPriors(CommandTest):
