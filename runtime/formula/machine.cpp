@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 namespace sepset::formula {
 namespace {
@@ -128,6 +129,8 @@ void Machine::execute(const StraightLine::Instruction& instruction, const Block&
     gather_rows(space_.parameters, rows_of(in, block), out);
   } else if (node->op == Op::parameter) {
     gather_lanes(space_.parameters, operand(0), count, out);
+  } else if (node->op == Op::gather && node->array().rests.empty()) {
+    gather_lanes(node->array().values, operand(0), count, out);
   } else if (node->op == Op::axis) {
     count_off(node->slot, block, out);
   } else if (node->op == Op::failure) {
@@ -159,10 +162,8 @@ void Machine::count_off(std::uint32_t slot, const Block& block, double* out) con
   for (; axis->slot != slot; ++axis) stride *= axis->size;
   auto state = static_cast<State>(block.entry / stride % axis->size);
   std::size_t left = stride - block.entry % stride;
-  for (std::size_t i = 0; i < block.entries; ++i) {
-    out[i] = state;
-    if (--left > 0) continue;
-    left = stride;
+  for (std::size_t i = 0; i < block.entries; i += std::exchange(left, stride)) {
+    std::fill_n(out + i, std::min(left, block.entries - i), state);
     if (++state == axis->size) state = 0;
   }
   for (std::size_t i = block.entries; i < block.entries * block.instances; ++i) {
