@@ -31,6 +31,7 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
   std::vector<Answer> answers;
   if (is_composite(*queries[0]) || lacks_event(*queries[0], lowered)) {
     answers.push_back(answer_composite({model, evidence, *queries[0], context}, lowered));
+    note_rounding(lowered, answers[0]);
     return answers;
   }
   std::vector<QueryTask> asked;
@@ -50,6 +51,7 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
     const bool needed_again =
         std::find(task_of.begin() + i + 1, task_of.end(), task_of[i]) != task_of.end();
     answers.push_back(asked[i].answer(needed_again ? Solution(solution) : std::move(solution)));
+    note_rounding(lowered, answers.back());
   }
   return answers;
 }

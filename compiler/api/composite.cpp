@@ -10,15 +10,36 @@ namespace sepset {
 
 Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Query& query,
                          const Context& context) {
-  try {
-    return within_limit(context, [&] { return lower_query(model, evidence, query, context); });
-  } catch (const NoAnswer& error) {
-    // The other engines need a table or a chain for the mean too.
-    const bool draws = std::holds_alternative<AutoOptions>(query.engine) ||
-                       std::holds_alternative<GibbsOptions>(query.engine);
-    if (!query.event || !draws || error.reason() != NoAnswer::Reason::too_large) throw;
+  const auto with_rounding = [&](const Term* event) {
+    return lower(model, evidence, {.event = event, .rounds_sums = true}, context);
+  };
+  // The other engines need a table or a chain for the mean too.
+  const bool draws = std::holds_alternative<AutoOptions>(query.engine) ||
+                     std::holds_alternative<GibbsOptions>(query.engine);
+  // Each way is tried where those before it are too large.
+  std::vector<std::function<Lowered()>> ways{
+      [&] { return lower_query(model, evidence, query, context); }};
+  if (query.event && draws) ways.emplace_back([&] { return lower(model, evidence, {}, context); });
+  if (query.kind != Query::Kind::filtered) {
+    ways.emplace_back([&] { return with_rounding(query.event.get()); });
+    if (query.event && draws) ways.emplace_back([&] { return with_rounding(nullptr); });
   }
-  return lower(model, evidence, {}, context);
+  for (std::size_t k = 0; k + 1 < ways.size(); ++k) {
+    try {
+      return within_limit(context, ways[k]);
+    } catch (const NoAnswer& error) {
+      if (error.reason() != NoAnswer::Reason::too_large) throw;
+    }
+  }
+  return within_limit(context, ways.back());
+}
+
+void note_rounding(const Lowered& lowered, Answer& answer) {
+  if (lowered.rounding == 0) return;
+  answer.rounding = lowered.rounding;
+  answer.summary.exact = false;
+  answer.lower_bound.reset();
+  answer.upper_bound.reset();
 }
 
 Query as_mean_of_event(const Query& query) {

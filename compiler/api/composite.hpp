@@ -24,4 +24,7 @@ Answer answer_composite(const Question& question, const Lowered& lowered);
 std::optional<RowPlan> plan_composite(const Question& question, const Lowered& lowered,
                                       std::span<const VarId> observable);
 
+// Every answer from a graph of lower_for_answer() has to pass through this.
+void note_rounding(const Lowered& lowered, Answer& answer);
+
 }  // namespace sepset

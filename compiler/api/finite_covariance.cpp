@@ -106,6 +106,7 @@ Answer finite_covariance(const Question& question, Stats& stats) {
   Answer answer{.name = asked.name,
                 .kind = asked.kind,
                 .summary = means.summary,
+                .rounding = means.rounding,
                 .quantities = asked.quantities,
                 .numbers = Buffer<double>(n * n, 0.0)};
   if (n == 0) return answer;

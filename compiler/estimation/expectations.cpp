@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/estimation/defined_sums.hpp"
 #include "compiler/estimation/draws.hpp"
 #include "compiler/estimation/findings.hpp"
 #include "compiler/estimation/rare_values.hpp"
@@ -90,10 +91,11 @@ bool is_sum(const Quantity& quantity) {
 class Estimator {
  public:
   Estimator(const Question& question, const Lowered& lowered)
-      : question_(question),
+      : query_(std::make_shared<const Query>(with_defined_sums(question))),
+        question_{question.model, question.evidence, *query_, question.context},
         lowered_(lowered),
         context_(question.context),
-        all_(quantities_of(question.query)),
+        all_(quantities_of(*query_)),
         found_(question.query) {
     const auto* automatic = std::get_if<AutoOptions>(&question.query.engine);
     if (automatic != nullptr) effort_ = automatic->effort;
@@ -163,9 +165,9 @@ class Estimator {
         price_shared_tree(readout->graph(), readout->tasks()[0], context_);
     if (!cost || cost->entries > allowance(all_.size())) return std::nullopt;
     const BatchSolver solver(readout->graph(), observable, readout->tasks(), context_);
-    const auto solve = [readout, solver, &query = question_.query](std::span<const State> row,
-                                                                   const std::vector<bool>&) {
-      return answer_of(query, reporting_faults([&] { return readout->read(solver.solve(row)); }));
+    const auto solve = [readout, solver, query = query_](std::span<const State> row,
+                                                         const std::vector<bool>&) {
+      return answer_of(*query, reporting_faults([&] { return readout->read(solver.solve(row)); }));
     };
     return RowPlan{solve, cost->bytes};
   }
@@ -390,7 +392,7 @@ class Estimator {
     } catch (const NoAnswer& error) {
       if (error.reason() == NoAnswer::Reason::impossible) throw;
     }
-    found_.adopt_means(other.found_);
+    found_.adopt_means(other.found_, quantities_of(means), other.all_);
   }
 
   void run_without_draws() {
@@ -402,6 +404,7 @@ class Estimator {
     }
   }
 
+  std::shared_ptr<const Query> query_;
   Question question_;
   const Lowered& lowered_;
   const Context& context_;

@@ -72,8 +72,10 @@ void Findings::keep_if_better(Quantities group, const Estimates& drawn) {
   }
 }
 
-void Findings::adopt_means(const Findings& means) {
-  for (const auto& [quantity, found] : means.found_) take_means(found, found_.at(quantity));
+void Findings::adopt_means(const Findings& means, Quantities own, Quantities theirs) {
+  for (std::size_t k = 0; k < own.size(); ++k) {
+    if (const Estimates* found = means.of(theirs[k])) take_means(*found, found_.at(own[k]));
+  }
 }
 
 // An error of 0 would claim too much of an approximation that states none.

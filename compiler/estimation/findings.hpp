@@ -17,8 +17,8 @@ class Findings {
   void keep(Quantities group, const Estimates& found);
   // Draws replace what marginals gave only where they have settled, agree and are closer.
   void keep_if_better(Quantities group, const Estimates& drawn);
-  // These are summaries, and `means` has some of their means by another method.
-  void adopt_means(const Findings& means);
+  // These are summaries, and `means` has some of their means by another method, as `theirs`.
+  void adopt_means(const Findings& means, Quantities own, Quantities theirs);
 
   [[nodiscard]] Estimates gathered(Quantities all) const;
 

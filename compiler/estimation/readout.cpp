@@ -27,6 +27,7 @@ Readout::Readout(const Question& question, const Lowered& lowered, Quantities qu
                                                          question.context)),
       tasks_(1) {
   builder_->graph() = lowered.graph;
+  builder_->sums() = lowered.sums;
   const semantics::Tabling tabling{about(question.query.engine).name,
                                    numbers_per_element(question.query) == 1, options.chains,
                                    options.most_entries};

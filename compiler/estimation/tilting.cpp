@@ -23,11 +23,13 @@ double floor_for(const FactorGroup& group, double forced) {
 
 bool is_worth_raising(const FactorGroup& group) {
   constexpr double kRare = 0.02;
-  if (!group.conditional) return false;
+  constexpr std::size_t kMostWrittenOut = 1U << 20;  // raising makes a table dense
+  if (!group.conditional || (group.tables.sparsity && group.tables.size > kMostWrittenOut))
+    return false;
   const double least = -std::log(std::min(kRare, floor_for(group, kForcedStates.back())));
   for (std::size_t i = 0; i < distinct_tables(group); ++i) {
-    for (std::size_t entry = 0; entry < group.tables.size; ++entry) {
-      const double energy = group.tables.energy(i, entry);
+    for (std::size_t place = 0; place < group.tables.numbers(i).size(); ++place) {
+      const double energy = group.tables.energy_at(i, place);
       if (energy > least && energy < kInfinity) return true;
     }
   }

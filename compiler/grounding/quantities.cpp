@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kShortSum = 64;        // addends that are as quick written out
 constexpr std::size_t kMostKeptSums = 4096;  // in one quantity
-constexpr double kLongestChain = 1024;       // addends; a chain takes time as their cube
+constexpr double kLongestChain = 1U << 15;   // addends; their total takes time as the square
 constexpr double kMostWrittenOut = 1U << 17;
 
 // An array, or a generator, as a plate with an instance for each of its elements.
@@ -356,6 +356,26 @@ std::optional<Quantity> ground_quantity(Session& session, const ast::Expr& expr,
     quantity.written_out = again.take().elements;
   }
   return quantity;
+}
+
+std::vector<const Term*> definitions_by_sums(const Model& model) {
+  std::vector<const Term*> found;
+  bool any_long = false;
+  for (const Term& term : model.terms) {
+    if (term.kind != Term::Kind::deterministic || !term.expression) continue;
+    const Scalar formula = term.expression->formula;
+    if (term.expression->meaning != TermExpression::Meaning::weight || !formula.is(Op::equal) ||
+        !formula.node->operands[0].is(Op::locate))
+      continue;
+    const Scalar value = formula.node->operands[0].node->operands[0];
+    if (!value.is(Op::add) && !value.is(Op::subtract) && !value.is(Op::multiply) &&
+        !value.is(Op::divide))
+      continue;
+    found.push_back(&term);
+    any_long = any_long || term.scope.size() > kLongDefinition;
+  }
+  if (!any_long) found.clear();
+  return found;
 }
 
 Quantity quantity_of(Session& session, const Target& target, Span span) {

@@ -222,6 +222,13 @@ void add_numeric_targets(Specializer& s, const ast::Question& question, bool alw
     always = always || expressions.back();
     ends.push_back(query.targets.size());
   }
+  if (!always && query.kind == Query::Kind::mean) {
+    const Model& model = s.session.model();
+    for (const Term* definition : definitions_by_sums(model)) {
+      const std::size_t defined = model.declaration_of(definition->scope.back()[0]);
+      always = always || std::ranges::count(query.targets, defined, &Target::variable) > 0;
+    }
+  }
   const auto add = [&](Quantity quantity) {
     query.quantities.push_back(std::make_shared<const Quantity>(std::move(quantity)));
   };

@@ -20,7 +20,6 @@ constexpr double kSmall = 64;              // entries that are not worth a helpe
 constexpr double kMostParents = 1U << 20;  // states of a helper's parents
 constexpr double kMostEntries = 1U << 26;  // in a helper's table
 constexpr std::size_t kMostAxes = 64;
-constexpr double kCopiesOfRows = 4;  // that making and planning the links may hold at once
 
 bool is_arithmetic(Op op) { return op == Op::add || op == Op::subtract || op == Op::multiply; }
 
@@ -51,34 +50,118 @@ Numbers replace_with_ranks(Numbers& numbers) {
   return distinct;
 }
 
-VariableBlock::Role role_of(const Link& link) {
-  return link.noisy ? VariableBlock::Role::noisy_helper : VariableBlock::Role::determined_helper;
+// The operation whose operands a node helps to gather, in any order.
+std::optional<Op> family_of(const Node& node) {
+  if ((node.depends & kState) == 0) return std::nullopt;
+  if (node.op == Op::add || node.op == Op::subtract || node.op == Op::negate) return Op::add;
+  if (node.op == Op::minimum || node.op == Op::maximum) return node.op;
+  return std::nullopt;
 }
 
 }  // namespace
 
-void HelperChains::refuse(const std::string& reason) const {
-  const Location place = locate(span_);
-  throw NoAnswer(NoAnswer::Reason::too_large,
-                 fmt::format("the term at {}:{}:{} {}; a sum needs less if it has fewer different "
-                             "values, or is only compared with a constant, as in 'sum(x) >= 3'",
-                             place.file, place.line, place.column, reason));
-}
+// Narrows the nodes from the leaves up. A sum, a minimum or a maximum waits for its last node, and
+// is then taken as a whole.
+class HelperChains::Pass {
+ public:
+  Pass(HelperChains& chains, Scalar formula)
+      : chains_(chains),
+        formula_(formula),
+        order_(formula, kState),
+        inner_(order_.nodes.size()),
+        results_(order_.nodes.size()) {
+    const std::vector<std::uint32_t> uses = order_.uses();
+    for (const Node* node : order_.nodes) {
+      for (const Scalar operand : node->inputs()) {
+        if (!operand.on_state() || !family_of(*node)) continue;
+        const std::uint32_t at = order_[operand.node];
+        inner_[at] = uses[at] == 1 && family_of(*operand.node) == family_of(*node);
+      }
+    }
+  }
 
-void HelperChains::require_room(double entries, std::string_view amount) const {
-  const double bytes = entries * sizeof(double);
-  const auto limit = static_cast<double>(context_.memory_bytes);
-  if (bytes <= limit) return;
-  refuse(fmt::format("needs {}{} for its chain of factors, past the memory limit of {}", amount,
-                     format_bytes(bytes), format_bytes(limit)));
-}
+  Scalar run() && {
+    for (std::uint32_t at = 0; at < order_.nodes.size(); ++at) {
+      if (inner_[at]) continue;
+      if (family_of(*order_.nodes[at])) {
+        narrow_whole(at);
+      } else {
+        narrow_one(at);
+      }
+    }
+    return result_of(formula_);
+  }
+
+ private:
+  [[nodiscard]] Scalar result_of(Scalar old) const {
+    return old.on_state() ? results_[order_[old.node]] : old;
+  }
+
+  void narrow_one(std::uint32_t at) {
+    const Node& node = *order_.nodes[at];
+    std::vector<Scalar> operands;
+    for (const Scalar operand : node.inputs()) operands.push_back(result_of(operand));
+    results_[at] = chains_.narrow_node(node, operands);
+    chains_.reach_of(results_[at]);  // now, so that asking later never recurses far
+  }
+
+  void narrow_whole(std::uint32_t root) {
+    const Node& last = *order_.nodes[root];
+    std::vector<std::uint32_t> nodes;
+    std::vector<Scalar> written;
+    std::vector<SumOperand> operands;
+    for (std::vector<std::pair<Scalar, bool>> pending{{Scalar(&last), false}}; !pending.empty();) {
+      const auto [next, negative] = pending.back();
+      pending.pop_back();
+      if (next.node != &last && !(next.on_state() && inner_[order_[next.node]])) {
+        written.push_back(next);
+        operands.push_back({result_of(next), negative, chains_.parents_for(result_of(next))});
+        continue;
+      }
+      nodes.push_back(order_[next.node]);
+      const std::span<const Scalar> in = next.node->operands;
+      pending.emplace_back(in.back(), negative != (next.is(Op::subtract) || next.is(Op::negate)));
+      if (in.size() == 2) pending.emplace_back(in[0], negative);
+    }
+    const auto limit = chains_.limits_.find(&last);
+    const Op op = family_of(last).value();
+    const std::optional<std::vector<SumOperand>> left = chains_.sums_->narrow(
+        op, operands, limit == chains_.limits_.end() ? std::nullopt : std::optional(limit->second),
+        [&](std::size_t k) { return interval_of(written[k]); });
+    if (!left) {
+      std::ranges::sort(nodes);
+      for (const std::uint32_t at : nodes) narrow_one(at);
+      return;
+    }
+    Scalar& result = results_[root] = left->front().formula;
+    for (const SumOperand& operand : std::span(*left).subspan(1)) {
+      chains_.reach_of(result);
+      result = chains_.arena_.make(operand.negative ? Op::subtract : op, {result, operand.formula},
+                                   span_of(last));
+    }
+    chains_.reach_of(result);
+  }
+
+  [[nodiscard]] Interval interval_of(Scalar operand) const {
+    return Intervals(operand, [&](const Node& leaf) {
+      return leaf.op == Op::axis ? Interval::of_states(chains_.links_.sizes()[leaf.slot])
+                                 : Interval();
+    })(operand);
+  }
+
+  HelperChains& chains_;
+  Scalar formula_;
+  Order order_;
+  std::vector<bool> inner_;
+  std::vector<Scalar> results_;
+};
 
 const HelperChains::Reach& HelperChains::reach_of(Scalar formula) {
   static const Reach none;
   if (!formula.on_state()) return none;
   if (const auto known = reaches_.find(formula.node); known != reaches_.end()) return known->second;
   const std::uint32_t slot = formula.node->slot;
-  Reach reach = formula.is(Op::axis) ? Reach{{slot}, static_cast<double>(sizes_[slot])}
+  Reach reach = formula.is(Op::axis) ? Reach{{slot}, static_cast<double>(links_.sizes()[slot])}
                                      : reach_of(formula.node->operands);
   return reaches_[formula.node] = std::move(reach);
 }
@@ -91,7 +174,7 @@ HelperChains::Reach HelperChains::reach_of(std::span<const Scalar> formulas) {
       const auto at = std::lower_bound(all.slots.begin(), all.slots.end(), slot);
       if (at != all.slots.end() && *at == slot) continue;
       all.slots.insert(at, slot);
-      all.entries *= sizes_[slot];
+      all.entries *= links_.sizes()[slot];
     }
     if (std::isinf(reach.entries) || all.slots.size() > kMostAxes) return {{}, kInfinity};
   }
@@ -102,23 +185,17 @@ bool HelperChains::has_child(const Reach& reach) const {
   return child_ && std::binary_search(reach.slots.begin(), reach.slots.end(), *child_);
 }
 
-Scalar HelperChains::add_helper(std::vector<Space::Axis> parents, State size, bool noisy,
-                                Buffer<double> values) {
-  rows_ += static_cast<double>(values.size());
-  require_room(kCopiesOfRows * rows_, "more than ");
-  const auto slot = static_cast<std::uint32_t>(sizes_.size());
-  sizes_.push_back(size);
-  links_.push_back({std::move(parents), {slot, size}, noisy, std::move(values)});
-  return arena_.leaf(Op::axis, slot);
+std::vector<Space::Axis> HelperChains::parents_for(Scalar formula) {
+  const Reach& reach = reach_of(formula);
+  std::vector<Space::Axis> axes;
+  if (formula.depends() != kState || reach.entries > kMostParents || has_child(reach)) return axes;
+  for (const std::uint32_t slot : reach.slots) axes.push_back({slot, links_.sizes()[slot]});
+  return axes;
 }
 
 std::optional<Scalar> HelperChains::make_helper(Scalar formula, bool must_be_whole) {
-  const Reach& reach = reach_of(formula);
-  if (formula.depends() != kState || reach.slots.size() < 2 || reach.entries > kMostParents ||
-      has_child(reach))
-    return std::nullopt;
-  Space space;
-  for (const std::uint32_t slot : reach.slots) space.axes.push_back({slot, sizes_[slot]});
+  const Space space{.axes = parents_for(formula)};
+  if (space.axes.size() < 2) return std::nullopt;
   if (formula.is(Op::noisy_add)) {
     // The term is linear in P(off), so a helper that is off with that probability can replace it.
     Numbers log_off = tabulate(formula, space, context_);
@@ -126,7 +203,8 @@ std::optional<Scalar> HelperChains::make_helper(Scalar formula, bool must_be_who
       const Precise value = log_off[k];
       if (value.out_of_range()) log_off.values[k] = -formula::precise::log(-value).value;
     }
-    const Scalar on = add_helper(space.axes, 2, true, std::move(log_off.values));
+    const Scalar on =
+        arena_.leaf(Op::axis, links_.add_noisy(space.axes, std::move(log_off.values)).slot);
     return arena_.make(Op::select, {on, -kInfinity, 0.0});
   }
 
@@ -151,8 +229,8 @@ std::optional<Scalar> HelperChains::make_helper(Scalar formula, bool must_be_who
       static_cast<std::size_t>(std::ranges::find_if(values, is_nan) - values.begin());
   const bool fails = failed < values.size();
   const auto size = static_cast<double>(distinct.size() + (fails ? 1 : 0));
-  if (size >= reach.entries) return std::nullopt;
-  if (size * reach.entries > kMostEntries) {
+  if (size >= space.entries()) return std::nullopt;
+  if (size * space.entries() > kMostEntries) {
     if (outgrown_ == 0) outgrown_ = size;
     return std::nullopt;
   }
@@ -161,7 +239,9 @@ std::optional<Scalar> HelperChains::make_helper(Scalar formula, bool must_be_who
         is_nan(value) ? distinct.end() : std::lower_bound(distinct.begin(), distinct.end(), value);
     value = static_cast<double>(at - distinct.begin());
   }
-  const Scalar state = add_helper(space.axes, static_cast<State>(size), false, std::move(values));
+  const Scalar state = arena_.leaf(
+      Op::axis,
+      links_.add_determined(space.axes, static_cast<State>(size), std::move(values)).slot);
   const Scalar value =
       arena_.gather(ranked.values.empty() ? Numbers{std::move(distinct)} : ranked, state);
   if (!fails) return value;
@@ -219,59 +299,67 @@ Scalar HelperChains::narrow_node(const Node& node, std::span<const Scalar> opera
   return arena_.remake(node, narrowed);
 }
 
-// Decimals make long chains, which engines like less than one table. So they are the last resort.
-Scalar HelperChains::narrow_at_any_cost(Scalar formula) {
-  const std::size_t slots = sizes_.size();
-  const Scalar narrowed = narrow(formula);
-  if (!met_decimals_ || reach_of(narrowed).entries <= limits::kTableEntries) return narrowed;
-  decimals_ = true;
-  sizes_.resize(slots);
-  reaches_.clear();
-  summaries_.clear();
-  links_.clear();
-  rows_ = outgrown_ = 0;
-  return narrow(formula);
+double HelperChains::entries_of(Scalar formula) const {
+  double entries = 1;
+  for (const Node* leaf : leaves_of(formula, Op::axis)) entries *= links_.sizes()[leaf->slot];
+  return entries;
 }
 
-Scalar HelperChains::narrow(Scalar formula) {
-  limits_ = find_sum_limits(formula, sizes_);
-  return arena_.rewrite(formula, [&](const Node& node, std::span<const Scalar> operands) {
-    const Scalar result = narrow_node(node, operands);
-    reach_of(result);  // now, so that asking later never recurses far
-    return result;
-  });
+Scalar HelperChains::narrow(Scalar formula, LongSums::Resort resort) {
+  links_ = no_links_;
+  reaches_.clear();
+  summaries_.clear();
+  outgrown_ = 0;
+  decimals_ = resort == LongSums::Resort::any_cost;
+  sums_.emplace(arena_, links_, setting_, resort);
+  limits_ = find_sum_limits(formula, links_.sizes());
+  const Scalar narrowed = Pass(*this, formula).run();
+  // As in Normal(x + y, x * y), the helpers' parents may all be needed beside them.
+  if (outgrown_ > 0 || entries_of(narrowed) < entries_of(formula)) return narrowed;
+  links_ = no_links_;
+  reaches_.clear();
+  sums_->forget();
+  return formula;
+}
+
+Scalar HelperChains::narrow(Scalar formula) { return narrow(formula, LongSums::Resort::cheap); }
+
+Scalar HelperChains::narrow_at_any_cost(Scalar formula) {
+  constexpr double kWorthRounding = 1U << 22;  // entries
+  const bool rounds = setting_.rounding_states > 0;
+  const Scalar narrowed = narrow(formula);
+  if (!met_decimals_ && !sums_->held_back()) return narrowed;
+  if (entries_of(narrowed) <= (rounds ? kWorthRounding : limits::kTableEntries)) return narrowed;
+  return narrow(formula, rounds ? LongSums::Resort::rounding : LongSums::Resort::any_cost);
 }
 
 std::vector<Space::Axis> HelperChains::axes_of(Scalar formula) const {
   std::vector<Space::Axis> axes;
   for (const Node* leaf : leaves_of(formula, Op::axis)) {
-    if (leaf->slot != child_) axes.push_back({leaf->slot, sizes_[leaf->slot]});
+    if (leaf->slot != child_) axes.push_back({leaf->slot, links_.sizes()[leaf->slot]});
   }
-  if (child_) axes.push_back({*child_, sizes_[*child_]});
+  if (child_) axes.push_back({*child_, links_.sizes()[*child_]});
   if (outgrown_ > 0 && Space{.axes = axes}.entries() > limits::kTableEntries) {
-    refuse(
+    links_.refuse(
         fmt::format("has a running value with {} states or more, too many for a chain of factors",
                     format_count(outgrown_)));
   }
   return axes;
 }
 
-FactorGraph HelperChains::as_graph(std::span<const Space::Axis> axes) const {
-  const LinkTables tables(links_, sizes_, axes, context_);
-  require_room(tables.entries(), "");
+FactorGraph HelperChains::as_graph() const {
   FactorGraph graph;
-  std::vector<VarId> places;
-  places.reserve(sizes_.size());
-  for (std::uint32_t slot = 0; slot < sizes_.size(); ++slot)
-    places.push_back(graph.add_block(1, std::max(tables.size_of(slot), 1)));
-  for (const Link& link : links_) graph.blocks[link.own.slot].role = role_of(link);
-  graph.groups = tables.groups(places);
+  std::vector<IndexColumn> columns;
+  for (const State size : links_.sizes())
+    columns.push_back(IndexColumn::single(graph.add_block(1, std::max(size, 1))));
+  for (const Link& link : links()) graph.blocks[link.own.slot].role = link.role;
+  graph.groups = groups_of(links(), columns, 1);
   return graph;
 }
 
 std::optional<std::size_t> HelperChains::find_possible(std::span<const Space::Axis> axes,
                                                        Buffer<double> marks) const {
-  FactorGraph graph = as_graph(axes);
+  FactorGraph graph = as_graph();
   for (VariableBlock& block : graph.blocks) block.role = VariableBlock::Role::declared;
   std::vector<VarId> scope;
   for (const Space::Axis& axis : axes) scope.push_back(axis.slot);
@@ -289,15 +377,39 @@ std::optional<std::size_t> HelperChains::find_possible(std::span<const Space::Ax
   }
 }
 
-void HelperChains::commit(std::span<const Space::Axis> axes, std::vector<VarId>& places,
+void HelperChains::commit(std::vector<IndexColumn>& columns, std::size_t count,
                           GraphBuilder& builder) const {
-  const LinkTables tables(links_, sizes_, axes, context_);
-  require_room(tables.entries(), "");
-  builder.price(tables.entries());
-  for (const Link& link : links_) {
-    places.push_back(builder.add_helper(tables.size_of(link.own.slot), role_of(link)));
+  const std::size_t first = links_.first_slot();
+  columns.resize(links_.sizes().size());
+  std::vector<bool> exists(links().size());
+  for (const auto& [key, total] : sums_->totals()) {
+    const auto known = builder.sums().find(key);
+    if (known == builder.sums().end()) continue;
+    for (std::size_t k = total.begin; k < total.end; ++k) exists[k] = true;
+    columns[first + total.end - 1] = IndexColumn::single(known->second.helper);
   }
-  for (FactorGroup& group : tables.groups(places)) builder.add(std::move(group));
+  builder.price(links_.stored() + static_cast<double>(2 * count * links().size()));
+  std::vector<Link> added;
+  for (const Link& link : links()) {
+    if (exists[link.own.slot - first]) continue;
+    const VarId helpers =
+        builder.graph().add_block(static_cast<VarId>(count), link.own.size, 0, link.role);
+    columns[link.own.slot] = IndexColumn::affine(helpers, 1);
+    added.push_back(link);
+  }
+  for (FactorGroup& group : groups_of(added, columns, count)) builder.add(std::move(group));
+  for (const auto& [key, total] : sums_->totals())
+    builder.sums().try_emplace(key, KnownSum{columns[first + total.end - 1][0], total.tree});
+  for (const LongSums::Rounding& rounding : roundings()) builder.note_rounding(rounding.bound);
+}
+
+void HelperChains::commit(std::vector<VarId>& places, GraphBuilder& builder) const {
+  std::vector<IndexColumn> columns;
+  columns.reserve(links_.sizes().size());
+  for (const VarId v : places) columns.push_back(IndexColumn::single(v));
+  commit(columns, 1, builder);
+  for (std::size_t slot = places.size(); slot < columns.size(); ++slot)
+    places.push_back(columns[slot][0]);
 }
 
 }  // namespace sepset::semantics

@@ -88,7 +88,7 @@ bool add_common_chain(Factors wide, bool must_suffice, Span span, Arena& arena, 
   const Space left{.axes = chains.axes_of(narrow)};
   if (must_suffice && is_wide(left)) return false;
 
-  const FactorGraph links = chains.as_graph(left.axes);
+  const FactorGraph links = chains.as_graph();
   context.require_memory(
       static_cast<double>(wide.count * links.variable_count()) * 8 * sizeof(VarId),
       "a chain of factors for each instance of a term");

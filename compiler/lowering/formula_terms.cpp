@@ -9,6 +9,7 @@
 #include "compiler/lowering/chains.hpp"
 #include "compiler/lowering/compact_terms.hpp"
 #include "compiler/lowering/factoring.hpp"
+#include "compiler/lowering/helper_terms.hpp"
 #include "compiler/lowering/part.hpp"
 #include "compiler/lowering/sparse_terms.hpp"
 
@@ -168,12 +169,16 @@ struct Single {
   }
 
   void add_table(const Space& space, Entries table) const {
+    add_table(space, Tables::shared(table.scale, std::move(table.values)));
+  }
+
+  void add_table(const Space& space, const Tables& table) const {
     const auto is_folded = [&](std::uint32_t slot) {
       return slot < slice.folded.size() && slice.folded[slot];
     };
-    part.builder.price(static_cast<double>(table.values.size()));
+    part.builder.price(static_cast<double>(table.values->size()));
     FactorGroup group{
-        .tables = Tables::shared(table.scale, std::move(table.values)),
+        .tables = table,
         .conditional = part.child && !is_folded(*part.child) && part.sizes[*part.child] > 0};
     for (const Space::Axis& axis : space.axes) {
       if (is_folded(axis.slot)) continue;
@@ -213,7 +218,8 @@ struct Single {
   // False, with nothing added, where helpers are no use.
   bool add_with_helpers() {
     HelperChains chains(part.arena, part.sizes, child_is_axis() ? part.child : std::nullopt,
-                        part.term.span, part.builder.context());
+                        part.term.span, part.builder.context(),
+                        sum_setting(part, slice.row(0), places));
     Bound narrow;
     try {
       narrow.formula = chains.narrow_at_any_cost(plain.formula);
@@ -223,6 +229,10 @@ struct Single {
     }
     if (chains.empty()) return false;
     narrow.space.axes = chains.axes_of(narrow.formula);
+    const Space space = narrow.space;
+    const std::optional<Scalar> defined =
+        child_is_axis() ? defined_state(part, narrow) : std::nullopt;
+    if (defined) narrow.space.axes.back().size = 1;  // which is enough to find a fault
     Entries table;
     try {
       table = part.values(narrow, slice);
@@ -230,8 +240,10 @@ struct Single {
       narrow.formula = without_impossible_faults(chains, narrow);
       table = part.values(narrow, slice);
     }
-    chains.commit(narrow.space.axes, places, part.builder);
-    add_table(narrow.space, std::move(table));
+    if (!bears_rounding(chains, narrow.space, table, child_is_axis())) return false;
+    chains.commit(places, part.builder);
+    add_table(space, defined ? definition_table(*defined, space, part.builder)
+                             : Tables::shared(table.scale, std::move(table.values)));
     return true;
   }
 
@@ -243,6 +255,7 @@ struct Single {
 
 // False, with nothing added, if the first instance has no use for helpers.
 bool add_chains(const Part& part, const Slice& slice) {
+  if (add_common_chain(part, slice)) return true;
   for (std::size_t i = 0; i < slice.count; ++i) {
     part.builder.context().throw_if_stopped();
     Part own = part.afresh();

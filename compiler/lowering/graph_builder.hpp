@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -74,6 +75,10 @@ class GraphBuilder {
   // A group with an empty scope goes into the constant.
   void add(FactorGroup group);
   VarId add_helper(State cardinality, VariableBlock::Role role);
+
+  KnownSums& sums() { return lowered_.sums; }
+  void note_rounding(double bound) { lowered_.rounding = std::max(lowered_.rounding, bound); }
+  bool rounds_sums = false;  // as in LoweringOptions
 
   // Throws ImpossibleTerm if the constant is a weight of 0.
   Lowered finish();

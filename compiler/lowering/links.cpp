@@ -1,138 +1,146 @@
 #include "compiler/lowering/links.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <ranges>
+#include <unordered_map>
 
 #include "runtime/graph/columns.hpp"
+#include "runtime/graph/sparsity.hpp"
+#include "runtime/support/no_answer.hpp"
+#include "runtime/support/units.hpp"
 
 namespace sepset::semantics {
 namespace {
 
-constexpr double kWorthPadding = 1U << 20;  // entries
-constexpr State kLeastPadded = 16;          // states
-constexpr std::size_t kCandidates = 4;      // the latest tables of its shape that a link may join
-
-// The least of largest * (3/4)^k that is enough.
-State size_class(State size, State largest) {
-  if (size < kLeastPadded) return size;
-  while (largest * 3 / 4 >= size) largest = largest * 3 / 4;
-  return largest;
-}
-
-// The link's values over parents of the given sizes, with NaN for the added states.
-Buffer<double> padded_values(const Link& link, std::span<const State> sizes) {
-  std::size_t rows = 1;
-  for (const Space::Axis& parent : link.parents) rows *= sizes[parent.slot];
-  Buffer<double> values(rows, kNaN);
-  const std::size_t run = link.parents.back().size;
-  for (std::size_t from = 0; from < link.values.size(); from += run) {
-    std::size_t to = 0;
-    std::size_t rest = from;
-    std::size_t stride = 1;
-    for (const Space::Axis& parent : std::views::reverse(link.parents)) {
-      to += rest % parent.size * stride;
-      rest /= parent.size;
-      stride *= sizes[parent.slot];
+Tables noisy_table(std::span<const double> log_off) {
+  const bool as_energies = std::ranges::any_of(log_off, [](double value) {
+    return value > 0 || (std::isfinite(value) && !std::isnormal(std::exp(value)));
+  });
+  Buffer<double> numbers;
+  for (const double value : log_off) {
+    if (as_energies) {
+      numbers.push_back(value > 0 ? 0 : 0.0 - value);
+      numbers.push_back(value > 0 ? value : 0.0 - std::log(0.0 - std::expm1(value)));
+    } else {
+      numbers.push_back(std::exp(value));
+      numbers.push_back(0.0 - std::expm1(value));
     }
-    std::copy_n(&link.values[from], run, &values[to]);
   }
-  return values;
-}
-
-// Fills the gaps of `known` from `added`, unless they disagree somewhere.
-bool merge(Buffer<double>& known, const Buffer<double>& added) {
-  const auto agree = [](double a, double b) { return a == b || std::isnan(a) || std::isnan(b); };
-  if (!std::equal(known.begin(), known.end(), added.begin(), agree)) return false;
-  for (std::size_t row = 0; row < known.size(); ++row) {
-    if (std::isnan(known[row])) known[row] = added[row];
-  }
-  return true;
+  return Tables::shared(as_energies ? Tables::Scale::energy : Tables::Scale::weight,
+                        std::move(numbers));
 }
 
 }  // namespace
 
-LinkTables::LinkTables(std::span<const Link> links, std::vector<State> sizes,
-                       std::span<const Space::Axis> exposed, const Context& context)
-    : links_(links), context_(context), plan_(share_tables(sizes)) {
-  if (plan_.entries < kWorthPadding) return;
-  State largest = 0;
-  for (const Link& link : links) largest = std::max(largest, link.own.size);
-  for (const Link& link : links) sizes[link.own.slot] = size_class(link.own.size, largest);
-  for (const Space::Axis& axis : exposed) sizes[axis.slot] = axis.size;
-  Plan padded = share_tables(std::move(sizes));
-  // The added states cost the engines time, so a small gain is none.
-  if (padded.entries < plan_.entries / 2) plan_ = std::move(padded);
-}
+bool stays_dense(double entries) { return entries <= 1024; }
 
-LinkTables::Plan LinkTables::share_tables(std::vector<State> sizes) const {
-  Plan plan{std::move(sizes)};
-  std::map<std::pair<bool, std::vector<State>>, std::vector<std::size_t>> by_shape;
-  for (const Link& link : links_) {
-    context_.throw_if_stopped();
-    std::vector<State> shape{plan.sizes[link.own.slot]};
-    for (const Space::Axis& parent : link.parents) shape.push_back(plan.sizes[parent.slot]);
-    std::vector<std::size_t>& alike = by_shape[{link.noisy, shape}];
-    Buffer<double> values = padded_values(link, plan.sizes);
-    const auto joined = std::ranges::find_if(
-        alike, [&](std::size_t t) { return merge(plan.tables[t].values, values); });
-    if (joined != alike.end()) {
-      plan.tables[*joined].links.push_back(&link);
-      continue;
-    }
-    if (alike.size() == kCandidates) alike.pop_back();
-    alike.insert(alike.begin(), plan.tables.size());
-    plan.entries += static_cast<double>(values.size()) * shape[0];
-    plan.tables.push_back({{&link}, std::move(values)});
+Tables determined_table(std::vector<State> shape, std::span<const double> states) {
+  constexpr std::size_t kFewStates = 8;  // a row of so many takes no more than a run
+  const auto size = static_cast<std::size_t>(shape.back());
+  if (size <= kFewStates || stays_dense(static_cast<double>(states.size() * size))) {
+    Buffer<double> weights(states.size() * size, 0.0);
+    for (std::size_t row = 0; row < states.size(); ++row)
+      weights[row * size + static_cast<std::size_t>(states[row])] = 1;
+    return Tables::shared(Tables::Scale::weight, std::move(weights));
   }
-  return plan;
-}
-
-FactorGroup LinkTables::group_of(const Table& table, std::span<const VarId> places) const {
-  const Link& first = *table.links[0];
-  const std::size_t size = size_of(first.own.slot);
-  const bool as_energies =
-      first.noisy && std::ranges::any_of(table.values, [](double value) {
-        return value > 0 || (std::isfinite(value) && !std::isnormal(std::exp(value)));
-      });
-  Buffer<double> weights(table.values.size() * size, 0.0);
-  for (std::size_t row = 0; row < table.values.size(); ++row) {
-    // A row that never occurs still has to sum to 1.
-    const double value = std::isnan(table.values[row]) ? 0 : table.values[row];
-    if (as_energies) {
-      weights[2 * row] = value > 0 ? 0 : 0.0 - value;
-      weights[2 * row + 1] = value > 0 ? value : 0.0 - std::log(0.0 - std::expm1(value));
-    } else if (first.noisy) {
-      weights[2 * row] = std::exp(value);
-      weights[2 * row + 1] = 0.0 - std::expm1(value);
+  const std::size_t last = shape.size() - 2;  // the runs rise with this parent
+  Sparsity::Band band{.steps = std::vector<State>(shape.size())};
+  band.steps[last] = band.steps.back() = 1;
+  std::vector<State> x(shape.size());
+  for (const double state : states) {
+    const bool follows = x[last] > 0 && state == x.back() + 1;
+    x.back() = static_cast<State>(state);
+    if (follows) {
+      ++band.lengths.back();
     } else {
-      weights[row * size + static_cast<std::size_t>(value)] = 1;
+      band.add_run(x, 1, 1);
     }
+    for (std::size_t c = last + 1; c-- > 0 && ++x[c] == shape[c];) x[c] = 0;
   }
-  FactorGroup group{
-      .count = table.links.size(),
-      .tables = Tables::shared(as_energies ? Tables::Scale::energy : Tables::Scale::weight,
-                               std::move(weights)),
-      .conditional = true};
-  for (std::size_t c = 0; c <= first.parents.size(); ++c) {
-    const auto slot_of = [c](const Link& link) {
-      return c < link.parents.size() ? link.parents[c].slot : link.own.slot;
-    };
-    Buffer<VarId> variables;
-    for (const Link* link : table.links) variables.push_back(places[slot_of(*link)]);
-    group.scope.push_back(compact_column(0, std::move(variables)));
-    group.shape.push_back(size_of(slot_of(first)));
-  }
-  return group;
+  return Tables::sparse(
+      Tables::Scale::weight,
+      std::make_shared<const Sparsity>(std::move(shape), std::vector{std::move(band)}), {0.0, 1.0});
 }
 
-std::vector<FactorGroup> LinkTables::groups(std::span<const VarId> places) const {
+void Links::refuse(const std::string& reason) const {
+  const Location place = locate(span_);
+  throw NoAnswer(NoAnswer::Reason::too_large,
+                 fmt::format("the term at {}:{}:{} {}; a sum needs less if it has fewer different "
+                             "values, or is only compared with a constant, as in 'sum(x) >= 3'",
+                             place.file, place.line, place.column, reason));
+}
+
+void Links::price(double entries) {
+  context_->throw_if_stopped();
+  stored_ += entries;
+  const double bytes = stored_ * sizeof(double);
+  const auto limit = static_cast<double>(context_->memory_bytes);
+  if (bytes <= limit) return;
+  refuse(fmt::format("needs more than {} for its chain of factors, past the memory limit of {}",
+                     format_bytes(bytes), format_bytes(limit)));
+}
+
+Space::Axis Links::add(std::vector<Space::Axis> parents, State size, Tables tables) {
+  const Space::Axis own{static_cast<std::uint32_t>(sizes_.size()), size};
+  sizes_.push_back(size);
+  links_.push_back(
+      {std::move(parents), own, VariableBlock::Role::determined_helper, std::move(tables)});
+  return own;
+}
+
+Space::Axis Links::add_by_rows(std::vector<Space::Axis> parents, State size, bool noisy,
+                               Buffer<double> rows) {
+  constexpr State kMostPerRow = 8;  // doubles, dense or as a run
+  std::vector<State> shape;
+  shape.reserve(parents.size() + 1);
+  for (const Space::Axis& parent : parents) shape.push_back(parent.size);
+  shape.push_back(size);
+  const auto [known, fresh] = by_rows_.try_emplace({noisy, shape, std::move(rows)});
+  if (fresh) {
+    const Buffer<double>& kept = std::get<Buffer<double>>(known->first);
+    price(static_cast<double>(kept.size()) * (1 + std::min(size, kMostPerRow)));
+    known->second = noisy ? noisy_table(kept) : determined_table(std::move(shape), kept);
+  }
+  const Space::Axis own = add(std::move(parents), size, known->second);
+  if (noisy) links_.back().role = VariableBlock::Role::noisy_helper;
+  return own;
+}
+
+Space::Axis Links::add_determined(std::vector<Space::Axis> parents, State size,
+                                  Buffer<double> states) {
+  return add_by_rows(std::move(parents), size, false, std::move(states));
+}
+
+Space::Axis Links::add_noisy(std::vector<Space::Axis> parents, Buffer<double> log_off) {
+  return add_by_rows(std::move(parents), 2, true, std::move(log_off));
+}
+
+std::vector<FactorGroup> groups_of(std::span<const Link> links,
+                                   std::span<const IndexColumn> columns, std::size_t count) {
+  std::vector<std::vector<const Link*>> alike;
+  std::unordered_map<const void*, std::size_t> by_table;
+  for (const Link& link : links) {
+    const auto [at, fresh] = by_table.try_emplace(link.tables.values.get(), alike.size());
+    if (fresh) alike.emplace_back();
+    alike[at->second].push_back(&link);
+  }
   std::vector<FactorGroup> groups;
-  groups.reserve(plan_.tables.size());
-  for (const Table& table : plan_.tables) {
-    context_.throw_if_stopped();
-    groups.push_back(group_of(table, places));
+  groups.reserve(alike.size());
+  for (const std::vector<const Link*>& some : alike) {
+    FactorGroup& group = groups.emplace_back(
+        FactorGroup{.count = some.size() * count, .tables = some[0]->tables, .conditional = true});
+    for (std::size_t c = 0; c <= some[0]->parents.size(); ++c) {
+      const auto axis_of = [c](const Link* link) {
+        return c < link->parents.size() ? link->parents[c] : link->own;
+      };
+      Buffer<VarId> variables(group.count);
+      for (std::size_t k = 0; k < some.size(); ++k)
+        columns[axis_of(some[k]).slot].read(0, std::span(variables).subspan(k * count, count));
+      group.scope.push_back(compact_column(0, std::move(variables)));
+      group.shape.push_back(axis_of(some[0]).size);
+    }
   }
   return groups;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "compiler/evaluation/tabulate.hpp"
@@ -8,49 +10,58 @@
 
 namespace sepset::semantics {
 
-// A helper variable, and how it follows from its parents.
+// A helper variable, and its conditional table. Links that agree have the same numbers in memory.
 struct Link {
   std::vector<Space::Axis> parents;
   Space::Axis own;
-  bool noisy;
-  // Per state of the parents: its own state or, if noisy, ln P(off). Where that is too near 0 for a
-  // double, -ln P(on), which is positive.
-  Buffer<double> values;
+  VariableBlock::Role role;
+  Tables tables;
 };
 
-// The conditional tables of a chain's links. Links that agree share a table. Those of a count
-// differ only in size, so they are padded to a few sizes with states that never occur: n links
-// then take O(n^2) entries, not O(n^3).
-class LinkTables {
- public:
-  // `sizes` is by slot. The `exposed` axes are in another table too, and keep their sizes.
-  // It borrows `links`.
-  LinkTables(std::span<const Link> links, std::vector<State> sizes,
-             std::span<const Space::Axis> exposed, const Context& context);
+// The table of a variable, last in `shape`, that has the given state in each row.
+Tables determined_table(std::vector<State> shape, std::span<const double> states);
+// Whether a table of zeros and ones is too small to gain from being sparse.
+bool stays_dense(double entries);
 
-  [[nodiscard]] State size_of(std::uint32_t slot) const { return plan_.sizes[slot]; }
-  // Known before any table is allocated.
-  [[nodiscard]] double entries() const { return plan_.entries; }
-  // `places` has the graph's variable for each slot.
-  [[nodiscard]] std::vector<FactorGroup> groups(std::span<const VarId> places) const;
+// The helpers of one term. They take the slots after those of its variables.
+class Links {
+ public:
+  // `sizes` is by slot. `span` is the term's.
+  Links(std::vector<State> sizes, Span span, const Context& context)
+      : sizes_(std::move(sizes)), span_(span), context_(&context) {}
+
+  [[nodiscard]] std::span<const State> sizes() const { return sizes_; }
+  [[nodiscard]] std::span<const Link> all() const { return links_; }
+  [[nodiscard]] std::size_t first_slot() const { return sizes_.size() - links_.size(); }
+  [[nodiscard]] const Context& context() const { return *context_; }
+  // What the tables take, in doubles.
+  [[nodiscard]] double stored() const { return stored_; }
+
+  // Each returns the new helper's axis.
+  Space::Axis add(std::vector<Space::Axis> parents, State size, Tables tables);
+  // `states` has the helper's for each state of the parents.
+  Space::Axis add_determined(std::vector<Space::Axis> parents, State size, Buffer<double> states);
+  // For each state of the parents, ln P(off) or, where that is too near 0 for a double, -ln P(on).
+  Space::Axis add_noisy(std::vector<Space::Axis> parents, Buffer<double> log_off);
+
+  // Counts that many more doubles, before they are allocated. Throws NoAnswer past the limit.
+  void price(double entries);
+  [[noreturn]] void refuse(const std::string& reason) const;
 
  private:
-  struct Table {
-    std::vector<const Link*> links;
-    Buffer<double> values;  // as a link's, and NaN in the rows that none of them has
-  };
-  struct Plan {
-    std::vector<State> sizes;
-    std::vector<Table> tables;
-    double entries = 0;
-  };
+  Space::Axis add_by_rows(std::vector<Space::Axis> parents, State size, bool noisy,
+                          Buffer<double> rows);
 
-  [[nodiscard]] Plan share_tables(std::vector<State> sizes) const;
-  [[nodiscard]] FactorGroup group_of(const Table& table, std::span<const VarId> places) const;
-
-  std::span<const Link> links_;
-  const Context& context_;
-  Plan plan_;
+  std::vector<State> sizes_;
+  Span span_;
+  const Context* context_;
+  std::vector<Link> links_;
+  std::map<std::tuple<bool, std::vector<State>, Buffer<double>>, Tables> by_rows_;
+  double stored_ = 0;
 };
+
+// A group for each table, with the links of `count` instances. `columns` is by slot.
+std::vector<FactorGroup> groups_of(std::span<const Link> links,
+                                   std::span<const IndexColumn> columns, std::size_t count);
 
 }  // namespace sepset::semantics

@@ -147,6 +147,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
   GraphBuilder builder(model, evidence, context);
   if (!options.wide_tables) builder.start_making_sparse_tables();
   if (options.note_children) builder.start_noting_children();
+  builder.rounds_sums = options.rounds_sums;
   std::optional<VarId> event;
   errors.run([&] {
     std::vector<std::size_t> order(model.terms.size());
@@ -182,6 +183,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
       });
     }
     builder.set_origin(std::nullopt);
+    builder.rounds_sums = false;  // an event can be had from draws instead
     if (options.event != nullptr) event = add_event(*options.event, options.wide_tables, builder);
   });
   Lowered lowered = builder.finish();

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/diagnostics/diagnostic.hpp"
+#include "compiler/lowering/known_sums.hpp"
 #include "compiler/model/model.hpp"
 #include "runtime/graph/factor_graph.hpp"
 #include "runtime/support/context.hpp"
@@ -16,6 +17,7 @@ struct LoweringOptions {
   const Term* event = nullptr;  // Query::event, to be given a variable
   bool wide_tables = false;     // no helper variables: every term is a dense table, as exports need
   bool note_children = false;   // fills in Lowered::children
+  bool rounds_sums = false;     // where no table holds a sum of arbitrary numbers
 };
 
 // The graph has a block for each declaration with a finite domain that is not wholly observed, in
@@ -31,6 +33,8 @@ struct Lowered {
   // Per group from a `~` or `:=`, the model's variable that each factor helps to define.
   std::vector<std::optional<IndexColumn>> children;
   std::shared_ptr<const Timeline> timeline;  // of a `filtered` query
+  semantics::KnownSums sums;
+  double rounding = 0;  // the most by which a sum has been rounded; if any, no answer is exact
 };
 
 // Throws InputError for a model that is only a structure, saying what it still lacks, and for

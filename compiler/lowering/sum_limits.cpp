@@ -44,12 +44,16 @@ SumLimits find_sum_limits(Scalar formula, std::span<const State> sizes) {
     return s.is(op) && s.on_state() && uses[order[s.node]] == 1;
   };
 
+  const auto is_sum = [&](Scalar s) {
+    return is_private(s, Op::add) || is_private(s, Op::subtract);
+  };
+
   SumLimits limits;
   // An observed `total := sum`. Where the sum may leave the domain, that has to be found.
   const auto limit_definition = [&](const Node& locate, double state) {
     const Scalar sum = locate.operands[0];
     const Domain& domain = detail_of<Domain>(locate);
-    if (!is_private(sum, Op::add) || !interval(sum).within(domain)) return;
+    if (!is_sum(sum) || !interval(sum).within(domain)) return;
     if (state < 0 || state >= domain.size() || state != std::floor(state)) return;
     limits[sum.node] =
         limit_for_comparison(domain.number(static_cast<State>(state)), interval(sum));
@@ -62,12 +66,16 @@ SumLimits find_sum_limits(Scalar formula, std::span<const State> sizes) {
       const bool fixed = other.constant() && std::abs(other.value) < kLargestCount;
       if (node.op == Op::equal && fixed && is_private(in[k], Op::locate))
         limit_definition(*in[k].node, other.value);
-      if (!is_private(in[k], Op::add)) continue;
+      if (!is_sum(in[k]) || node.op == Op::subtract) continue;
       if (const auto outer = limits.find(&node); outer != limits.end()) {
         limits.emplace(in[k].node,
                        limit_for_addend(outer->second, interval(in[k]), interval(other)));
       } else if (is_comparison(node.op) && fixed) {
         limits[in[k].node] = limit_for_comparison(other.value, interval(in[k]));
+      } else if (node.op == Op::minimum && fixed) {
+        limits[in[k].node] = ceiling(other.value, interval(in[k]));
+      } else if (node.op == Op::maximum && fixed) {
+        limits[in[k].node] = base(other.value, interval(in[k]));
       } else if (node.op == Op::modulo && fixed && other.value >= 1 && k == 0) {
         limits[in[k].node] = {Op::modulo, other.value};
       }

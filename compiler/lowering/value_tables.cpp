@@ -10,6 +10,7 @@
 #include "compiler/lowering/chains.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/formula_terms.hpp"
+#include "compiler/lowering/helper_terms.hpp"
 #include "compiler/lowering/part.hpp"
 
 namespace sepset::semantics {
@@ -117,17 +118,18 @@ class QuantityTabler {
   }
 
   void add_chain(const std::shared_ptr<Part>& part, const Slice& one, const IndexColumn& places) {
-    HelperChains chains(part->arena, part->sizes, std::nullopt, quantity_.span, builder_.context());
     Bound bound = part->bind(one);
     std::vector<VarId> in_graph(part->scope.size());
     for (const Space::Axis& axis : bound.space.axes) {
       in_graph[axis.slot] = builder_.place_of(part->scope[axis.slot][one.row(0)]);
     }
+    HelperChains chains(part->arena, part->sizes, std::nullopt, quantity_.span, builder_.context(),
+                        sum_setting(*part, one.row(0), in_graph));
     try {
       bound.formula = chains.narrow(bound.formula);
       bound.space.axes = chains.axes_of(bound.formula);
       if (bound.space.entries() > tabling_.most_entries) refuse();
-      if (!chains.empty()) chains.commit(bound.space.axes, in_graph, builder_);
+      if (!chains.empty()) chains.commit(in_graph, builder_);
     } catch (const NoAnswer& error) {
       if (error.reason() != NoAnswer::Reason::too_large) throw;
       refuse();

@@ -22,6 +22,7 @@ struct Answer {
 
   Summary summary;
   bool continuous = false;  // it depends on hidden numbers, and comes from an engine for those
+  double rounding = 0;      // the most by which a sum of arbitrary numbers was rounded
   // With the default filled in. For `joint` and `blanket`, single variables.
   std::vector<Target> targets;
   std::vector<std::shared_ptr<const Quantity>> quantities;  // if any, in place of `targets`

@@ -239,11 +239,11 @@ class Expressions(TargetTest):
         self.assertTrue(got["exact"])
         self.near(listed(got["summary"]["c"]), summary(binomial(99, 0.2)))
 
-        more = ["--set", "N=2501"]
-        got = self.ask("m.sep", "summary(c = changes()) using auto(effort = 0.1)", *more)
+        more = ["--set", "N=40001"]
+        got = self.ask("m.sep", "summary(c = changes()) using auto(effort = 0.01)", *more)
         found = got["summary"]["c"]
         self.assertFalse(got["exact"])
-        self.near([found["mean"], found["sd"]], [500, 20], 5 * found["standard_error"])
+        self.near([found["mean"], found["sd"]], [8000, 80], 5 * found["standard_error"])
         self.near([found["standard_error"]], [found["sd"] / math.sqrt(got["ess"])], 0.01)
         query = ["--query", "summary(changes())", *more]
         self.assertIn("from draws", self.sepset("check", "m.sep", *query).stdout)

@@ -193,6 +193,7 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
     return;
   }
   write_summary(json, answer.summary);
+  if (answer.rounding > 0) json.key("rounding").number(answer.rounding);
   switch (kind.form) {
     case QueryKind::Form::optimum:
       json.key("energy").number(answer.value);

@@ -301,7 +301,10 @@ std::string answer_text(const Model& model, const Answer& answer) {
   std::string heading = answer.name == kind ? "" : printable(answer.name) + ": ";
   heading += kind;
   if (about(answer.kind).task) {
-    heading += fmt::format(" ({}, {})", answer.summary.engine, summary_text(answer.summary));
+    heading += fmt::format(" ({}, {}", answer.summary.engine, summary_text(answer.summary));
+    if (answer.rounding > 0)
+      heading += fmt::format(", sums rounded by at most {:.2g}", answer.rounding);
+    heading += ")";
   }
   std::string text = heading + "\n" + body_text(model, answer);
   const char* label = "warning: ";

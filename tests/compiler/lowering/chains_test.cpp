@@ -2,7 +2,7 @@
 #include <cmath>
 #include <random>
 
-#include "compiler/lowering/links.hpp"
+#include "compiler/lowering/totals.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/support/no_answer.hpp"
 #include "tests/compiler/lowering/models.hpp"
@@ -30,7 +30,8 @@ std::vector<double> answers(const Lowered& lowered) {
 
 std::size_t largest_table(const FactorGraph& graph) {
   std::size_t largest = 0;
-  for (const FactorGroup& group : graph.groups) largest = std::max(largest, group.tables.size);
+  for (const FactorGroup& group : graph.groups)
+    largest = std::max(largest, group.tables.numbers(0).size());
   return largest;
 }
 
@@ -187,7 +188,7 @@ TEST_CASE("a sum that is cut off at a constant keeps its comparisons") {
 TEST_CASE("the links of a count share a few tables") {
   constexpr int kCoins = 200;
   const Lowered lowered = lower_text(count_of(kCoins));
-  CHECK(stored_entries(lowered.graph) < 12 * kCoins * kCoins);
+  CHECK(stored_entries(lowered.graph) < 40 * kCoins);
   for (const Engine& engine : {Engine(JtOptions{}), Engine(BpOptions{})}) {
     const Solution s = solve_one(lowered.graph, {Task::Kind::marginals, {{kCoins, 1}}}, engine);
     CHECK(agree({s.probabilities.begin(), s.probabilities.end()}, count_distribution(kCoins)));
@@ -216,15 +217,12 @@ TEST_CASE("an observed count is still checked against its domain") {
   CHECK(contains(message_of<InputError>(lower_it), "20 is not a state of 's'"));
 }
 
-TEST_CASE("a chain that is too large is refused with its whole size and a way out") {
-  const Model model = compile_text(count_of(400));
-  const auto refusal = [&](std::size_t bytes) {
-    return message_of<NoAnswer>([&] { lower(model, model.evidence, {}, {.memory_bytes = bytes}); });
-  };
-  const auto need = [](const std::string& text) { return text.substr(0, text.find(", past")); };
-  CHECK(need(refusal(6 << 20)) == need(refusal(7 << 20)));
-  CHECK(contains(refusal(6 << 20), "compared with a constant"));
-  CHECK(contains(refusal(1 << 20), "needs more than"));
+TEST_CASE("a chain that is too large is refused with a way out") {
+  const Model model = compile_text(count_of(4000));
+  const std::string refusal =
+      message_of<NoAnswer>([&] { lower(model, model.evidence, {}, {.memory_bytes = 1 << 16}); });
+  CHECK(contains(refusal, "compared with a constant"));
+  CHECK(contains(refusal, "needs more than"));
   const auto outgrow = [] {
     lower_text("var x[80] : bool\nfactor sum(floor(1.5^i) * x[i] for i in 0..<80)");
   };
@@ -234,8 +232,52 @@ TEST_CASE("a chain that is too large is refused with its whole size and a way ou
 TEST_CASE("filling a chain's tables can be interrupted") {
   std::atomic<bool> interrupted = false;
   const Context context{.interrupted = &interrupted};
-  const std::vector<semantics::Link> links{{{{0, 2}, {1, 2}}, {2, 3}, false, {0, 1, 1, 2}}};
-  const semantics::LinkTables tables(links, {2, 2, 3}, {}, context);
+  semantics::Links links({2, 2}, {}, context);
+  const std::vector<semantics::WholeTable> addends{{{{0, 2}}, {0, 1}}, {{{1, 2}}, {0, 1}}};
   interrupted = true;
-  CHECK_THROWS_AS(tables.groups(std::vector<VarId>{0, 1, 2}), NoAnswer);
+  CHECK_THROWS_AS(link_total(addends, {}, semantics::TotalShape::chain, links), NoAnswer);
+}
+
+TEST_CASE("the links of a total give its value, in either shape and under any cut") {
+  using namespace semantics;
+  std::mt19937 random(11);
+  const Context context;
+  for (int round = 0; round < 60; ++round) {
+    std::vector<State> sizes;
+    std::vector<WholeTable> addends;
+    const Whole most = std::array{2, 9, 400}[round % 3];
+    for (std::uint32_t slot = 0; slot < 9; ++slot) {
+      sizes.push_back(static_cast<State>(2 + random() % 4));
+      WholeTable& addend = addends.emplace_back(WholeTable{{{slot, sizes[slot]}}});
+      if (slot > 0 && random() % 3 == 0) addend.axes.push_back({0, sizes[0]});
+      addend.values.resize(static_cast<std::size_t>(Space{.axes = addend.axes}.entries()));
+      for (Whole& value : addend.values) value = static_cast<Whole>(random()) % most;
+    }
+    const Joining joining = std::array<Joining, 5>{
+        {{}, {}, {.largest = true}, {.cap = 3 * most}, {.modulus = most + 5}}}[round % 5];
+    Links links(sizes, {}, context);
+    const WholeTable total =
+        link_total(addends, joining, round % 2 == 0 ? TotalShape::chain : TotalShape::tree, links);
+    for (int trial = 0; trial < 5; ++trial) {
+      std::vector<State> x;
+      x.reserve(links.sizes().size());
+      for (const State size : sizes) x.push_back(static_cast<State>(random() % size));
+      const auto entry_of = [&](std::span<const Space::Axis> axes) {
+        std::size_t entry = 0;
+        for (const Space::Axis& axis : axes) entry = entry * axis.size + x[axis.slot];
+        return entry;
+      };
+      Whole wanted = 0;
+      for (const WholeTable& addend : addends)
+        wanted = joining(wanted, addend.values[entry_of(addend.axes)]);
+      for (const Link& link : links.all()) {
+        const std::size_t row = entry_of(link.parents) * link.own.size;
+        for (State state = 0; state < link.own.size; ++state) {
+          if (link.tables.energy(0, row + state) == 0) x.push_back(state);
+        }
+        REQUIRE(x.size() == link.own.slot + 1);
+      }
+      CHECK(total.values[x.back()] == wanted);
+    }
+  }
 }
