@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/graph/columns.hpp"
 #include "runtime/support/distinct.hpp"
 
 namespace sepset::semantics {
