@@ -9,7 +9,9 @@
 #include "compiler/api/costly_terms.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/routing.hpp"
+#include "compiler/api/shared_runs.hpp"
 #include "compiler/api/stopwatch.hpp"
+#include "compiler/independence/graph_questions.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/support/function_ref.hpp"
@@ -35,44 +37,41 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
     return answers;
   }
   std::vector<QueryTask> asked;
-  std::vector<Task> tasks;
-  std::vector<std::size_t> task_of;
   for (const Query* query : queries) {
-    const Task& task =
-        asked.emplace_back(Question{model, evidence, *query, context}, lowered).task();
-    require_ability(query->engine, lowered.graph, task);
-    const auto same = std::ranges::find(tasks, task);
-    task_of.push_back(static_cast<std::size_t>(same - tasks.begin()));
-    if (same == tasks.end()) tasks.push_back(task);
+    asked.emplace_back(Question{model, evidence, *query, context}, lowered);
+    require_ability(query->engine, lowered.graph, asked.back().task());
   }
+  const std::vector<std::vector<std::size_t>> askers = group_by_task(asked);
+  std::vector<Task> tasks;
+  tasks.reserve(askers.size());
+  for (const std::vector<std::size_t>& same : askers) tasks.push_back(asked[same[0]].task());
   std::vector<Solution> solutions = solve(lowered.graph, tasks, queries[0]->engine, context);
-  for (std::size_t i = 0; i < queries.size(); ++i) {
-    Solution& solution = solutions[task_of[i]];
-    const bool needed_again =
-        std::find(task_of.begin() + i + 1, task_of.end(), task_of[i]) != task_of.end();
-    answers.push_back(asked[i].answer(needed_again ? Solution(solution) : std::move(solution)));
-    note_rounding(lowered, answers.back());
+  answers.resize(queries.size());
+  for (std::size_t t = 0; t < tasks.size(); ++t) {
+    const std::size_t first = askers[t][0];
+    for (const std::size_t i : std::span(askers[t]).subspan(1))
+      answers[i] = asked[i].answer(solutions[t]);
+    answers[first] = asked[first].answer(std::move(solutions[t]));
   }
+  for (Answer& answer : answers) note_rounding(lowered, answer);
   return answers;
 }
 
-// Removes and returns the first of `pending` and all that belong with it.
-template <class Belong>
-std::vector<const Query*> take_group(std::vector<const Query*>& pending, Belong belong) {
-  std::vector<const Query*> group;
-  const Query* leader = pending.front();
-  std::erase_if(pending, [&](const Query* query) {
-    if (query != leader && !belong(*leader, *query)) return false;
-    group.push_back(query);
-    return true;
-  });
-  return group;
+Answer answer_on_graph(const Model& model, const Query& query, GraphQuestions& graph) {
+  Answer answer{
+      .name = query.name, .kind = query.kind, .summary = {.engine = "graph", .exact = true}};
+  if (query.kind == Query::Kind::separated) {
+    answer.separation = graph.explain(query.separation, query.span);
+    return answer;
+  }
+  for (const VarId v : graph.blanket(query.targets))
+    answer.targets.push_back({model.declaration_of(v), v});
+  return answer;
 }
 
 // The queries of one graph. Each answer goes to `keep`, with its `failure` set if there is none.
-void answer_on_one_graph(const Model& model, const Evidence& evidence,
-                         std::vector<const Query*> pending, const Context& context, Stats& stats,
-                         FunctionRef<void(const Query*, Answer)> keep) {
+void answer_on_one_graph(const Model& model, const Evidence& evidence, const QueryGroup& pending,
+                         const Context& context, Stats& stats, KeepAnswer keep) {
   std::optional<NoAnswer> explanation;  // once the evidence has proved impossible
   const auto fail = [&](const Query* query, const NoAnswer& error) {
     const bool impossible = error.reason() == NoAnswer::Reason::impossible;
@@ -101,8 +100,7 @@ void answer_on_one_graph(const Model& model, const Evidence& evidence,
     const Lowered lowered = within_limit(
         context, [&] { return timed_lower(model, evidence, *pending.front(), context, stats); });
     const Stopwatch watch(stats.inference_seconds);
-    while (!pending.empty()) {
-      const std::vector<const Query*> group = take_group(pending, share_call);
+    for (const QueryGroup& group : group_by_call(pending)) {
       if (settle(lowered, group)) continue;
       for (const Query* const& query : group) settle(lowered, {&query, 1});
     }
@@ -117,18 +115,6 @@ Evidence evidence_for(const Evidence& base, const Query& query) {
   Evidence evidence = base;
   evidence.overlay(query.evidence);
   return evidence;
-}
-
-bool share_graph(const Query& a, const Query& b) {
-  return !a.event && !b.event && a.on.empty() && b.on.empty() && a.evidence == b.evidence;
-}
-
-// An engine that runs once per task is only given one, so that a failure costs no finished answer.
-bool share_call(const Query& a, const Query& b) {
-  const std::optional<Task::Kind> task = about(a.kind).task;
-  return a.engine == b.engine && !is_composite(a) && !is_composite(b) &&
-         (about(a.engine).shares_work ||
-          (task == about(b.kind).task && a.targets == b.targets && task != Task::Kind::sample));
 }
 
 Answer failed_answer(const Query& query, const NoAnswer& error) {
@@ -156,40 +142,48 @@ Answer answer_query(const Model& model, const Evidence& base, const Query& query
   const Evidence evidence = evidence_for(base, query);
   if (!about(query.kind).task) {
     const Stopwatch watch(stats.inference_seconds);
-    Answer answer{
-        .name = query.name, .kind = query.kind, .summary = {.engine = "graph", .exact = true}};
-    about(query.kind).finish({model, evidence, query, context}, answer);
-    return answer;
+    GraphQuestions graph(model, evidence, context);
+    return answer_on_graph(model, query, graph);
   }
   const Question question{model, evidence, query, context};
   if (!involves_numbers(model, evidence, query)) return answer_finite(question, stats);
-  return within_limit(context, [&] { return answer_routed(question, stats); });
+  return within_limit(context, [&] {
+    const Route route = timed(stats.compile_seconds, [&] { return route_of(question); });
+    return answer_by_route(question, route, stats);
+  });
 }
 
 std::vector<Answer> answer_queries(const Model& model, const Evidence& base,
                                    std::span<const Query> queries, const Context& context,
-                                   Stats& stats) {
+                                   Stats& stats, std::size_t fewest_to_merge) {
   const MemoryAccount account;
   std::vector<Answer> answers(queries.size());
   const auto keep = [&](const Query* query, Answer answer) {
     answers[query - queries.data()] = std::move(answer);
   };
-  std::vector<const Query*> pending;
-  for (const Query& query : queries) {
-    if (about(query.kind).task && !involves_numbers(model, evidence_for(base, query), query)) {
-      pending.push_back(&query);
-      continue;
+  std::vector<QueryGroup> groups = group_by_evidence(model, queries);
+  timed(stats.inference_seconds, [&] {
+    std::optional<GraphQuestions> graph;
+    for (const Query& query : queries) {
+      if (about(query.kind).task) continue;
+      if (!graph) graph.emplace(model, base, context);
+      keep(&query, answer_on_graph(model, query, *graph));
     }
-    try {
-      keep(&query, answer_query(model, base, query, context, stats));
-    } catch (const NoAnswer& error) {
-      if (!about(query.kind).task) throw;
-      keep(&query, failed_answer(query, error));
-    }
-  }
-  while (!pending.empty()) {
-    const std::vector<const Query*> group = take_group(pending, share_graph);
-    answer_on_one_graph(model, evidence_for(base, *group.front()), group, context, stats, keep);
+    graph.reset();
+    answer_from_joints(model, base, groups, context, keep);
+  });
+  for (const QueryGroup& group : groups) {
+    const Evidence evidence = evidence_for(base, *group.front());
+    const NumberTest numbers(model, evidence);
+    QueryGroup finite;
+    QueryGroup routed;
+    for (const Query* query : group)
+      (numbers.involved_in(*query) ? routed : finite).push_back(query);
+    answer_with_numbers(model, evidence, routed, context, stats, keep);
+    timed(stats.inference_seconds,
+          [&] { answer_as_quantities(model, evidence, finite, fewest_to_merge, context, keep); });
+    for (const QueryGroup& same : group_by_graph(finite))
+      answer_on_one_graph(model, evidence, same, context, stats, keep);
   }
   return answers;
 }

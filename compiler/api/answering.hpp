@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "compiler/api/bulk_answers.hpp"
 #include "compiler/api/program.hpp"
 
 namespace sepset {
@@ -12,19 +13,16 @@ namespace sepset {
 // The query's own evidence laid over `base`.
 Evidence evidence_for(const Evidence& base, const Query& query);
 
-// Whether two numeric queries are answered on one graph; and if so, by one call to the engine.
-bool share_graph(const Query& a, const Query& b);
-bool share_call(const Query& a, const Query& b);
-
 // On the factor graph, for a question that involves no numbers. Throws NoAnswer.
 Answer answer_finite(const Question& question, Stats& stats);
 // Throws NoAnswer.
 Answer answer_query(const Model& model, const Evidence& base, const Query& query,
                     const Context& context, Stats& stats);
-// Lowers once per set of evidence. A query without an answer gets its `failure` set.
+// Lowers once per set of evidence. A query without an answer gets its `failure` set. Events and
+// expressions share an elimination if there are at least `fewest_to_merge`.
 std::vector<Answer> answer_queries(const Model& model, const Evidence& base,
                                    std::span<const Query> queries, const Context& context,
-                                   Stats& stats);
+                                   Stats& stats, std::size_t fewest_to_merge = kManyQueries);
 
 Answer failed_answer(const Query& query, const NoAnswer& error);
 

@@ -5,11 +5,8 @@
 #include <cmath>
 
 #include "compiler/api/answering.hpp"
-#include "compiler/api/composite.hpp"
-#include "compiler/api/routing.hpp"
-#include "compiler/api/stopwatch.hpp"
+#include "compiler/api/failed_assertions.hpp"
 #include "compiler/api/writers.hpp"
-#include "compiler/model/quantity.hpp"
 #include "compiler/queries/statistics.hpp"
 #include "runtime/support/memory.hpp"
 
@@ -62,17 +59,16 @@ std::optional<double> stated_error(const Answer& answer) {
   return error > 0 ? error : std::nullopt;
 }
 
-// Why the assertion fails, if it does.
-std::optional<Diagnostic> judge(const Assertion& assertion, const Answer& answer) {
-  const NumericClaim& claim = *assertion.numeric;
+// Why the claim fails, if it does; without a place.
+std::optional<Diagnostic> judge(const NumericClaim& claim, const Answer& answer) {
   const Summary& summary = answer.summary;
   const double found = answer.kind == Query::Kind::mean ? answer.numbers[0] : answer.value;
   const double value = summary.exact ? without_rounding(claim, answer, found) : found;
   const bool plausible = holds_throughout(claim, value, value);
   if (summary.exact) {
     if (plausible) return std::nullopt;
-    return error_at(assertion.span, fmt::format("assertion failed: the {} is {:.13g}",
-                                                about(answer.kind).name, value));
+    return error_at(Location(), fmt::format("assertion failed: the {} is {:.13g}",
+                                            about(answer.kind).name, value));
   }
 
   const bool is_bound =
@@ -85,9 +81,8 @@ std::optional<Diagnostic> judge(const Assertion& assertion, const Answer& answer
   if (error && !summary.unsettled() && holds_throughout(claim, value - spare, value + spare)) {
     return std::nullopt;
   }
-  Diagnostic failure = error_at(
-      assertion.span,
-      fmt::format("assertion failed: the {} is about {:.6g}", about(answer.kind).name, value));
+  Diagnostic failure = error_at(Location(), fmt::format("assertion failed: the {} is about {:.6g}",
+                                                        about(answer.kind).name, value));
   failure.notes.push_back(fmt::format("by {}: {}", summary.engine, summary_text(summary)));
   if (std::isfinite(low) || std::isfinite(high)) {
     failure.notes.push_back(fmt::format("it is proven to lie from {:.10g} to {:.10g}", low, high));
@@ -111,51 +106,6 @@ std::optional<Diagnostic> judge(const Assertion& assertion, const Answer& answer
   return failure;
 }
 
-// The mean of an event is its probability.
-std::shared_ptr<const Quantity> as_quantity(const Query& query) {
-  if (query.engine != Engine(AutoOptions{})) return nullptr;
-  if (!query.event) return query.quantities.empty() ? nullptr : query.quantities[0];
-  return std::make_shared<const Quantity>(
-      Quantity{.name = query.name,
-               .span = query.event->span,
-               .elements = {{*query.event, IndexColumn::single(0)}}});
-}
-
-// Those with the same evidence share one lowering and one elimination, where that is exact.
-void answer_jointly(const Model& model, std::span<const Query> queries, const Context& context,
-                    std::vector<std::optional<Answer>>& answers) {
-  std::vector<bool> tried(queries.size());
-  for (std::size_t first = 0; first < queries.size(); ++first) {
-    Query all{.kind = Query::Kind::mean, .evidence = queries[first].evidence};
-    std::vector<std::size_t> members;
-    for (std::size_t q = first; q < queries.size() && !tried[first]; ++q) {
-      if (tried[q] || queries[q].evidence != all.evidence) continue;
-      const std::shared_ptr<const Quantity> quantity = as_quantity(queries[q]);
-      if (!quantity) continue;
-      all.quantities.push_back(quantity);
-      members.push_back(q);
-    }
-    for (const std::size_t q : members) tried[q] = true;
-    if (members.size() < 2) continue;
-    try {
-      const Evidence evidence = evidence_for(model.evidence, all);
-      if (involves_numbers(model, evidence, all)) continue;
-      const std::vector<std::optional<double>> means = within_limit(context, [&] {
-        return exact_means({model, evidence, all, context}, lower(model, evidence, {}, context));
-      });
-      for (std::size_t k = 0; k < members.size(); ++k) {
-        if (!means[k]) continue;
-        answers[members[k]] = {.kind = queries[members[k]].kind,
-                               .summary = {.exact = true},
-                               .numbers = Buffer<double>(1, *means[k]),
-                               .value = *means[k]};
-      }
-    } catch (const NoAnswer&) {  // each will say why when it is asked alone
-      context.throw_if_stopped();
-    }
-  }
-}
-
 void check_numbers(const Model& model, const Context& context, Stats& stats) {
   const MemoryAccount account;
   std::vector<const Assertion*> assertions;
@@ -165,27 +115,24 @@ void check_numbers(const Model& model, const Context& context, Stats& stats) {
     assertions.push_back(&assertion);
     queries.push_back(assertion.numeric->query);
   }
-  std::vector<std::optional<Answer>> answers(queries.size());
-  timed(stats.inference_seconds, [&] { answer_jointly(model, queries, context, answers); });
-  std::vector<Query> rest;
-  for (std::size_t q = 0; q < queries.size(); ++q) {
-    if (!answers[q]) rest.push_back(queries[q]);
-  }
-  std::vector<Answer> others = answer_queries(model, model.evidence, rest, context, stats);
+  const std::vector<Answer> answers =
+      answer_queries(model, model.evidence, queries, context, stats, 2);
 
-  std::vector<Diagnostic> failures;
+  FailedAssertions failures;
   std::optional<Diagnostic> unanswered;
-  auto next = others.begin();
   for (std::size_t q = 0; q < queries.size(); ++q) {
-    const Answer& answer = answers[q] ? *answers[q] : *next++;
+    const Answer& answer = answers[q];
     if (answer.failure || answer.summary.stopped) context.throw_if_stopped();
     if (answer.failure) {
       if (!unanswered) unanswered = answer.failure;
-    } else if (std::optional<Diagnostic> failure = judge(*assertions[q], answer)) {
-      failures.push_back(std::move(*failure));
+    } else if (std::optional<Diagnostic> failure = judge(*assertions[q]->numeric, answer)) {
+      failures.add([&] {
+        failure->location = locate(assertions[q]->span);
+        return *failure;
+      });
     }
   }
-  if (!failures.empty()) throw AssertionError(std::move(failures));
+  failures.throw_if_any();
   if (!unanswered) return;
   const Location& place = unanswered->location;
   throw NoAnswer(NoAnswer::Reason::unsupported,

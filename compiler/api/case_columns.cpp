@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "compiler/api/cases.hpp"
 #include "compiler/data/columns.hpp"
 #include "compiler/diagnostics/phrases.hpp"
+#include "compiler/diagnostics/spelling_index.hpp"
 #include "compiler/diagnostics/unicode.hpp"
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/model/lookup.hpp"
@@ -18,16 +21,33 @@
 namespace sepset {
 namespace {
 
-// As written, or else with the variable's name in another letter case.
-std::optional<Target> column_target(const Model& model, const std::vector<std::string>& names,
-                                    const std::string& column) {
-  if (const std::optional<Target> target = find_target(model, column)) return target;
-  if (const auto whole = find_column(names, column)) return Target{*whole};
-  const std::size_t bracket = column.find('[');
-  if (bracket == std::string::npos) return std::nullopt;
-  const std::optional<std::size_t> array = find_column(names, column.substr(0, bracket));
-  return array ? find_target(model, names[*array] + column.substr(bracket)) : std::nullopt;
-}
+// The variable that a column names: as written, or else with its name in another letter case.
+class ColumnTargets {
+ public:
+  explicit ColumnTargets(const Model& model) : model_(model) {}
+
+  std::optional<Target> of(const std::string& column) {
+    if (const std::optional<Target> target = find_target(model_, column)) return target;
+    if (const auto whole = declaration_named(column)) return Target{*whole};
+    const std::size_t bracket = column.find('[');
+    if (bracket == std::string::npos) return std::nullopt;
+    const std::optional<std::size_t> array = declaration_named(column.substr(0, bracket));
+    if (!array) return std::nullopt;
+    return find_target(model_, model_.variables[*array].name + column.substr(bracket));
+  }
+
+ private:
+  std::optional<std::size_t> declaration_named(const std::string& name) {
+    if (const auto exact = model_.find(name)) return exact;
+    for (std::size_t d = folded_.size(); d < model_.variables.size(); ++d)
+      folded_.emplace(unicode::fold_case(model_.variables[d].name), d);
+    const auto [first, end] = folded_.equal_range(unicode::fold_case(name));
+    return first != end && std::next(first) == end ? std::optional(first->second) : std::nullopt;
+  }
+
+  const Model& model_;
+  std::unordered_multimap<std::string, std::size_t> folded_;
+};
 
 // The runs of letters and digits, in one case, and split where digits begin: "X_1.2" and "x1 2"
 // both give x, 1 and 2.
@@ -57,19 +77,32 @@ class NearMisses {
       const auto columns = std::distance(column_of.lower_bound(variable.range.first),
                                          column_of.lower_bound(variable.range.end()));
       if (std::cmp_equal(columns, variable.range.count)) continue;
-      wanting_.emplace_back(&variable, joined(words_of(variable.name)));
+      const std::string name = joined(words_of(variable.name));
+      if (variable.axes.empty()) {
+        scalars_.add(name, wanting_.size());
+      } else {
+        arrays_.add(name, wanting_.size());
+        most_axes_ = std::max(most_axes_, variable.axes.size());
+      }
+      wanting_.emplace_back(&variable, name);
     }
   }
 
   // Empty if there is none.
-  [[nodiscard]] std::string hint(const std::string& column) const {
+  [[nodiscard]] std::string hint(const std::string& column) {
     const std::vector<std::string> words = words_of(column);
     const std::string whole = joined(words);
     if (whole.empty()) return {};
     const std::size_t bracket = column.find('[');
     const std::string base = joined(words_of(column.substr(0, bracket)));
     std::vector<std::string> near;
-    for (const auto& [variable, name] : wanting_) {
+    std::set<std::size_t> candidates;
+    scalars_.find_near(whole, candidates);
+    arrays_.find_near(base, candidates);
+    for (std::size_t rank = 1; rank <= most_axes_ && rank < words.size(); ++rank)
+      arrays_.find_near(joined(std::span(words).first(words.size() - rank)), candidates);
+    for (const std::size_t candidate : candidates) {
+      const auto& [variable, name] = wanting_[candidate];
       if (variable->axes.empty()) {
         if (name == whole) return did_you_mean(variable->name);
         if (is_slip(whole, name)) near.push_back(variable->name);
@@ -125,6 +158,9 @@ class NearMisses {
   const Model& model_;
   const std::map<VarId, std::size_t>& column_of_;
   std::vector<std::pair<const Variable*, std::string>> wanting_;  // with its words joined
+  SpellingIndex scalars_;                                         // their positions
+  SpellingIndex arrays_;
+  std::size_t most_axes_ = 0;
 };
 
 // As R's `table` and `count` and pandas' `value_counts` name their column.
@@ -135,10 +171,15 @@ bool is_named_as_counts(const std::string& column) {
 }
 
 // Evidence or counts that a slip has kept out would change every answer in silence.
-void refuse_near_misses(const NearMisses& near, const std::vector<std::string>& strangers,
+void refuse_near_misses(NearMisses near, const std::vector<std::string>& strangers,
                         const Location& place, bool fitting) {
+  constexpr std::size_t kMostErrors = 50;
   std::vector<Diagnostic> errors;
   for (const std::string& column : strangers) {
+    if (errors.size() == kMostErrors) {
+      errors.back().notes.push_back(fmt::format("stopped after {} errors", kMostErrors));
+      break;
+    }
     std::string hint = near.hint(column);
     if (hint.empty() && fitting && is_named_as_counts(column)) {
       hint = fmt::format("if it says how often each row occurred, {} '{}' counts the rows by it",
@@ -158,10 +199,10 @@ void refuse_near_misses(const NearMisses& near, const std::vector<std::string>& 
 
 RecordReader open_cases(const std::filesystem::path& path, const Model& model,
                         const std::string& name) {
-  const std::vector<std::string> names = declared_names(model);
+  const auto targets = std::make_shared<ColumnTargets>(model);
   return RecordReader(
       path, RecordReader::EmptyRows::keep_between_rows,
-      [&](const std::string& text) { return column_target(model, names, text).has_value(); }, name);
+      [targets](const std::string& text) { return targets->of(text).has_value(); }, name);
 }
 
 CaseColumns::CaseColumns(std::string file, std::vector<std::string> header, const Model& model,
@@ -172,7 +213,7 @@ CaseColumns::CaseColumns(std::string file, std::vector<std::string> header, cons
       model_(&model),
       fitting_(purpose == Purpose::fitting) {
   const Location place{.file = file_};
-  const std::vector<std::string> names = declared_names(model);
+  ColumnTargets targets(model);
   const std::vector<bool> only_echoed = find_columns(echo);
   Diagnostic warning = warning_at(place, fitting_ ? "some columns are left out of the fit"
                                                   : "some columns are echoed, and not observed");
@@ -180,7 +221,7 @@ CaseColumns::CaseColumns(std::string file, std::vector<std::string> header, cons
   std::map<VarId, std::size_t> withheld;  // by `echo`
   std::vector<std::string> strangers;
   for (std::size_t c = 0; c < header_.size(); ++c) {
-    const std::optional<Target> target = column_target(model, names, header_[c]);
+    const std::optional<Target> target = targets.of(header_[c]);
     const bool single =
         target && (target->element || model.variables[target->variable].axes.empty());
     if (only_echoed[c]) {

@@ -158,9 +158,11 @@ QueryPlan plan_continuous(const Question& question) {
   const continuous::Density& density = posed->lowered.density;
   plan.hidden_numbers = std::ranges::count(density.roles, continuous::Role::hidden) +
                         std::ranges::count(density.roles, continuous::Role::predicted);
+  std::optional<continuous::Failure> obstacle;
   plan.refusal = refusal_of(question, *posed, [&] {
+    obstacle = continuous::why_not_gaussian(density, posed->request);
     plan.engine =
-        continuous::choose_engine(density, posed->request, {}, about(question.query.kind).name);
+        continuous::choose_engine(posed->request, {}, about(question.query.kind).name, obstacle);
     if (plan.engine != GibbsOptions::kName) return;
     for (const continuous::SweepStep& step : continuous::describe_mcmc(density, question.context))
       plan.structure.push_back(step_text(question.model, step));
@@ -169,7 +171,7 @@ QueryPlan plan_continuous(const Question& question) {
   plan.why = plan.engine == GaussianOptions::kName
                  ? "exact, since every term is quadratic in them"
                  : "approximate, since " + refusal_of(question, *posed, [&] {
-                     throw continuous::why_not_gaussian(density, posed->request).value();
+                     throw continuous::Failure(obstacle.value());
                    });
   if (plan.engine == GaussianOptions::kName && continuous::may_need_draws(density, posed->request))
     plan.why += "; but a target without a closed form is estimated from draws";

@@ -7,6 +7,7 @@
 
 #include "compiler/api/answering.hpp"
 #include "compiler/api/default_targets.hpp"
+#include "compiler/api/failed_assertions.hpp"
 #include "compiler/api/settings.hpp"
 #include "compiler/api/sketch.hpp"
 #include "compiler/api/stopwatch.hpp"
@@ -15,6 +16,7 @@
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/formats/formats.hpp"
 #include "compiler/grounding/compile.hpp"
+#include "compiler/independence/graph_questions.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/model/lookup.hpp"
 #include "compiler/queries/time_axis.hpp"
@@ -25,19 +27,23 @@ namespace sepset {
 namespace {
 
 void check_assertions(const Model& model, const Context& context) {
-  std::vector<Diagnostic> failures;
+  std::optional<GraphQuestions> graph;
+  FailedAssertions failures;
   for (const Assertion& assertion : model.assertions) {
     if (assertion.numeric) continue;
-    Separation found =
-        test_separation(model, assertion.question, model.evidence, assertion.span, context);
-    if (found.separated == assertion.separated) continue;
-    failures.push_back(
-        error_at(assertion.span, fmt::format("assertion failed: the two sides are {}separated",
-                                             found.separated ? "" : "not ")));
-    std::vector<std::string>& notes = failures.back().notes = found.explanation;
-    if (!found.separated) notes.insert(notes.begin(), "open path: " + describe_path(model, found));
+    if (!graph) graph.emplace(model, model.evidence, context);
+    if (graph->are_separated(assertion.question, assertion.span) == assertion.separated) continue;
+    failures.add([&] {
+      const Separation found = graph->explain(assertion.question, assertion.span);
+      Diagnostic failure =
+          error_at(assertion.span, fmt::format("assertion failed: the two sides are {}separated",
+                                               found.separated ? "" : "not "));
+      if (!found.separated) failure.notes.push_back("open path: " + describe_path(model, found));
+      std::ranges::copy(found.explanation, std::back_inserter(failure.notes));
+      return failure;
+    });
   }
-  if (!failures.empty()) throw AssertionError(std::move(failures));
+  failures.throw_if_any();
 }
 
 // Said at once, and not by each query or case that it would spoil.

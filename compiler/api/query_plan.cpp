@@ -16,17 +16,28 @@
 namespace sepset {
 namespace {
 
+std::vector<Task> distinct_tasks(const Model& model, const Evidence& evidence,
+                                 const Lowered& lowered, const QueryGroup& queries,
+                                 const Context& context) {
+  std::vector<QueryTask> asked;
+  for (const Query* query : queries)
+    asked.emplace_back(Question{model, evidence, *query, context}, lowered);
+  std::vector<Task> tasks;
+  for (const std::vector<std::size_t>& same : group_by_task(asked))
+    tasks.push_back(asked[same[0]].task());
+  return tasks;
+}
+
 // Whether the query is solved in one call with others, whose junction tree then answers it too.
 bool shares_tree(const Question& question, const Lowered& lowered, std::span<const Query> all) {
   const auto& [model, evidence, query, context] = question;
-  std::vector<Task> tasks;
+  QueryGroup others;
+  for (const Query& other : all) {
+    if (about(other.kind).task && share_graph(query, other) && share_call(query, other))
+      others.push_back(&other);
+  }
   try {
-    for (const Query& other : all) {
-      if (!about(other.kind).task || !share_graph(query, other) || !share_call(query, other))
-        continue;
-      const Task task = QueryTask({model, evidence, other, context}, lowered).task();
-      if (std::ranges::count(tasks, task) == 0) tasks.push_back(task);
-    }
+    const std::vector<Task> tasks = distinct_tasks(model, evidence, lowered, others, context);
     return tasks.size() > 1 && Plan(lowered.graph, tasks, context).describe().cost.fits;
   } catch (const NoAnswer& error) {
     if (error.reason() != NoAnswer::Reason::too_large) throw;
@@ -38,6 +49,33 @@ QueryPlan with_blame(QueryPlan plan, const Question& question, const Lowered& lo
   if (plan.reason != PlanSummary::Reason::rival_is_cheaper && is_costly(plan.cost))
     plan.costly_terms = find_costly_terms(question, lowered);
   return plan;
+}
+
+// For queries with one evidence, which all ask for quantities or none of which does. Nothing unless
+// they are exact together; what is wrong is then found for each alone.
+std::optional<QueryPlan> plan_together(const Model& model, const Evidence& evidence,
+                                       const QueryGroup& queries, const Context& context) {
+  if (queries.size() < kManyQueries) return std::nullopt;
+  try {
+    const Lowered lowered = lower(model, evidence, {}, context);
+    if (decide_feasibility(lowered.graph, kBriefElimination, context) == Verdict::impossible)
+      return std::nullopt;
+    QueryPlan plan{{}, has_loops(lowered.graph)};
+    if (asks_for_quantities(*queries[0])) {
+      const Query all =
+          merge_quantities(queries, queries[0]->event ? Query::Kind::mean : queries[0]->kind);
+      static_cast<PlanSummary&>(plan) =
+          describe_quantities({model, evidence, all, context}, lowered);
+    } else {
+      const std::vector<Task> tasks = distinct_tasks(model, evidence, lowered, queries, context);
+      static_cast<PlanSummary&>(plan) = Plan(lowered.graph, tasks, context).describe();
+    }
+    if (plan.reason == PlanSummary::Reason::elimination_fits && plan.engine == JtOptions::kName)
+      return plan;
+  } catch (const NoAnswer&) {
+    context.throw_if_stopped();
+  }
+  return std::nullopt;
 }
 
 QueryPlan plan_finite(const Model& model, const Evidence& evidence, const Query& query,
@@ -85,6 +123,47 @@ QueryPlan plan_query(const Program& program, const Query& query, std::span<const
   const Question question{model, evidence, route.query, context};
   require_possible_states(question);
   return plan_continuous(question);
+}
+
+std::unordered_map<const Query*, QueryPlan> plan_in_bulk(const Program& program,
+                                                         std::span<const Query> queries) {
+  const MemoryAccount account;
+  const Model& model = program.model();
+  const Context& context = program.context();
+  std::unordered_map<const Query*, QueryPlan> plans;
+  std::vector<QueryGroup> groups = group_by_evidence(model, queries);
+  // Only their joint tables show that the evidence of each is possible.
+  QueryGroup conditioned;
+  const std::optional<ExactCost> cost =
+      answer_from_joints(model, program.evidence(), groups, context,
+                         [&](const Query* query, const Answer&) { conditioned.push_back(query); });
+  for (const Query* query : cost ? conditioned : QueryGroup()) {
+    QueryPlan& plan = plans[query];
+    plan.reason = PlanSummary::Reason::elimination_fits;
+    plan.engine = JtOptions::kName;
+    plan.cost = *cost;
+  }
+  for (const QueryGroup& group : groups) {
+    if (group.size() < kManyQueries) continue;
+    const Evidence evidence = evidence_for(program.evidence(), *group.front());
+    const NumberTest numbers(model, evidence);
+    QueryGroup tasks;
+    QueryGroup means;
+    QueryGroup summaries;
+    for (const Query* query : group) {
+      if (numbers.involved_in(*query)) continue;
+      if (asks_for_quantities(*query)) {
+        (query->kind == Query::Kind::summary ? summaries : means).push_back(query);
+      } else if (share_graph(*query, *query) && !is_composite(*query)) {
+        tasks.push_back(query);
+      }
+    }
+    for (const QueryGroup* alike : {&tasks, &means, &summaries}) {
+      const std::optional<QueryPlan> plan = plan_together(model, evidence, *alike, context);
+      for (const Query* query : plan ? *alike : QueryGroup()) plans[query] = *plan;
+    }
+  }
+  return plans;
 }
 
 }  // namespace sepset

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <unordered_map>
 
 #include "compiler/api/program.hpp"
 #include "compiler/diagnostics/costly_term.hpp"
@@ -22,5 +23,9 @@ struct QueryPlan : PlanSummary {
 // are the queries that are asked at once. Throws NoAnswer if a bounded search shows the evidence,
 // or the model, to be impossible.
 QueryPlan plan_query(const Program& program, const Query& query, std::span<const Query> all = {});
+
+// The plans of the queries that are many, and share one exact elimination. Each has its whole cost.
+std::unordered_map<const Query*, QueryPlan> plan_in_bulk(const Program& program,
+                                                         std::span<const Query> queries);
 
 }  // namespace sepset

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <utility>
 
 #include "compiler/api/default_targets.hpp"
+#include "compiler/api/query_groups.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -231,6 +233,20 @@ Answer QueryTask::answer(Solution solution, const std::vector<bool>& skipped) co
   }
   about(answer.kind).finish(question_, answer);
   return answer;
+}
+
+std::vector<std::vector<std::size_t>> group_by_task(std::span<const QueryTask> asked) {
+  std::vector<std::size_t> positions(asked.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  const auto hash = [&](std::size_t i) {
+    std::uint64_t own = asked[i].task().stream + asked[i].task().count;
+    for (const VarRange range : asked[i].task().targets)
+      own = mix_bits(mix_bits(own + range.first) + range.count);
+    return own;
+  };
+  return group_alike(positions, hash, [&](std::size_t a, std::size_t b) {
+    return asked[a].task() == asked[b].task();
+  });
 }
 
 }  // namespace sepset

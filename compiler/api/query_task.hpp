@@ -52,4 +52,7 @@ class QueryTask {
   Task task_;
 };
 
+// The positions of those that have the same task.
+std::vector<std::vector<std::size_t>> group_by_task(std::span<const QueryTask> asked);
+
 }  // namespace sepset

@@ -155,24 +155,34 @@ Answer answer_on_part(const Route& route, const Context& context, Stats& stats) 
 
 }  // namespace
 
-bool involves_numbers(const Model& model, const Evidence& evidence, const Query& query) {
-  if (query.kind == Query::Kind::covariance || is_for_numbers(query.engine)) return true;
-  if (std::ranges::none_of(model.variables, holds_numbers)) return false;
+NumberTest::NumberTest(const Model& model, const Evidence& evidence)
+    : model_(model),
+      evidence_(evidence),
+      has_numbers_(std::ranges::any_of(model.variables, holds_numbers)) {
+  if (!has_numbers_) return;
   const auto reads = [&](const Term& term) { return reads_hidden_number(model, evidence, term); };
+  always_ =
+      std::ranges::any_of(
+          model.terms, [&](const Term& t) { return semantics::defines_number(t) || reads(t); }) ||
+      std::ranges::any_of(evidence.conditions(), [&](const Condition& condition) {
+        return reads(*condition.term) && !semantics::censors(model, *condition.term);
+      });
+}
+
+bool NumberTest::involved_in(const Query& query) const {
+  if (always_ || query.kind == Query::Kind::covariance || is_for_numbers(query.engine)) return true;
+  if (!has_numbers_) return false;
   return std::ranges::any_of(
              query.targets,
-             [&](const Target& t) { return holds_numbers(model.variables[t.variable]); }) ||
-         any_term(query, reads) ||
-         std::ranges::any_of(
-             model.terms,
-             [&](const Term& t) { return semantics::defines_number(t) || reads(t); }) ||
-         std::ranges::any_of(evidence.conditions(),
-                             [&](const Condition& condition) {
-                               return reads(*condition.term) &&
-                                      !semantics::censors(model, *condition.term);
-                             }) ||
+             [&](const Target& t) { return holds_numbers(model_.variables[t.variable]); }) ||
+         any_term(query,
+                  [&](const Term& t) { return reads_hidden_number(model_, evidence_, t); }) ||
          (query.targets.empty() && query.quantities.empty() &&
-          !default_numbers(model, evidence, query.kind).empty());
+          !default_numbers(model_, evidence_, query.kind).empty());
+}
+
+bool involves_numbers(const Model& model, const Evidence& evidence, const Query& query) {
+  return NumberTest(model, evidence).involved_in(query);
 }
 
 Route route_of(const Question& question) {
@@ -248,8 +258,7 @@ void require_possible_states(const Question& question) {
   throw explain_impossible(part.model(), part.evidence(), context);
 }
 
-Answer answer_routed(const Question& question, Stats& stats) {
-  const Route route = timed(stats.compile_seconds, [&] { return route_of(question); });
+Answer answer_by_route(const Question& question, const Route& route, Stats& stats) {
   if (route.part) return answer_on_part(route, question.context, stats);
   try {
     return answer_continuous({question.model, question.evidence, route.query, question.context},

@@ -11,6 +11,20 @@ namespace sepset {
 // A quick test. If it fails, the question is one for the model's factor graph as it stands.
 bool involves_numbers(const Model& model, const Evidence& evidence, const Query& query);
 
+// The same for many queries, with one look at the model. Borrows its arguments.
+class NumberTest {
+ public:
+  NumberTest(const Model& model, const Evidence& evidence);
+
+  [[nodiscard]] bool involved_in(const Query& query) const;
+
+ private:
+  const Model& model_;
+  const Evidence& evidence_;
+  bool has_numbers_;
+  bool always_ = false;  // the terms or the evidence involve numbers
+};
+
 struct Route {
   // Without it, the question needs a density.
   std::optional<semantics::FinitePart> part;
@@ -22,7 +36,7 @@ struct Route {
 
 // For a question that involves numbers. Both throw NoAnswer or InputError.
 Route route_of(const Question& question);
-Answer answer_routed(const Question& question, Stats& stats);
+Answer answer_by_route(const Question& question, const Route& route, Stats& stats);
 
 // Throws the explanation if the terms without hidden numbers are enough to rule the evidence out.
 void require_possible_states(const Question& question);

@@ -9,7 +9,9 @@
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/distributions.hpp"
 #include "compiler/checking/expressions.hpp"
+#include "compiler/checking/operands.hpp"
 #include "compiler/checking/rows.hpp"
+#include "compiler/checking/windows.hpp"
 #include "compiler/limits.hpp"
 #include "runtime/formula/operations.hpp"
 #include "runtime/support/units.hpp"
@@ -57,18 +59,46 @@ Value missing(const BuiltinCall& call) {
   });
 }
 
-// Every element of the one argument. A generator's are never held all at once.
-void for_each_operand(const BuiltinCall& call, FunctionRef<void(const Value&)> visit) {
-  const auto flatten = [&](const Value& value) { for_each_leaf(call.s, value, visit); };
-  if (const auto* generator = std::get_if<ast::Comprehension>(&call.arguments[0]->node)) {
-    generate(call.s, *generator, call.locals, flatten);
-  } else {
-    flatten(call.argument(0));
-  }
-}
-
 [[noreturn]] void no_elements(const BuiltinCall& call) {
   fail_value(call.span, fmt::format("'{}' of no elements has no value", call.builtin.name));
+}
+
+struct Folded {
+  Scalar result;
+  Scalar count = 0.0;  // of the operands
+};
+
+// `neutral` stands for an operand that does not count.
+Folded fold_operands(const BuiltinCall& call, Op op, double neutral,
+                     Scalar (&convert)(Specializer&, const Value&)) {
+  Specializer& s = call.s;
+  std::optional<Scalar> result;
+  double certain = 0;
+  Scalar others = 0.0;
+  std::vector<Scalar> window;
+  for_each_operand(call, convert, [&](Scalar operand, Scalar counts) {
+    if (counts.constant()) {
+      ++certain;
+    } else {
+      operand = s.make(Op::select, {counts, operand, neutral});
+      others = s.make(Op::add, {others, counts});
+    }
+    if (result ? !window.empty() : op != Op::multiply && picks_variable(operand))
+      window.push_back(operand);
+    result = result ? s.make(op, {*result, operand}, call.span) : operand;
+  });
+  if (const auto along = fold_window(s, op, window, &call.written != s.split_later)) result = along;
+  return {result.value_or(neutral), s.make(Op::add, {others, certain})};
+}
+
+// For those that have no value without an operand.
+Scalar require_operands(const BuiltinCall& call, Scalar value, Scalar count) {
+  if (count.is(0.0)) no_elements(call);
+  if (count.constant()) return value;
+  Specializer& s = call.s;
+  return s.make(
+      Op::check, {value, s.make(Op::less, {0.0, count})}, call.span,
+      s.arena()->keep(fmt::format("'{}' of no elements has no value", call.builtin.name)));
 }
 
 Value reduce(const BuiltinCall& call) {
@@ -76,13 +106,11 @@ Value reduce(const BuiltinCall& call) {
   if (op == Op::add && call.s.keep_sum) {
     if (const auto kept = call.s.keep_sum(call)) return call.number(kept->sum);
   }
-  std::optional<Scalar> result;
-  for_each_operand(call, [&](const Value& value) {
-    const Scalar next = as_number(call.s, value);
-    result = result ? call.s.make(op, {*result, next}, call.span) : next;
-  });
-  if (!result && op != Op::add && op != Op::multiply) no_elements(call);
-  return call.number(result.value_or(op == Op::add ? 0.0 : 1.0));
+  if (op == Op::add || op == Op::multiply)
+    return call.number(fold_operands(call, op, op == Op::add ? 0 : 1, as_number).result);
+  const Folded best =
+      fold_operands(call, op, op == Op::minimum ? kInfinity : -kInfinity, as_number);
+  return call.number(require_operands(call, best.result, best.count));
 }
 
 Value extreme(const BuiltinCall& call) {
@@ -99,22 +127,18 @@ Value extreme(const BuiltinCall& call) {
 // `any` and `all` are the largest and the smallest: unlike `or` and `and`, they need every operand.
 Value quantify(const BuiltinCall& call) {
   const Op op = call.builtin.op;
-  std::optional<Scalar> result;
-  for_each_operand(call, [&](const Value& value) {
-    const Scalar next = as_condition(call.s, value);
-    result = result ? call.s.make(op, {*result, next}) : next;
-  });
-  return call.number(result.value_or(op == Op::minimum ? 1.0 : 0.0), true);
+  return call.number(fold_operands(call, op, op == Op::minimum ? 1 : 0, as_condition).result, true);
 }
 
 std::vector<Scalar> operands_of(const BuiltinCall& call) {
   std::vector<Scalar> operands;
-  for_each_operand(call, [&](const Value& value) {
+  for_each_operand(call, as_number, [&](Scalar operand, Scalar counts) {
+    require_known(counts.depends(), call.span, "the number of elements here");
     if (operands.size() == operands.capacity()) {
       call.s.session.context().require_memory(
           static_cast<double>(3 * operands.size() * sizeof(Scalar)), call.builtin.name);
     }
-    operands.push_back(as_number(call.s, value));
+    operands.push_back(operand);
   });
   if (operands.empty()) no_elements(call);
   return operands;
@@ -134,7 +158,8 @@ Value mean(const BuiltinCall& call) {
   if (const auto kept = call.s.keep_sum ? call.s.keep_sum(call) : std::nullopt) {
     return call.number(call.s.make(Op::divide, {kept->sum, kept->count}));
   }
-  return call.number(average(call, operands_of(call)));
+  const auto [sum, count] = fold_operands(call, Op::add, 0, as_number);
+  return call.number(call.s.make(Op::divide, {sum, require_operands(call, count, count)}));
 }
 
 Value deviation(const BuiltinCall& call) {

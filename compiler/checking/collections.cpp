@@ -275,6 +275,11 @@ std::size_t length_of(Specializer& s, const Value& value) {
   if (const auto* array = value.as<FormulaArray>()) return array->shape()[0];
   if (const auto* variables = value.as<Variables>()) return variables->shape()[0];
   if (const auto* list = value.as<List>()) return list->items->values.size();
+  if (value.as<Range>()->count.on_state()) {
+    fail(value.span, "here the length of a range cannot depend on a variable",
+         "it can in sum, product, mean, min, max, any and all; elsewhere, run over the longest "
+         "range, and choose with 'if i < k then ... else ...'");
+  }
   return static_cast<std::size_t>(s.demand(value.as<Range>()->count, value.span, "a range"));
 }
 

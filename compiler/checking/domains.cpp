@@ -156,7 +156,7 @@ void add_axes(Specializer& s, const Value& size, std::vector<Axis>& axes) {
   if (const auto* sites = size.as<Sites>()) {
     add(sites->grid.rows);
     add(sites->grid.cols);
-  } else if (range != nullptr && range->first.is(0.0)) {
+  } else if (range != nullptr && range->first.is(0.0) && range->count.constant()) {
     add(range->count.value);
   } else if (range != nullptr || size.is<Type>()) {
     const DomainPtr labels = as_domain(s, size);

@@ -269,29 +269,35 @@ class Evaluator {
   Span span_;
 };
 
-void generate_from(Specializer& s, const ast::Comprehension& generator, std::size_t level,
-                   const Local* locals, FunctionRef<void(const Value&)> take) {
-  const ast::Clauses& clauses = generator.clauses;
-  if (level == clauses.binders.size()) {
-    if (clauses.filter) {
-      const Scalar passes = as_condition(s, evaluate(s, *clauses.filter, locals));
-      if (s.demand(passes, clauses.filter->span, "a filter") == 0) return;
+// The turns of a generator's clauses.
+struct Turns {
+  Specializer& s;
+  const ast::Comprehension& generator;
+  GuardedSink take;
+  bool may_guard;
+
+  void from(std::size_t level, const Local* locals, Scalar condition) const {
+    const ast::Clauses& clauses = generator.clauses;
+    if (level == clauses.binders.size()) return finish(locals, condition);
+    const ast::Binder& binder = clauses.binders[level];
+    const Session::Nested nested(s.session, binder.over->span);
+    const Value over = evaluate(s, *binder.over, locals);
+    if (may_guard && has_hidden_length(over)) {
+      return for_each_candidate(s, over, [&](const Value& number, Scalar inside) {
+        bind(level, locals, number, s.make(Op::all, {condition, inside}));
+      });
     }
-    take(evaluate(s, *generator.body, locals));
-    return;
+    const std::size_t length = length_of(s, over);
+    s.session.charge(length, over.span);
+    for (std::size_t k = 0; k < length; ++k)
+      bind(level, locals, element_at(s, over, static_cast<double>(k), over.span), condition);
   }
-  const ast::Binder& binder = clauses.binders[level];
-  const Session::Nested nested(s.session, binder.over->span);
-  const Value over = evaluate(s, *binder.over, locals);
-  const std::size_t length = length_of(s, over);
-  s.session.charge(length, over.span);
-  for (std::size_t k = 0; k < length; ++k) {
-    std::vector<Local> names =
-        bind_names(s, binder, element_at(s, over, static_cast<double>(k), over.span));
-    const Local* innermost = locals;
-    for (Local& name : names) name.outer = std::exchange(innermost, &name);
+
+  void bind(std::size_t level, const Local* locals, const Value& element, Scalar condition) const {
+    std::vector<Local> names = bind_names(s, generator.clauses.binders[level], element);
+    for (Local& name : names) name.outer = std::exchange(locals, &name);
     try {
-      generate_from(s, generator, level + 1, innermost, take);
+      from(level + 1, locals, condition);
     } catch (Error& error) {
       for (const Local& name : names) {
         if (!error.in_value) break;
@@ -300,12 +306,27 @@ void generate_from(Specializer& s, const ast::Comprehension& generator, std::siz
       throw;
     }
   }
-}
+
+  void finish(const Local* locals, Scalar condition) const {
+    if (const ast::Expr* filter = generator.clauses.filter.get()) {
+      const Scalar passes = as_condition(s, evaluate(s, *filter, locals));
+      if (may_guard && passes.on_state() && !on_parameter(passes)) {
+        condition = s.make(Op::all, {condition, passes});
+      } else if (s.demand(passes, filter->span, "a filter") == 0) {
+        return;
+      }
+    }
+    take([&] { return evaluate(s, *generator.body, locals); }, condition);
+  }
+};
 
 }  // namespace
 
 Value evaluate(Specializer& s, const ast::Expr& expr, const Local* locals) {
   const Session::Nested nested(s.session, expr.span);
+  if (s.intercept != nullptr) {
+    if (std::optional<Value> value = (*s.intercept)(expr, locals)) return std::move(*value);
+  }
   return std::visit(Evaluator(s, locals, expr.span), expr.node);
 }
 
@@ -321,7 +342,13 @@ std::optional<Value> builtin_value(std::string_view name, Span span) {
 
 void generate(Specializer& s, const ast::Comprehension& generator, const Local* locals,
               FunctionRef<void(const Value&)> take) {
-  generate_from(s, generator, 0, locals, take);
+  const auto at_once = [&](FunctionRef<Value()> body, Scalar /*always*/) { take(body()); };
+  Turns{s, generator, at_once, false}.from(0, locals, 1.0);
+}
+
+void generate_guarded(Specializer& s, const ast::Comprehension& generator, const Local* locals,
+                      GuardedSink take) {
+  Turns{s, generator, take, true}.from(0, locals, 1.0);
 }
 
 std::vector<Local> bind_names(Specializer& s, const ast::Binder& binder, const Value& element) {

@@ -19,6 +19,12 @@ bool names_real_domain(const ast::Expr& expr);
 void generate(Specializer& s, const ast::Comprehension& generator, const Local* locals,
               FunctionRef<void(const Value&)> take);
 
+// The same where a variable may decide a filter or the end of a range. A turn counts only under its
+// condition, so the body is left to be evaluated behind that guard.
+using GuardedSink = FunctionRef<void(FunctionRef<Value()> body, Scalar condition)>;
+void generate_guarded(Specializer& s, const ast::Comprehension& generator, const Local* locals,
+                      GuardedSink take);
+
 // What each of a binder's names stands for, given one element of what it runs over.
 std::vector<Local> bind_names(Specializer& s, const ast::Binder& binder, const Value& element);
 

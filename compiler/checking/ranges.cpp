@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
+#include "compiler/checking/reach.hpp"
 #include "compiler/evaluation/explain.hpp"
 
 namespace sepset::semantics {
@@ -41,15 +44,31 @@ Shifted split_shift(Specializer& s, Scalar number, int depth) {
           s.make(op, {a.shift, b.shift})};
 }
 
-Scalar constant_distance(Specializer& s, Scalar first, Scalar last, Span span) {
+// Nothing unless both ends move together.
+std::optional<Scalar> constant_distance(Specializer& s, Scalar first, Scalar last) {
   constexpr int kDeepest = 8;
   const Shifted from = split_shift(s, first, kDeepest);
   const Shifted to = split_shift(s, last, kDeepest);
-  if (from.moving != to.moving) {
-    fail(span, "the length of a range cannot depend on a variable",
-         "both ends may move together, as in 'x - 2..x + 2'");
-  }
+  if (from.moving != to.moving) return std::nullopt;
   return s.make(Op::subtract, {to.shift, from.shift});
+}
+
+// What make_range took the first number from, for a hidden length.
+Scalar end_of(const Range& range) { return range.count.node->operands[0].node->operands[0]; }
+
+// The least and the largest value of an end.
+Interval reach_of_end(Specializer& s, Scalar end, Span span) {
+  if (!end.on_state()) {
+    const double value = s.demand(end, span, "a range");
+    return {value, value};
+  }
+  const Space& space = s.frame()->space;
+  if ((end.depends() & kInstance) != 0 && space.count > 1) {
+    Buffer<double> each(space.count);
+    std::iota(each.begin(), each.end(), 0.0);
+    Specializer::split_by(std::move(each));
+  }
+  return reach_of(s.session, space, end);
 }
 
 // Constant indices into an array whose place is known, and whose axes are counted from 0.
@@ -135,11 +154,41 @@ Value make_range(Specializer& s, const Value& first, const Value& last, bool inc
   const Scalar start = whole_end(s, from, first.span);
   const Scalar to = as_number(s, last);
   require_known(to.depends() & kParameter, last.span, "a range");
-  const Scalar distance = from.on_state() || to.on_state()
-                              ? whole_end(s, constant_distance(s, from, to, span), span)
-                              : s.make(Op::subtract, {whole_end(s, to, last.span), start});
+  const bool moves = from.on_state() || to.on_state();
+  const std::optional<Scalar> fixed = moves ? constant_distance(s, from, to) : std::nullopt;
+  if (moves && !fixed) {
+    const Scalar end = s.make(Op::add, {whole_end(s, to, last.span), inclusive ? 1.0 : 0.0});
+    return {Range{start, s.make(Op::maximum, {s.make(Op::subtract, {end, start}), 0.0})}, span};
+  }
+  const Scalar distance = fixed ? whole_end(s, *fixed, span)
+                                : s.make(Op::subtract, {whole_end(s, to, last.span), start});
   const Scalar count = s.make(Op::add, {distance, inclusive ? 1.0 : 0.0});
   return {Range{start, s.make(Op::maximum, {count, 0.0})}, span};
+}
+
+bool has_hidden_length(const Value& value) {
+  const auto* range = value.as<Range>();
+  return range != nullptr && range->count.on_state();
+}
+
+void for_each_candidate(Specializer& s, const Value& range,
+                        FunctionRef<void(const Value& number, Scalar inside)> visit) {
+  const Scalar first = range.as<Range>()->first;
+  const Scalar end = end_of(*range.as<Range>());
+  const double low = std::ceil(reach_of_end(s, first, range.span).low);
+  const double high = reach_of_end(s, end, range.span).high;
+  if (!std::isfinite(high - low)) {
+    fail(range.span, "the length of this range depends on a variable, and has no bound",
+         "run over the longest range, with a filter: 'for i in 0..<n if i < k'");
+  }
+  const auto count = static_cast<std::size_t>(std::clamp(high - low, 0.0, 0x1p53));
+  s.session.charge(count, range.span);
+  for (std::size_t k = 0; k < count; ++k) {
+    const double number = low + static_cast<double>(k);
+    const Scalar begun = first.on_state() ? s.make(Op::less_equal, {first, number}) : 1.0;
+    visit({Number{number}, range.span},
+          end.on_state() ? s.make(Op::all, {begun, s.make(Op::less, {number, end})}) : begun);
+  }
 }
 
 Value slice_of(Specializer& s, const Value& base, std::span<const Value> indices,

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compiler/checking/session.hpp"
@@ -58,6 +59,11 @@ class Specializer {
     double count;
   };
   std::function<std::optional<Total>(const BuiltinCall&)> keep_sum;
+  // If set, it sees each expression first, and may give its value.
+  using Interceptor = std::function<std::optional<Value>(const ast::Expr&, const Local*)>;
+  const Interceptor* intercept = nullptr;
+  // A sum that is written out, but whose addends become factors of their own.
+  const ast::Call* split_later = nullptr;
 
   [[nodiscard]] const FramePtr& frame() const { return frame_; }
   [[nodiscard]] const std::shared_ptr<Arena>& arena() const { return arena_; }
@@ -103,6 +109,23 @@ class Specializer {
   std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
   std::vector<Local> locals_;
   int guards_ = 0;
+};
+
+// Replaces Specializer::intercept for as long as it lives.
+class Interception {
+ public:
+  Interception(Specializer& s, Specializer::Interceptor interceptor)
+      : s_(s),
+        own_(std::move(interceptor)),
+        before_(std::exchange(s.intercept, own_ ? &own_ : nullptr)) {}
+  ~Interception() { s_.intercept = before_; }
+  Interception(const Interception&) = delete;
+  Interception& operator=(const Interception&) = delete;
+
+ private:
+  Specializer& s_;
+  Specializer::Interceptor own_;
+  const Specializer::Interceptor* before_;
 };
 
 // Throws Error if `what` depends on a variable or a parameter.

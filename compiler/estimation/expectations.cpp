@@ -115,15 +115,15 @@ class Estimator {
     return answer_of(question_.query, found_.gathered(all_));
   }
 
-  std::vector<std::optional<double>> exact_means() && {
+  std::vector<std::optional<Estimates>> exact_estimates() && {
     if (plan_base()) offer_in_halves(all_, [&](Quantities group) { return run_exactly(group); });
-    std::vector<std::optional<double>> means;
+    std::vector<std::optional<Estimates>> each;
     for (const Quantity* quantity : all_) {
       const Estimates* const found = found_.of(quantity);
       const bool known = found != nullptr && found->summary.exact;
-      means.push_back(known ? std::optional(found->numbers[0]) : std::nullopt);
+      each.push_back(known ? std::optional(*found) : std::nullopt);
     }
-    return means;
+    return each;
   }
 
   PlanSummary describe() && {
@@ -431,8 +431,9 @@ PlanSummary describe_quantities(const Question& question, const Lowered& lowered
   return reporting_faults([&] { return Estimator(question, lowered).describe(); });
 }
 
-std::vector<std::optional<double>> exact_means(const Question& question, const Lowered& lowered) {
-  return reporting_faults([&] { return Estimator(question, lowered).exact_means(); });
+std::vector<std::optional<Estimates>> exact_estimates(const Question& question,
+                                                      const Lowered& lowered) {
+  return reporting_faults([&] { return Estimator(question, lowered).exact_estimates(); });
 }
 
 }  // namespace sepset

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "compiler/estimation/readout.hpp"
 #include "compiler/lowering/lower.hpp"
 #include "compiler/queries/kinds.hpp"
 #include "runtime/dispatch/solve.hpp"
@@ -16,8 +17,9 @@ namespace sepset {
 // The engine must be one that gives marginals.
 Answer answer_quantities(const Question& question, const Lowered& lowered);
 
-// The mean of each quantity, which is a single number, where `auto` has it exactly.
-std::vector<std::optional<double>> exact_means(const Question& question, const Lowered& lowered);
+// For each quantity, what `auto` has exactly.
+std::vector<std::optional<Estimates>> exact_estimates(const Question& question,
+                                                      const Lowered& lowered);
 
 // What `auto` will do.
 PlanSummary describe_quantities(const Question& question, const Lowered& lowered);

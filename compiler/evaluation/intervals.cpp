@@ -136,8 +136,11 @@ Interval Intervals::enclose(const Node& node) const {
       return {a.low + b.low, a.high + b.high, whole};
     case Op::subtract:
       return {a.low - b.high, a.high - b.low, whole};
-    case Op::multiply:
-      return product(a, b);
+    case Op::multiply: {
+      Interval result = product(a, b);
+      if (in[0] == in[1]) result.low = std::max(result.low, 0.0);
+      return result;
+    }
     case Op::minimum:
       return {std::min(a.low, b.low), std::min(a.high, b.high), whole};
     case Op::maximum:

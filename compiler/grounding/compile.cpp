@@ -12,6 +12,7 @@
 #include "compiler/grounding/givens.hpp"
 #include "compiler/grounding/imports.hpp"
 #include "compiler/grounding/plates.hpp"
+#include "compiler/grounding/potentials.hpp"
 #include "compiler/grounding/priors.hpp"
 #include "compiler/grounding/queries.hpp"
 #include "compiler/grounding/start.hpp"
@@ -71,8 +72,10 @@ class Grounder {
   }
 
   void add(const ast::Potential& statement, const Place& place) {
-    for_each_part(
-        place, [&](Specializer& s) { model_.terms.push_back(ground(s, statement, place.span)); });
+    for (const FramePtr& frame : place.frames) {
+      for (Term& term : ground_potential(session_, frame, statement, place.span))
+        model_.terms.push_back(std::move(term));
+    }
   }
 
   void add(const ast::Edges& edges, const Place& place) {

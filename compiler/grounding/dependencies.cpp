@@ -246,7 +246,9 @@ std::vector<BareEdge> edges_without_numbers(const Model& model, const Context& c
 }
 
 void warn_of_forgotten_priors(const Model& model, Warnings& warnings) {
+  constexpr std::size_t kMostWarnings = 50;
   const auto columns = weighing_columns(model);
+  std::size_t forgotten = 0;
   for (std::size_t d = 0; d < model.variables.size(); ++d) {
     const Variable& variable = model.variables[d];
     const auto covers_all = [&](const std::pair<const IndexColumn*, std::size_t>& use) {
@@ -266,7 +268,7 @@ void warn_of_forgotten_priors(const Model& model, Warnings& warnings) {
     const std::span<const double> seen = model.evidence.values(variable);
     for (std::size_t k = 0; k < seen.size(); ++k) weighed[k] |= std::isnan(seen[k]) ? 0 : 1;
     const auto left = static_cast<std::size_t>(std::count(weighed.begin(), weighed.end(), 0));
-    if (left == 0) continue;
+    if (left == 0 || ++forgotten > kMostWarnings) continue;
     const auto first =
         static_cast<VarId>(std::find(weighed.begin(), weighed.end(), 0) - weighed.begin());
     const std::string name =
@@ -279,6 +281,10 @@ void warn_of_forgotten_priors(const Model& model, Warnings& warnings) {
             ? warning_at(variable.span, subject + " no distribution, so every state has weight 1",
                          "if all states are equally likely, say so with '~ Uniform()'")
             : warning_at(variable.span, subject + " no distribution and no observed value"));
+  }
+  if (forgotten > kMostWarnings) {
+    warnings.back().notes.push_back(fmt::format(
+        "{} declarations in all have no distribution; the others are not shown", forgotten));
   }
 }
 

@@ -64,7 +64,7 @@ class Extension {
     const Value& over = s.decide(given, "what a plate runs over");
     require_known(dependence_of(over) & kParameter, over.span, "what a plate runs over");
     const auto* range = over.as<Range>();
-    if (range != nullptr && !range->count.constant()) {
+    if (range != nullptr && range->count.depends() == kInstance) {
       lengths_ = tabulate(range->count, frame_.space, session_.context()).values;
     } else {
       length_ = length_of(s, over);

@@ -8,78 +8,25 @@
 #include "compiler/checking/builtins.hpp"
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
+#include "compiler/checking/elementwise.hpp"
 #include "compiler/checking/expressions.hpp"
-#include "compiler/grounding/plates.hpp"
+#include "compiler/evaluation/term_expression.hpp"
+#include "compiler/grounding/repetition.hpp"
 #include "compiler/grounding/terms.hpp"
 
 namespace sepset::semantics {
 namespace {
 
-constexpr std::size_t kShortSum = 64;        // addends that are as quick written out
 constexpr std::size_t kMostKeptSums = 4096;  // in one quantity
 constexpr double kLongestChain = 1U << 15;   // addends; their total takes time as the square
 constexpr double kMostWrittenOut = 1U << 17;
 
-// An array, or a generator, as a plate with an instance for each of its elements.
-struct Repetition {
-  std::vector<FramePtr> frames;
-  std::function<Value(Specializer&)> element;
-  std::vector<Axis> axes;
-
-  [[nodiscard]] std::size_t count() const {
-    std::size_t total = 0;
-    for (const FramePtr& frame : frames) total += frame->space.count;
-    return total;
-  }
-};
-
-Frame frame_within(const Specializer& s, const Local* locals) {
-  Frame frame{.arenas = {s.arena()}};
-  for (; locals != nullptr; locals = locals->outer) frame.indices.push_back(*locals);
-  std::ranges::reverse(frame.indices);
-  return frame;
-}
-
-bool works_by_element(const Session& session, const ast::Call& call, Span span) {
-  const Builtin* builtin = resolve_call(session, call, span).builtin;
-  if (builtin == nullptr || builtin->family != nullptr) return false;
-  const bool of_several = builtin->op == Op::minimum || builtin->op == Op::maximum;
-  return builtin->parameters[0] == "x" || builtin->name == "logit" || builtin->name == "atan2" ||
-         (of_several && call.arguments.size() > 1);
-}
-
-// Lists the names that only operations element by element lead to. False if it has other parts.
-bool find_operands(const Session& session, const ast::Expr& expr,
-                   std::vector<const ast::Expr*>& names) {
-  bool plain = true;
-  const auto visit = [&](const ast::Expr& part) { plain &= find_operands(session, part, names); };
-  const auto* binary = std::get_if<ast::Binary>(&expr.node);
-  const auto* call = std::get_if<ast::Call>(&expr.node);
-  if (std::holds_alternative<ast::Identifier>(expr.node)) {
-    names.push_back(&expr);
-  } else if (const auto* unary = std::get_if<ast::Unary>(&expr.node)) {
-    visit(*unary->operand);
-  } else if (const auto* chain = std::get_if<ast::Chain>(&expr.node)) {
-    std::ranges::for_each(chain->operands, visit);
-  } else if (binary != nullptr && binary->op != ast::Op::range_inclusive &&
-             binary->op != ast::Op::range_exclusive) {
-    visit(*binary->left);
-    visit(*binary->right);
-  } else if (call != nullptr && works_by_element(session, *call, expr.span)) {
-    for (const ast::Argument& argument : call->arguments) visit(*argument.value);
-  } else {
-    return std::holds_alternative<ast::Number>(expr.node) ||
-           std::holds_alternative<ast::Boolean>(expr.node) ||
-           std::holds_alternative<ast::String>(expr.node);
-  }
-  return plain;
-}
-
 // With the labels of an array of variables that it is worked out from, if there is one.
 std::vector<Axis> axes_for(Specializer& s, std::span<const std::size_t> shape,
-                           std::span<const ast::Expr* const> operands, const Local* locals) {
-  for (const ast::Expr* operand : operands) {
-    const Value value = evaluate(s, *operand, locals);
+                           const ast::Expr& expr) {
+  for (const ast::Expr* operand : operands_in(s.session, expr)) {
+    if (!std::holds_alternative<ast::Identifier>(operand->node)) continue;
+    const Value value = evaluate(s, *operand, nullptr);
     const auto* variables = value.as<Variables>();
     if (variables == nullptr || !std::ranges::equal(variables->shape(), shape)) continue;
     const std::vector<Axis>& all = s.session.model().variables[variables->declared->position].axes;
@@ -88,66 +35,6 @@ std::vector<Axis> axes_for(Specializer& s, std::span<const std::size_t> shape,
   std::vector<Axis> axes;
   for (const std::size_t size : shape) axes.push_back({size});
   return axes;
-}
-
-// The element of an array at the place that is a plate's first input.
-Value element_of_plate(Specializer& s, const Value& array) {
-  const Scalar place = s.arena()->leaf(Op::input, 0);
-  const auto* variables = array.as<Variables>();
-  if (variables == nullptr) return flat_element(s, *array.as<Array>(), place, array.span);
-  const double first =
-      variables->offset.value * static_cast<double>(product_of(variables->shape()));
-  return {Variables{variables->declared, variables->declared->shape.size(),
-                    s.make(Op::add, {first, place})},
-          array.span};
-}
-
-bool is_whole_array(const Value& value) {
-  const auto* array = value.as<Array>();
-  return is_sequence(value) && (value.is<Variables>() || (array && array->offset.constant()));
-}
-
-FramePtr with_places(Frame frame, std::size_t count) {
-  frame.space.count = count;
-  frame.space.inputs.push_back({IndexColumn::affine(0, 1)});
-  return std::make_shared<const Frame>(std::move(frame));
-}
-
-Repetition over_elements(const Specializer& s, const Value& array) {
-  return {{with_places(frame_within(s, nullptr), product_of(array.as<Variables>()->shape()))},
-          [array](Specializer& inner) { return element_of_plate(inner, array); }};
-}
-
-// `w * x > 0` is a plate in which each array's name stands for its element.
-std::optional<Repetition> over_elements(Specializer& s, const ast::Expr& expr,
-                                        const Local* locals) {
-  std::vector<const ast::Expr*> operands;
-  if (!find_operands(s.session, expr, operands)) return std::nullopt;
-  Frame frame = frame_within(s, locals);
-  std::vector<std::size_t> shape;
-  for (const ast::Expr* operand : operands) {
-    const Value value = evaluate(s, *operand, locals);
-    if (!is_sequence(value)) continue;
-    if (!is_whole_array(value) || (!shape.empty() && shape_of(s, value) != shape))
-      return std::nullopt;
-    shape = shape_of(s, value);
-    frame.indices.push_back(
-        {std::get<ast::Identifier>(operand->node).name, element_of_plate(s, value)});
-  }
-  if (shape.empty()) return std::nullopt;
-  return Repetition{{with_places(std::move(frame), product_of(shape))},
-                    [&expr](Specializer& inner) { return evaluate(inner, expr, inner.locals()); },
-                    axes_for(s, shape, operands, locals)};
-}
-
-Repetition over_clauses(Specializer& s, const ast::Comprehension& generator, const Local* locals) {
-  const Span first = generator.clauses.binders.front().names.front().span;
-  const Span head{first.source, first.begin, generator.clauses.binders.back().over->span.end};
-  return {enter_plate(s.session, std::make_shared<const Frame>(frame_within(s, locals)),
-                      generator.clauses, head),
-          [&generator](Specializer& inner) {
-            return evaluate(inner, *generator.body, inner.locals());
-          }};
 }
 
 // An instance that holds a long sum itself is no addend for a plate.
@@ -175,10 +62,8 @@ class QuantityGrounder {
     const bool is_empty = is_sequence(value) && length_of(s_, value) == 0;
     if (!even_variables && (lists_variables(value) || is_empty)) return false;
 
-    std::vector<const ast::Expr*> operands;
-    find_operands(s_.session, expr, operands);
     const std::vector<std::size_t> shape = shape_of(s_, value);
-    quantity_.axes = axes_for(s_, shape, operands, nullptr);
+    quantity_.axes = axes_for(s_, shape, expr);
     add_elements(value, shape);
     const auto* number = value.as<Number>();
     quantity_.is_condition = number != nullptr && number->boolean;
@@ -224,15 +109,17 @@ class QuantityGrounder {
   }
 
   bool ground_as_plate(const ast::Expr& expr, bool even_variables) {
-    std::optional<Repetition> plate = over_elements(s_, expr, nullptr);
+    std::optional<Repetition> plate = over_elements(s_, frame_within(s_, nullptr), expr, nullptr);
     if (const auto* generator = std::get_if<ast::Comprehension>(&expr.node)) {
-      plate = over_clauses(s_, *generator, nullptr);
+      plate = over_clauses(s_, frame_within(s_, nullptr), *generator);
       if (plate->frames.size() != 1) return false;  // several would not be in order
-      plate->axes = {{plate->count()}};
-      plate->frames[0] = with_places(*plate->frames[0], plate->count());
+      plate->shape = {plate->count()};
+      Frame frame = *plate->frames[0];
+      frame.space.inputs.push_back({IndexColumn::affine(0, 1)});
+      plate->frames[0] = std::make_shared<const Frame>(std::move(frame));
     }
     if (!plate || !add_plate(*plate, even_variables)) return false;
-    quantity_.axes = plate->axes;
+    quantity_.axes = axes_for(s_, plate->shape, expr);
     return true;
   }
 
@@ -260,11 +147,18 @@ class QuantityGrounder {
     if (quantity_.sums.size() == kMostKeptSums) return std::nullopt;
     const ast::Expr& argument = *call.arguments[0];
     if (const auto* generator = std::get_if<ast::Comprehension>(&argument.node)) {
-      return keep(over_clauses(s_, *generator, call.locals));
+      std::optional<Repetition> plate;
+      try {
+        plate = over_clauses(s_, frame_within(s_, call.locals), *generator);
+      } catch (const Error&) {
+        return std::nullopt;  // a variable may decide the clauses of a sum that is written out
+      }
+      return keep(*plate);
     }
     if (!std::holds_alternative<ast::Identifier>(argument.node) &&
-        !std::holds_alternative<ast::Index>(argument.node)) {
-      const std::optional<Repetition> plate = over_elements(s_, argument, call.locals);
+        (!std::holds_alternative<ast::Index>(argument.node) || is_written_slice(&argument))) {
+      const std::optional<Repetition> plate =
+          over_elements(s_, frame_within(s_, call.locals), argument, call.locals);
       return plate ? keep(*plate) : std::nullopt;
     }
     const Value array = call.argument(0);

@@ -327,27 +327,26 @@ std::vector<Term> ground(Specializer& s, const ast::Definition& statement, Span 
                  &child)};
 }
 
-Term ground(Specializer& s, const ast::Potential& statement, Span span) {
-  using Kind = ast::Potential::Kind;
+Scalar potential_of(Specializer& s, const ast::Potential& statement) {
   const Value value = evaluate(s, statement.value, s.locals());
-  TermExpression expression{.span = statement.value.span};
-  if (statement.kind == Kind::require) {
-    expression.formula = as_condition(s, value);
-    expression.meaning = Meaning::condition;
-  } else {
-    if (is_sequence(value)) {
-      mismatch(s, value, "a number",
-               "index a table by its variables, as in 'weights[a, b]', or add up an array with "
-               "sum(...)");
-    }
-    expression.formula = as_number(s, value);
-    expression.meaning = statement.kind == Kind::energy ? Meaning::energy : Meaning::weight;
+  if (statement.kind == ast::Potential::Kind::require) return as_condition(s, value);
+  if (is_sequence(value)) {
+    mismatch(s, value, "a number",
+             "index a table by its variables, as in 'weights[a, b]', or add up an array with "
+             "sum(...)");
   }
-  if (statement.kind == Kind::factor && expression.formula.is(Op::exp)) {
-    expression.formula = s.make(Op::negate, {expression.formula.node->operands[0]});
-    expression.meaning = Meaning::energy;
-  }
-  return finish(s, Term::Kind::undirected, span, std::move(expression));
+  return as_number(s, value);
+}
+
+Term ground(Specializer& s, ast::Potential::Kind kind, Scalar formula, Span statement,
+            Span expression) {
+  using Kind = ast::Potential::Kind;
+  if (kind == Kind::factor && formula.is(Op::exp))
+    return ground_energy(s, s.make(Op::negate, {formula.node->operands[0]}), statement, expression);
+  const Meaning meaning = kind == Kind::require  ? Meaning::condition
+                          : kind == Kind::energy ? Meaning::energy
+                                                 : Meaning::weight;
+  return finish(s, Term::Kind::undirected, statement, {formula, meaning, expression});
 }
 
 Term ground(Specializer& s, const ast::Edges& statement, std::size_t k) {

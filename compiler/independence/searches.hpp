@@ -25,6 +25,11 @@ Reach find_open_path(const Dag& dag, const Roles& roles);
 // test_separation, in a graph of the model's variables that the caller has made.
 Separation explain_separation(const Model& model, const Dag& dag, Roles roles);
 
+// test_separation, in the graph that the question is about.
+Separation test_separation_in(const Model& model, const Dag& dag,
+                              const SeparationQuestion& question, const Evidence& evidence,
+                              Span span);
+
 // A family is a node and its parents: a clique of the moral graph. The blanket is the other
 // variables of every family that holds a target, or holds a hidden parent from such a family.
 // After the first, a search costs only what it visits.

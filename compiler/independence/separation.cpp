@@ -6,6 +6,7 @@
 #include <array>
 
 #include "compiler/diagnostics/phrases.hpp"
+#include "compiler/independence/graph_questions.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/independence/searches.hpp"
 #include "compiler/model/lookup.hpp"
@@ -170,7 +171,13 @@ Separation structure::explain_separation(const Model& model, const Dag& dag, Rol
 Separation test_separation(const Model& model, const SeparationQuestion& question,
                            const Evidence& evidence, Span span, const Context& context) {
   const std::optional<Model> changed = model_in_question(model, question, evidence);
-  const Dag dag(changed ? *changed : model, context);
+  return test_separation_in(model, Dag(changed ? *changed : model, context), question, evidence,
+                            span);
+}
+
+Separation structure::test_separation_in(const Model& model, const Dag& dag,
+                                         const SeparationQuestion& question,
+                                         const Evidence& evidence, Span span) {
   const Roles roles = assign_roles(model, dag, question, evidence, span);
   Separation result = explain_separation(model, dag, roles);
   if (question.given_observed) {
@@ -213,10 +220,7 @@ std::string describe_path(const Model& model, const Separation& separation) {
 
 std::vector<VarId> markov_blanket(const Model& model, const std::vector<Target>& targets,
                                   const Context& context) {
-  const Dag dag(model, context);
-  std::vector<VarId> variables;
-  for_each_variable(ranges_of(model, targets), [&](VarId v) { variables.push_back(v); });
-  return BlanketFinder(dag).find(variables, [](Node) { return true; });
+  return GraphQuestions(model, Evidence(), context).blanket(targets);
 }
 
 std::optional<std::vector<VarId>> smallest_separator(const Model& model,

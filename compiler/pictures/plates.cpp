@@ -134,7 +134,8 @@ class PlateDrawer {
   Statement& statement_of(const Term& term) {
     std::size_t position = statements_.size();
     if (!term.tables && term.span.source != nullptr) {
-      position = statement_at_.try_emplace(term.span.text().data(), position).first->second;
+      position =
+          statement_at_.try_emplace({term.span.text().data(), term.plates}, position).first->second;
     }
     if (position == statements_.size()) {
       canvas_.require_room(static_cast<double>(picture_.nodes.size() + position + 1), 0);
@@ -204,7 +205,8 @@ class PlateDrawer {
   std::map<std::string, std::size_t> plates_;
   std::map<std::pair<std::optional<std::size_t>, std::size_t>, std::size_t> boxes_;
   std::vector<Statement> statements_;
-  std::map<const char*, std::size_t> statement_at_;  // by where it starts in the source
+  // By where it starts in the source, and by its plates, of which each of its sums has its own.
+  std::map<std::pair<const char*, std::vector<std::string>>, std::size_t> statement_at_;
   std::size_t terms_drawn_ = 0;
 };
 

@@ -83,17 +83,6 @@ void take_entropies(const Question& question, Answer& answer) {
   answer.summary.standard_error.reset();  // it was that of a probability
 }
 
-void find_separation(const Question& question, Answer& answer) {
-  const auto& [model, evidence, query, context] = question;
-  answer.separation = test_separation(model, query.separation, evidence, query.span, context);
-}
-
-void find_blanket(const Question& question, Answer& answer) {
-  for (const VarId v : markov_blanket(question.model, question.query.targets, question.context)) {
-    answer.targets.push_back({question.model.declaration_of(v), v});
-  }
-}
-
 // The table. It is a switch so that a kind without a row does not compile.
 std::optional<QueryKind> row_of(Query::Kind kind) {
   using Kind = Query::Kind;
@@ -144,11 +133,10 @@ std::optional<QueryKind> row_of(Query::Kind kind) {
                "joint draws from the posterior", as_solved}};
     case Kind::separated:
       return {{kind, "separated", Takes::two_sides, Has::none, std::nullopt, Form::separation,
-               "value", "whether the graph makes two sets of variables independent",
-               find_separation}};
+               "value", "whether the graph makes two sets of variables independent", as_solved}};
     case Kind::blanket:
       return {{kind, "blanket", Takes::variables, Has::none, std::nullopt, Form::variables,
-               "variables", "the Markov blanket", find_blanket}};
+               "variables", "the Markov blanket", as_solved}};
   }
   return std::nullopt;
 }

@@ -9,16 +9,22 @@
 
 namespace sepset::continuous {
 
-std::string_view choose_engine(const Density& density, const Request& request, const Engine& engine,
-                               std::string_view asked) {
+namespace {
+
+// The engine that needs no Gaussian model, if there is one.
+std::string_view general_engine(const Request& request) {
+  if (request.kind == Request::Kind::map) return NewtonOptions::kName;
+  return request.kind == Request::Kind::log_z || request.timeline ? std::string_view()
+                                                                  : GibbsOptions::kName;
+}
+
+}  // namespace
+
+std::string_view choose_engine(const Request& request, const Engine& engine, std::string_view asked,
+                               const std::optional<Failure>& obstacle) {
   const std::string_view named = about(engine).name;
-  // The one that needs no Gaussian model.
-  const std::string_view general = request.kind == Request::Kind::map ? NewtonOptions::kName
-                                   : request.kind == Request::Kind::log_z || request.timeline
-                                       ? std::string_view()
-                                       : GibbsOptions::kName;
+  const std::string_view general = general_engine(request);
   if (named == general) return named;
-  const std::optional<Failure> obstacle = why_not_gaussian(density, request);
   const bool automatic = named == AutoOptions::kName;
   if (!obstacle && (automatic || named == GaussianOptions::kName)) return GaussianOptions::kName;
   if (automatic && !general.empty()) return general;
@@ -38,7 +44,9 @@ std::string_view choose_engine(const Density& density, const Request& request, c
 
 Outcome solve(const Density& density, const Request& request, const Engine& engine,
               std::string_view asked, const Context& context) {
-  const std::string_view name = choose_engine(density, request, engine, asked);
+  std::string_view name = about(engine).name;
+  if (name != general_engine(request))
+    name = choose_engine(request, engine, asked, why_not_gaussian(density, request));
   const auto options = [&]<class Options>(const Options& usual) {
     return std::holds_alternative<Options>(engine) ? std::get<Options>(engine) : usual;
   };

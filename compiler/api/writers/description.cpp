@@ -50,9 +50,12 @@ Description describe(const Program& program, std::span<const Query> queries) {
     return found;
   }
   std::optional<Query> everything;
+  const std::unordered_map<const Query*, QueryPlan> shared = plan_in_bulk(program, queries);
   for (const Query& query : queries) {
     if (!about(query.kind).task) continue;
-    found.queries.emplace_back(&query, plan_named(program, query, queries));
+    const auto known = shared.find(&query);
+    found.queries.emplace_back(
+        &query, known != shared.end() ? known->second : plan_named(program, query, queries));
     if (everything) continue;
     everything = Query{.evidence = query.evidence};
     if (query.kind == Query::Kind::marginals && query.targets.empty()) {

@@ -112,18 +112,16 @@ class Answers {
     if (maps > 0 && maps == tree.tasks.size() && tree.problem.queries() == 0) return;
 
     const double log_z = possible(calibration.collect());
-    std::optional<std::size_t> joint;
+    std::vector<std::size_t> joints;
     for (const std::size_t t : tree.tasks) {
       if (plan_.tasks[t].kind == Kind::log_z) solutions_[t].log_z = log_z;
       if (plan_.tasks[t].kind == Kind::sample) answer_samples(tree, calibration, t);
-      if (plan_.tasks[t].kind == Kind::joint) joint = t;
+      if (plan_.tasks[t].kind == Kind::joint) joints.push_back(t);
     }
     if (tree.problem.queries() > 0) calibration.distribute();
-    if (joint) {
-      answer_joint(tree, calibration, *joint);
-    } else {
-      read_marginals(tree, calibration);
-    }
+    if (joints.empty()) read_marginals(tree, calibration);
+    Index next_query = 0;
+    for (const std::size_t t : joints) answer_joint(tree, calibration, t, next_query);
   }
 
   void read_marginals(const CliqueTree& tree, const Calibration& calibration) {
@@ -150,7 +148,8 @@ class Answers {
     });
   }
 
-  void answer_joint(const CliqueTree& tree, const Calibration& calibration, std::size_t t) {
+  void answer_joint(const CliqueTree& tree, const Calibration& calibration, std::size_t t,
+                    Index& next_query) {
     const VarRanges& targets = plan_.tasks[t].targets;
     std::size_t stride = 1;
     for_each_variable(targets, [&](VarId v) { stride *= network_.cardinality[v]; });
@@ -172,7 +171,7 @@ class Answers {
     };
     std::ranges::sort(axes, std::greater(), speed);
     std::vector<State> digits(axes.size(), 0);
-    const double* weight = calibration.query(0);
+    const double* weight = calibration.query(next_query++);
     for (std::size_t a = 0; a < axes.size();) {
       joint[at] = *weight++;
       for (a = 0; a < axes.size(); ++a) {

@@ -23,6 +23,8 @@ constexpr double kMostTighteningWork = 2e8;
 constexpr double kMostBranchingWork = 2e9;
 constexpr double kFewestBounds = 32;     // that a search must be able to afford
 constexpr double kMostSplitEdges = 1e7;  // bounds the time and memory of planning all parts
+constexpr std::size_t kFewestSharedJoints = 8;
+constexpr double kSharedJointsRoom = 0.25;  // of the memory
 
 // What planning holds, beyond the plans. Indices have 32 bits.
 double planning_bytes(const FactorGraph& graph) {
@@ -136,9 +138,11 @@ class Planner {
     for (std::size_t t = 0; t < plan_.tasks.size(); ++t) {
       if (plan_.tasks[t].kind == Kind::map) draft_map(t);
     }
+    std::vector<std::size_t> joints;
     for (std::size_t t = 0; t < plan_.tasks.size(); ++t) {
-      if (plan_.tasks[t].kind == Kind::joint) draft_joint(t);
+      if (plan_.tasks[t].kind == Kind::joint) joints.push_back(t);
     }
+    draft_joints(joints);
   }
 
   // A tree that gives the marginals that are still `open` of all the variables that it keeps.
@@ -227,16 +231,44 @@ class Planner {
     plan_.cost = cost;
   }
 
-  void draft_joint(std::size_t t) {
-    TreePointer tree = tree_for(also_flagging(observed_, plan_.tasks[t].targets));
-    std::vector<VarId> scope;
-    for_each_variable(plan_.tasks[t].targets, [&](VarId v) {
-      if (tree->problem.has(v)) scope.push_back(v);
-    });
-    if (!scope.empty()) tree->problem.add_query(scope);
+  // A query for each task that has a target in the problem, in order.
+  [[nodiscard]] TreePointer joints_tree(std::span<const std::size_t> tasks) const {
+    Flags wanted = observed_;
+    for (const std::size_t t : tasks)
+      wanted = also_flagging(std::move(wanted), plan_.tasks[t].targets);
+    TreePointer tree = tree_for(wanted);
+    for (const std::size_t t : tasks) {
+      std::vector<VarId> scope;
+      for_each_variable(plan_.tasks[t].targets, [&](VarId v) {
+        if (tree->problem.has(v)) scope.push_back(v);
+      });
+      if (!scope.empty()) tree->problem.add_query(scope);
+    }
     tree->start_search(context_);
-    tree->tasks = {t};
-    plan_.trees.push_back(std::move(tree));
+    tree->tasks.assign(tasks.begin(), tasks.end());
+    return tree;
+  }
+
+  // Each joint ties its targets together, so many in one tree may widen it.
+  void draft_joints(std::span<const std::size_t> tasks) {
+    if (tasks.size() < kFewestSharedJoints) {
+      for (const std::size_t& t : tasks) plan_.trees.push_back(joints_tree({&t, 1}));
+      return;
+    }
+    const std::size_t half = tasks.size() / 2;
+    {
+      const TreePointer typical = joints_tree(tasks.subspan(half, 1));
+      TreePointer shared = joints_tree(tasks);
+      const double room =
+          std::max(2 * typical->order_cost().entries, kSharedJointsRoom * memory_entries(context_));
+      if (shared->order_cost().complete && shared->order_cost().entries <= room &&
+          shared->work() <= kSplitShare * typical->work() * static_cast<double>(tasks.size())) {
+        plan_.trees.push_back(std::move(shared));
+        return;
+      }
+    }
+    draft_joints(tasks.first(half));
+    draft_joints(tasks.subspan(half));
   }
 
   void draft_map(std::size_t t) {

@@ -8,14 +8,18 @@ using namespace sepset::test;
 
 namespace {
 
-std::string head(int n) {
+// Grounding makes plates of the sums, unless they are the arguments of a function.
+std::string head(int n, bool as_plates = false) {
   return "const n = " + std::to_string(n) + R"(
     var x[n], t : 0..1
     var b : 0..2
     const w = [0.5, -2]
-    fn cut() = sum(0.3 * sqrt(i + 1) * (x[i] != x[i + 1]) for i in 0..<n - 1)
-    fn field(h) = sum(h * sqrt(i + 2) * x[i] for i in 0..<n)
-  )";
+    fn whole(e) = e
+    fn cuts() = sum(0.3 * sqrt(i + 1) * (x[i] != x[i + 1]) for i in 0..<n - 1)
+    fn fields(h) = sum(h * sqrt(i + 2) * x[i] for i in 0..<n)
+  )" +
+         (as_plates ? "fn cut() = cuts(); fn field(h) = fields(h)\n"
+                    : "fn cut() = whole(cuts()); fn field(h) = whole(fields(h))\n");
 }
 
 std::size_t largest_arity(const FactorGraph& graph) {
@@ -54,7 +58,9 @@ TEST_CASE("a sum under a variable multiplier or condition is split, and keeps it
     REQUIRE(largest_arity(whole.graph) >= 13);
     CHECK(largest_arity(split.graph) < 13);
     CHECK(agree(energies(split.graph), energies(whole.graph)));
-    CHECK(largest_arity(lower_text(head(200) + statement).graph) < 13);
+    CHECK(agree(energies(lower_text(head(13, true) + statement).graph), energies(whole.graph)));
+    for (const bool as_plates : {false, true})
+      CHECK(largest_arity(lower_text(head(200, as_plates) + statement).graph) < 13);
   }
 }
 
@@ -76,7 +82,10 @@ TEST_CASE("a split sum keeps its errors") {
   };
   for (const auto& one : cases) {
     INFO(one.first);
-    CHECK(contains(message_of<InputError>([&] { lower_text(head(40) + one.first); }), one.second));
+    for (const bool as_plates : {false, true}) {
+      const auto lower_it = [&] { lower_text(head(40, as_plates) + one.first); };
+      CHECK(contains(message_of<InputError>(lower_it), one.second));
+    }
   }
 }
 

@@ -171,7 +171,7 @@ TEST_CASE("a scope is what the expression mentions once constants and indices ar
        "a > x[0];x[0] > x[1];x[1] > x[2];"},
       {"plate i in 0..<2 { require i == 0 or a }", ";a;"},
       {"plate i in 0..<3 { energy table(i, z) { 1, _: a; _, _: b } }", "a z;b z;b z;"},
-      {"plate i in 0..<3 { energy sum(x[j] for j in 0..<i) }", ";x[0];x[0] x[1];"},
+      {"plate i in 0..<3 { energy sum(x[j] for j in 0..<i) }", "x[0];x[0];x[1];"},
       {"plate i in 0..<3 { energy x[i] * x[2 - i] }", "x[0] x[2];x[0] x[2];x[1];"},
       {"plate v in [a, b, x[1]] { v ~ Uniform() }", "> a;> b;> x[1];"},
       {"plate i in 0..<3 { plate j in [[1, 2], [2], []][i] { x[i] -- x[j] } }",

@@ -69,6 +69,11 @@ std::string with_index(std::string text, const std::string& index) {
   return text + "\n";
 }
 
+std::string scopes_with_variables(const Model& model) {
+  std::string scopes = scopes_of(model);
+  return scopes.erase(0, scopes.find_first_not_of(';'));
+}
+
 // What the evidence leaves of the energies of every joint state, in the order of `energies`.
 std::vector<double> restricted(const Model& model, const Evidence& evidence,
                                const std::vector<double>& all) {
@@ -108,7 +113,7 @@ TEST_CASE("a plate means what its instances mean written out, and evidence only 
         compile_text(kHead + "plate i in 0..<3 {\n" + with_index(statement, "i") + "}");
     const Model unrolled = compile_text(kHead + with_index(statement, "0") +
                                         with_index(statement, "1") + with_index(statement, "2"));
-    CHECK(scopes_of(plate) == scopes_of(unrolled));
+    CHECK(scopes_with_variables(plate) == scopes_with_variables(unrolled));
     const std::vector<double> all = energies(lower(unrolled, {}, {.wide_tables = true}, {}).graph);
     CHECK(agree(energies(lower(plate, {}, {}, {}).graph), all));
 
@@ -195,8 +200,9 @@ TEST_CASE("a large image's likelihood becomes energies, with the same numbers") 
 }
 
 TEST_CASE("an energy that is a sum goes to its parts") {
-  const Lowered lowered =
-      lower_text("var x[50] : {-1, 1}\nenergy 3 - sum(x[i] * x[i - 1] for i in 1..<50) / 2");
+  const Lowered lowered = lower_text(
+      "var x[50] : {-1, 1}\nfn whole(e) = e\n"
+      "energy 3 - whole(sum(x[i] * x[i - 1] for i in 1..<50)) / 2");
   CHECK(lowered.graph.variable_count() == 50);
   CHECK(lowered.graph.factor_count() == 49);
   CHECK(energy_of(lowered.graph, std::vector<State>(50, 0)) == 3 - 24.5);
