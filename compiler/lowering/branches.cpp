@@ -91,8 +91,8 @@ class Brancher {
         own.threshold = node;
       found.push_back(own);
     }
-    for (auto at = order.nodes.rbegin(); at != order.nodes.rend(); ++at) {
-      const Node& node = **at;
+    for (std::size_t k = order.nodes.size(); k-- > 0;) {
+      const Node& node = *order.nodes[k];
       if (!is_choice(node)) continue;
       const Below tested = below(node.operands[0]);
       if (tested.threshold != nullptr) return Selector{Scalar(tested.threshold), 2, true};

@@ -6,6 +6,7 @@
 #include "compiler/evaluation/arena.hpp"
 #include "compiler/model/model.hpp"
 #include "runtime/learning/problem.hpp"
+#include "runtime/support/context.hpp"
 
 // Many observed rows over the same hidden parents, in a fit. If the energy is the sum over k of
 // c_k(row, states) v_k(parameters), each c_k is summed over the rows once, as any term would be,
