@@ -36,17 +36,21 @@ double Moves::weigh_transfer(std::span<const Setting, 2> pair, std::span<State> 
 void Moves::resample_transfers(std::span<State> x, Random random, double coldness, Scratch& scratch,
                                const Context& context) const {
   constexpr std::size_t kTriesPerRoot = 4;
-  const auto stepped = [&](VarId v) {
+  const auto stepped = [&](VarId v, bool up) {
     const auto size = static_cast<State>(
         random.below(4) > 0 ? 1 : 1 + random.below(std::max(1, graph_.states(v) - 1)));
-    return Setting{v, x[v] + (random.below(2) == 0 ? size : -size)};
+    return Setting{v, x[v] + (up ? size : -size)};
   };
   for (Index t = 0; t < teams_.size(); ++t) {
     const std::span<const VarId> team = teams_[t];
     for (std::size_t i = 0; i < kTriesPerRoot * team.size(); ++i) {
       if (i % 1024 == 1023 && context.should_stop()) return;
-      const std::array pair{stepped(team[i % team.size()]),
-                            stepped(team[random.below(team.size())])};
+      // Mostly near partners and opposite steps, which change few partial sums.
+      const auto apart = static_cast<std::size_t>(std::pow(team.size(), random.uniform()));
+      const bool up = random.below(2) == 0;
+      const bool opposite = random.below(8) > 0;
+      const std::array pair{stepped(team[i % team.size()], up),
+                            stepped(team[(i + apart) % team.size()], up != opposite)};
       const double rise = weigh_transfer(pair, x, scratch);
       if (rise < kInfinity && random.uniform() < 1 / (1 + std::exp(coldness * rise)))
         move(pair, x, scratch);
@@ -56,7 +60,7 @@ void Moves::resample_transfers(std::span<State> x, Random random, double coldnes
 
 bool Moves::descend_transfers(std::span<State> x, Scratch& scratch, FunctionRef<void()> on_move,
                               const Context& context) const {
-  constexpr std::size_t kPairsTried = 1 << 16;  // all of them, among a few hundred roots
+  constexpr std::size_t kPairsTried = 1 << 15;  // all of them, up to 180 roots
   constexpr std::size_t kFewestPartners = 8;
   bool moved = false;
   for (Index t = 0; t < teams_.size(); ++t) {
@@ -67,8 +71,8 @@ bool Moves::descend_transfers(std::span<State> x, Scratch& scratch, FunctionRef<
       for (std::size_t p = 0; p < partners; ++p) {
         const VarId v = team[i];
         const VarId u = team[(i + 1 + p * (team.size() - 1) / partners) % team.size()];
-        for (const auto& [up, other] : {std::pair(1, -1), {-1, 1}, {1, 1}, {-1, -1}}) {
-          const std::array pair{Setting{v, x[v] + up}, Setting{u, x[u] + other}};
+        for (const State step : {1, -1}) {
+          const std::array pair{Setting{v, x[v] + step}, Setting{u, x[u] - step}};
           if (weigh_transfer(pair, x, scratch) >= 0) continue;
           move(pair, x, scratch);
           on_move();

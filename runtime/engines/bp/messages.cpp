@@ -1,6 +1,7 @@
 #include "runtime/engines/bp/messages.hpp"
 
 #include "runtime/elimination/tables/factor_messages.hpp"
+#include "runtime/engines/bp/band_message.hpp"
 #include "runtime/reduced_graph/energy_sums.hpp"
 
 namespace sepset::reduced {
@@ -223,6 +224,11 @@ class MessagesIn final : public Messages {
     for (std::size_t c = 0; c < scope.size(); ++c) inputs[c] = &to_factor_[first[c]];
     if constexpr (kArithmetic != Arithmetic::logarithms) {
       eliminate<Ring>(link, states, inputs, scratch, out);
+    } else if (const Table& table = graph_.table_of(link.factor); is_plain_band(table)) {
+      const std::size_t at = graph_.axis_of(link);
+      band_message(table.runs->sparsity(), at, graph_.energies_of(link.factor),
+                   &weights_[table.first], inputs[1 - at], scratch.inputs.data(),
+                   scratch.products.data(), out);
     } else {
       // Summing weights is much quicker, and what underflows cannot matter to a sum this large.
       constexpr double kSafe = 1e-280;
