@@ -12,6 +12,7 @@
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/fitting_helpers.hpp"
 #include "compiler/lowering/fitting_sums.hpp"
+#include "compiler/lowering/fitting_support.hpp"
 #include "compiler/lowering/fitting_terms.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/idle_operands.hpp"
@@ -367,7 +368,12 @@ class ProblemBuilder {
 
   void add_piece(const Term& term, Scalar piece, Arena& arena) {
     Factors whole = factors_of(term, piece, arena);
-    if (!needs_helpers(whole)) {
+    // A row is normalized over all its states, but a pattern has no place for an observed child.
+    bool has_seen_child = false;
+    for (std::size_t i = 0; i < term.count && whole.normalize; ++i)
+      has_seen_child = has_seen_child || is_observed(term.scope.back()[i]);
+    if (!has_seen_child) find_support(whole, problem_, arena, context_);
+    if (whole.support || !needs_helpers(whole)) {
       add(std::move(whole), &term);
       return;
     }

@@ -202,6 +202,24 @@ class Lister {
   double visited_ = 0;
 };
 
+std::optional<Buffer<std::size_t>> unproved_entries(Scalar formula, const Space& space,
+                                                    std::size_t most, BoxSearch::Given given,
+                                                    FunctionRef<void(BoxSearch&)> aim,
+                                                    const Context& context) {
+  if (!is_searchable(formula, space)) return std::nullopt;
+  const Approach approach =
+      cheapest_approach(formula, space, views_of(space), 0, given, aim, context);
+  if (!approach.search || approach.cost > 16 * kMostListed) return std::nullopt;
+  Buffer<std::size_t> entries;
+  const auto take = [&](std::size_t row, std::size_t begin, std::size_t end) {
+    for (; begin < end; ++begin) entries.push_back(approach.view.entry(row, begin));
+    return entries.size() <= most;
+  };
+  if (!approach.search->run(0, take)) return std::nullopt;
+  std::ranges::sort(entries);
+  return entries;
+}
+
 }  // namespace
 
 bool is_large_table(std::span<const State> shape, std::size_t count, bool on_grid) {
@@ -272,23 +290,23 @@ std::optional<Listing> list_entries(Scalar formula, const Space& space, Need nee
 
 std::optional<Buffer<std::size_t>> common_entries(Scalar formula, const Space& space,
                                                   std::size_t background, std::size_t most,
-                                                  BoxSearch::Given given, const Context& context) {
-  if (!is_searchable(formula, space)) return std::nullopt;
+                                                  const Context& context) {
   const auto aim = [&](BoxSearch& search) {
     const Reach reach = search.at(background);
     search.set_background(reach.key, reach.is_point() ? reach.low : kNaN);
   };
-  const Approach approach =
-      cheapest_approach(formula, space, views_of(space), 0, given, aim, context);
-  if (!approach.search) return std::nullopt;
-  Buffer<std::size_t> entries{background};
-  const auto take = [&](std::size_t row, std::size_t begin, std::size_t end) {
-    for (; begin < end; ++begin) entries.push_back(approach.view.entry(row, begin));
-    return entries.size() <= most + 1;
-  };
-  if (!approach.search->run(0, take)) return std::nullopt;
-  std::sort(entries.begin() + 1, entries.end());
+  std::optional<Buffer<std::size_t>> entries =
+      unproved_entries(formula, space, most, [](const Node&) { return Reach(); }, aim, context);
+  if (entries) entries->insert(entries->begin(), background);
   return entries;
+}
+
+std::optional<Buffer<std::size_t>> entries_other_than(double value, Scalar formula,
+                                                      const Space& space, BoxSearch::Given given,
+                                                      const Context& context) {
+  const auto most = static_cast<std::size_t>(std::min(kListedShare * space.entries(), kMostListed));
+  const auto aim = [&](BoxSearch& search) { search.set_background(0, value); };
+  return unproved_entries(formula, space, most, given, aim, context);
 }
 
 Numbers values_at(Scalar formula, const Space& space, std::span<const std::size_t> entries,

@@ -33,7 +33,12 @@ std::optional<Listing> list_entries(Scalar formula, const Space& space, Need nee
 // `background`. None if more than `most` cannot be proved so.
 std::optional<Buffer<std::size_t>> common_entries(Scalar formula, const Space& space,
                                                   std::size_t background, std::size_t most,
-                                                  BoxSearch::Given given, const Context& context);
+                                                  const Context& context);
+
+// The few entries, ascending, that cannot be proved to have `value` in all instances.
+std::optional<Buffer<std::size_t>> entries_other_than(double value, Scalar formula,
+                                                      const Space& space, BoxSearch::Given given,
+                                                      const Context& context);
 
 Numbers values_at(Scalar formula, const Space& space, std::span<const std::size_t> entries,
                   Need need, const Context& context);

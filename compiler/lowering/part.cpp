@@ -136,7 +136,7 @@ Bound Part::bind(const Slice& slice) {
     return leaves[std::lower_bound(columns_.begin(), columns_.end(), column) - columns_.begin()];
   });
   if (has_list)
-    bound.formula = with_lists_rolled(arena, bound.formula, bound.space.axes, builder.context());
+    bound.formula = with_lists_rolled(arena, bound.formula, bound.space, builder.context());
   if (inputs.empty()) bound.space.count = 1;
   return bound;
 }

@@ -201,6 +201,7 @@ Reach operator_reach(const Node& node, const Reach& a, const Reach& b) {
               a.infinite || b.infinite};
     case Op::equal:
     case Op::not_equal: {
+      if (&a == &b) return node.op == Op::equal ? truth_of(true, true) : truth_of(false, false);
       const bool may_meet = a.low <= b.high && b.low <= a.high;
       const bool must_meet = may_meet && a.is_point() && b.is_point();
       return node.op == Op::equal ? truth_of(must_meet, may_meet) : truth_of(!may_meet, !must_meet);

@@ -154,47 +154,96 @@ std::optional<Numbers> reduce_rows(const Node& node, Scalar item, const Space& s
   return totals;
 }
 
-// `original` is the same reduction as it was written, which explains its own errors.
-std::optional<Scalar> reduced(Arena& arena, const Node& original, const Node& last,
-                              std::span<const Space::Axis> axes, const Context& context) {
-  const std::vector<Scalar> items = items_of(last);
-  if (items.size() < kLongList) return std::nullopt;
-  const std::uint32_t slot = std::ranges::max(axes, {}, &Space::Axis::slot).slot + 1;
-  const std::optional<Scalar> item =
-      Roller(arena, arena.leaf(Op::axis, slot), items.size()).roll(items);
-  if (!item) return std::nullopt;
-  const std::vector<const Node*> mentioned = leaves_of(*item, Op::axis);
+// A reduction as a table: a row for each state of the axes that it depends on, and a last axis
+// for its items.
+struct Reduction {
+  Scalar item;
+  Space table;
   Space rows;
   Scalar row = 0.0;
-  for (const Space::Axis& axis : axes) {
+};
+
+std::optional<Reduction> as_table(Arena& arena, const Node& last, const Space& space) {
+  const std::vector<Scalar> items = items_of(last);
+  if (items.size() < kLongList) return std::nullopt;
+  constexpr std::uint32_t kItemSlot = std::numeric_limits<std::uint32_t>::max();
+  const std::optional<Scalar> item =
+      Roller(arena, arena.leaf(Op::axis, kItemSlot), items.size()).roll(items);
+  if (!item) return std::nullopt;
+  const std::vector<const Node*> mentioned = leaves_of(*item, Op::axis);
+  Reduction made{.item = *item};
+  for (const Space::Axis& axis : space.axes) {
     if (std::ranges::find(mentioned, axis.slot, &Node::slot) == mentioned.end()) continue;
     const Scalar state = arena.leaf(Op::axis, axis.slot);
-    row = rows.axes.empty() ? state
-                            : arena.make(Op::step, {row, state, static_cast<double>(axis.size)});
-    rows.axes.push_back(axis);
+    made.row = made.rows.axes.empty()
+                   ? state
+                   : arena.make(Op::step, {made.row, state, static_cast<double>(axis.size)});
+    made.rows.axes.push_back(axis);
   }
-  Space space = rows;
-  space.axes.push_back({slot, static_cast<State>(items.size())});
-  if (rows.entries() > limits::kStates) return std::nullopt;
-  std::optional<Numbers> totals = reduce_rows(last, *item, space, context);
+  if (made.rows.entries() > limits::kStates) return std::nullopt;
+  made.table = {space.count, space.inputs, made.rows.axes};
+  made.table.axes.push_back({kItemSlot, static_cast<State>(items.size())});
+  return made;
+}
+
+// `original` is the reduction as it was written, which explains its own errors.
+std::optional<Scalar> worked_out(Arena& arena, const Node& original, const Reduction& reduction,
+                                 const Context& context) {
+  std::optional<Numbers> totals =
+      reduce_rows(original, reduction.item, {.axes = reduction.table.axes}, context);
   if (!totals) return std::nullopt;
   auto array = std::make_shared<NumberArray>(NumberArray{*std::move(totals)});
-  array->why = [&original, rows](std::size_t at, Span /*span*/) {
+  array->why = [&original, rows = reduction.rows](std::size_t at, Span /*span*/) {
     return explain_at(Scalar(&original),
                       [&](const Node& leaf) { return rows.leaf_at(leaf, 0, at); })
         .diagnostic;
   };
-  return arena.make(Op::gather, array, row);
+  return arena.make(Op::gather, array, reduction.row);
+}
+
+// The sum over j of the j-th item of the row that may not be 0.
+std::optional<Scalar> shortened(Arena& arena, const Reduction& sum, BoxSearch::Given given,
+                                const Context& context) {
+  const auto entries = entries_other_than(0, sum.item, sum.table, given, context);
+  if (!entries) return std::nullopt;
+  const auto rows = static_cast<std::size_t>(sum.rows.entries());
+  const Space::Axis items = sum.table.axes.back();
+  std::vector<Numbers> columns;  // per j and row; -1 where it has fewer
+  for (std::size_t k = 0, j = 0; k < entries->size(); ++k) {
+    const std::size_t row = (*entries)[k] / items.size;
+    j = k > 0 && (*entries)[k - 1] / items.size == row ? j + 1 : 0;
+    if (j >= 4 * kLongList) return std::nullopt;
+    if (j == columns.size()) columns.push_back({Buffer<double>(rows, -1.0)});
+    columns[j].values[row] = static_cast<double>((*entries)[k] % items.size);
+  }
+  Scalar total = 0.0;
+  for (Numbers& column : columns) {
+    const Scalar k = arena.gather(std::move(column), sum.row);
+    const Scalar item = arena.rewrite(sum.item, [&](const Node& node, std::span<const Scalar> in) {
+      return node.op == Op::axis && node.slot == items.slot ? k : arena.remake(node, in);
+    });
+    total = arena.make(
+        Op::add, {total, arena.make(Op::select, {arena.make(Op::less, {k, 0.0}), 0.0, item})});
+  }
+  return total;
+}
+
+// Whether all that it depends on are axes of the space.
+bool is_fixed(const Node& node, const Reduction& reduction) {
+  return node.depends == kState &&
+         std::ranges::all_of(leaves_of(reduction.item, Op::axis), [&](const Node* leaf) {
+           return std::ranges::count(reduction.table.axes, leaf->slot, &Space::Axis::slot) > 0;
+         });
 }
 
 }  // namespace
 
-Scalar with_lists_rolled(Arena& arena, Scalar formula, std::span<const Space::Axis> axes,
-                         const Context& context) {
+Scalar with_lists_rolled(Arena& arena, Scalar formula, const Space& space, const Context& context,
+                         const BoxSearch::Given* given) {
   const Order order(formula);
   const bool has_list =
       std::ranges::any_of(order.nodes, [](const Node* node) { return is_long_list(*node); });
-  if (axes.empty() || !has_list) return formula;
+  if (space.axes.empty() || !has_list) return formula;
   std::vector<bool> continued(order.nodes.size());  // a link in a longer reduction
   for (const Node* node : order.nodes) {
     if (is_reduction(node->op) && node->operands[0].is(node->op))
@@ -210,11 +259,15 @@ Scalar with_lists_rolled(Arena& arena, Scalar formula, std::span<const Space::Ax
       }
     }
     const Scalar made = arena.remake(node, operands);
-    if (!is_reduction(node.op) || node.depends != kState || !made.is(node.op) ||
-        continued[order[&node]]) {
+    const bool wanted = node.depends == kState || (given != nullptr && node.op == Op::add);
+    if (!is_reduction(node.op) || !wanted || !made.is(node.op) || continued[order[&node]])
       return made;
-    }
-    return reduced(arena, node, *made.node, axes, context).value_or(made);
+    const std::optional<Reduction> reduction = as_table(arena, *made.node, space);
+    if (!reduction) return made;
+    if (is_fixed(node, *reduction))
+      return worked_out(arena, node, *reduction, context).value_or(made);
+    if (given == nullptr || node.op != Op::add) return made;
+    return shortened(arena, *reduction, *given, context).value_or(made);
   });
 }
 

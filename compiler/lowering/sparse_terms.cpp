@@ -81,7 +81,7 @@ std::optional<ListedTables> listed_table(const Part& part, const Bound& bound, c
       return node.op == Op::input ? Scalar(bound.space.leaf_at(node, instance, 0))
                                   : arena.remake(node, operands);
     });
-    formula = with_lists_rolled(arena, formula, bound.space.axes, context);
+    formula = with_lists_rolled(arena, formula, bound.space, context);
   }
   const Bounds bounds = part.bounds();
   std::optional<Listing> listing =
@@ -105,7 +105,8 @@ class SparseGroups {
   void add_equal(const Selection& members, const std::optional<ListedTables>& listed) const {
     const bool picks = part_.picks_child(slice_);
     if (listed) {
-      return add(members, picks ? picked(members, *listed) : in_runs(*listed, bound_.space, builder_));
+      return add(members,
+                 picks ? picked(members, *listed) : in_runs(*listed, bound_.space, builder_));
     }
     for (std::size_t k = 0; k < (picks ? members.size() : 1); ++k) {
       const Selection one{members[k]};
@@ -122,8 +123,7 @@ class SparseGroups {
     constexpr std::size_t kNumbersAtOnce = 1U << 20;
     const Context& context = builder_.context();
     const std::optional<Buffer<std::size_t>> entries = common_entries(
-        bound_.formula, bound_.space, first.entries[0], 3 * first.entries.size(),
-        [](const Node&) { return Reach(); }, context);
+        bound_.formula, bound_.space, first.entries[0], 3 * first.entries.size(), context);
     if (!entries) return false;
     const std::size_t step = std::max<std::size_t>(kNumbersAtOnce / entries->size(), 16);
     for (std::size_t begin = 0; begin < slice_.count; begin += step) {
@@ -131,7 +131,8 @@ class SparseGroups {
       std::iota(members.begin(), members.end(), begin);
       Numbers values = values_at(bound_.formula, bound_.space.select(members), *entries,
                                  part_.bounds().need, context);
-      if (const auto listed = checked(part_, bound_, slice_, {*entries, std::move(values)}, begin)) {
+      if (const auto listed =
+              checked(part_, bound_, slice_, {*entries, std::move(values)}, begin)) {
         add(members, in_runs(*listed, bound_.space, builder_));
         continue;
       }

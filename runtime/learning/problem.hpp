@@ -38,6 +38,8 @@ struct Factors {
   Scalar energy;
   std::vector<formula::Space::Input> inputs;
   bool normalize = false;  // the weights of the one child's states are scaled to sum to 1
+  // Null, or the only entries of a table over the discrete columns that may have weight, ascending.
+  SharedBuffer<std::size_t> support;
   std::optional<MultiNormalParts> multi_normal;
   bool is_definition = false;  // of a number: `energy` is no energy, but the child less its value
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/learning/likelihood/pattern.hpp"
 #include "runtime/support/range_watch.hpp"
 
 namespace sepset::learning {
@@ -22,12 +23,19 @@ CliquePlan::CliquePlan(const Scopes& scopes, const exact::Buckets& buckets) {
     places.resize(scope.size());
     std::iota(places.begin(), places.end(), 0);
     std::ranges::sort(places, std::greater(), [&](Index c) { return lateness(scope[c]); });
+    const Pattern* pattern = scopes.pattern_of(e);
     cells.assign(1, 0);
     for (const Index c : places) {
+      Index stride = scopes.strides[e][c];
+      for (Index later = c + 1; later < scope.size() && pattern != nullptr; ++later)
+        stride *= graph.cardinality[scope[later]];
       const std::size_t filled = cells.size();
       for (std::size_t i = filled; i < filled * graph.cardinality[scope[c]]; ++i) {
-        cells.push_back(cells[i - filled] + scopes.strides[e][c]);
+        cells.push_back(cells[i - filled] + stride);
       }
+    }
+    if (pattern != nullptr) {
+      for (Index& cell : cells) cell = pattern->place_of(cell);
     }
     starts.push_back(cells_.total());
     cells_.add(cells);

@@ -6,6 +6,8 @@
 namespace sepset::learning {
 namespace {
 
+constexpr Index kPatternFollows = kNone - 1;  // in a signature
+
 // Builds one piece after another, each with the tables of its own components.
 class PieceMaker {
  public:
@@ -111,6 +113,7 @@ Index ComponentPacker::universal_form(const Factors& factors) {
     return Form(problem_, factors, std::vector(factors.scope.size(), true), plan_.builder);
   };
   if (factors.tables) return plan_.add_form(whole(), priors_);
+  if (factors.support) return kNone;
   double entries = 1;
   for (const IndexColumn& column : factors.scope) entries *= problem_.cardinality[column[0]];
   double affordable = kSmallTable;
@@ -151,7 +154,8 @@ Index ComponentPacker::form_for(FactorAt factor, std::span<const double> values)
     std::fill(row, axes_.end(), std::find(row, axes_.end(), true) != axes_.end());
   }
   const auto [at, fresh] = group.forms.try_emplace(axes_);
-  if (fresh) at->second = plan_.add_form(Form(problem_, factors, axes_, plan_.builder), priors_);
+  if (fresh)
+    at->second = plan_.add_form(Form(problem_, factors, axes_, plan_.builder, true), priors_);
   return group.last = at->second;
 }
 
@@ -186,6 +190,7 @@ void ComponentPacker::add_factor(FactorAt factor, std::span<const double> values
       signature_.push_back(stride);
     }
   }
+  if (form.pattern() != nullptr) signature_.insert(signature_.end(), {kPatternFollows, f});
   signature_.push_back(kNone);
   words_.push_back(f);
   words_.push_back(static_cast<Index>(entry));
@@ -196,6 +201,11 @@ Index ComponentPacker::shape_for(bool normalizer) {
   if (shape < plan_.shapes.size()) return shape;
   Scopes scopes;
   for (std::size_t k = 0; k < signature_.size();) {
+    if (signature_[k] == kPatternFollows) {
+      scopes.patterns.resize(scopes.graph.edges.size());
+      scopes.patterns.push_back(plan_.forms[signature_[k + 1]].pattern());
+      k += 2;
+    }
     if (signature_[k] == kNone) {
       scopes.graph.edges.close();
       scopes.strides.close();

@@ -59,7 +59,8 @@ class ComponentPacker {
   std::vector<bool> axes_;
 
   // The component in hand. Its signature has a number, a cardinality and a stride for each hidden
-  // variable of each factor; its words are the shape, and a form and an entry for each factor.
+  // variable of each factor, and
+  // any form that has a pattern; its words are the shape, and a form and an entry for each factor.
   std::vector<Index> signature_;
   std::vector<Index> words_ = {kNone};
   std::vector<VarId> members_;

@@ -43,21 +43,13 @@ Scalar marginal_of(const Factors& factors, const std::vector<bool>& blank, Build
 
 }  // namespace
 
-Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axes, Builder& builder)
+Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axes, Builder& builder,
+           bool sparse)
     : factors_(&factors), is_axis_(std::move(axes)), strides_(is_axis_.size(), 0) {
-  constexpr std::size_t kMostEntries = std::size_t{1} << 28;
   bool has_blank = false;
-  for (std::size_t c = is_axis_.size(); c-- > 0;) {
-    const State size = problem.cardinality[factors.scope[c][0]];
-    has_blank = has_blank || (is_axis_[c] && size == 0);
-    if (!is_axis_[c] || size == 0) continue;
-    axes_.push_back({static_cast<std::uint32_t>(c), size});
-    strides_[c] = static_cast<Index>(std::exchange(entries_, entries_ * size));
-    if (entries_ <= kMostEntries) continue;
-    throw NoAnswer(NoAnswer::Reason::too_large,
-                   "a term has too many unobserved variables for its table to be fitted");
-  }
-  std::ranges::reverse(axes_);
+  for (std::size_t c = 0; c < is_axis_.size(); ++c)
+    has_blank = has_blank || (is_axis_[c] && problem.cardinality[factors.scope[c][0]] == 0);
+  if (!sparse || !factors.support || !lay_out_support(problem)) lay_out(problem);
   work_ = static_cast<double>(entries_);
   if (factors.tables) return;
 
@@ -93,13 +85,85 @@ Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axe
   setup_ = filler_->setup(space);
 }
 
+void Form::lay_out(const Problem& problem) {
+  constexpr std::size_t kMostEntries = std::size_t{1} << 28;
+  for (std::size_t c = is_axis_.size(); c-- > 0;) {
+    const State size = problem.cardinality[factors_->scope[c][0]];
+    if (!is_axis_[c] || size == 0) continue;
+    axes_.push_back({static_cast<std::uint32_t>(c), size});
+    strides_[c] = static_cast<Index>(std::exchange(entries_, entries_ * size));
+    if (entries_ <= kMostEntries) continue;
+    throw NoAnswer(NoAnswer::Reason::too_large,
+                   "a term has too many unobserved variables for its table to be fitted");
+  }
+  std::ranges::reverse(axes_);
+}
+
+// The formulas then have one axis, which runs over the places.
+bool Form::lay_out_support(const Problem& problem) {
+  constexpr double kMostShare = 0.25;
+  std::vector<State> all;
+  std::vector<State> shape;
+  std::vector<bool> kept;
+  double size = 1;
+  for (std::size_t c = 0; c < is_axis_.size(); ++c) {
+    const State states = problem.cardinality[factors_->scope[c][0]];
+    if (states == 0) continue;
+    all.push_back(states);
+    kept.push_back(is_axis_[c]);
+    if (is_axis_[c]) size *= shape.emplace_back(states);
+  }
+  if (shape.size() < 2) return false;
+  Buffer<std::size_t> entries = projected(*factors_->support, all, kept);
+  if (static_cast<double>(entries.size()) > kMostShare * size) return false;
+  if (factors_->normalize) {
+    for (std::size_t k = 0; k < entries.size(); ++k) {
+      if (k == 0 || entries[k] / shape.back() != entries[k - 1] / shape.back())
+        row_starts_.push_back(k + 1);
+    }
+    // A row that has no entry is an error, which the whole table shows.
+    if (static_cast<double>(row_starts_.size()) * shape.back() < size) return false;
+    row_starts_.push_back(entries.size() + 1);
+  }
+  pattern_ = std::make_shared<const Pattern>(shape, std::move(entries));
+  entries_ = pattern_->places();
+  axes_ = {{0, static_cast<State>(entries_)}};
+  for (std::size_t c = 0; c < is_axis_.size(); ++c)
+    strides_[c] = is_axis_[c] && problem.cardinality[factors_->scope[c][0]] > 0 ? 1 : 0;
+  return true;
+}
+
+void Form::for_each_row(std::size_t tables,
+                        FunctionRef<void(std::size_t, std::size_t)> visit) const {
+  if (!pattern_) {
+    const std::size_t size = axes_.back().size;
+    for (std::size_t at = 0; at < tables * entries_; at += size) visit(at, at + size);
+    return;
+  }
+  for (std::size_t at = 0; at < tables * entries_; at += entries_) {
+    for (std::size_t r = 1; r < row_starts_.size(); ++r)
+      visit(at + row_starts_[r - 1], at + row_starts_[r]);
+  }
+}
+
 // A column that is no axis becomes an input, after the group's own.
 std::vector<Scalar> Form::bind(std::span<const Scalar> formulas, Builder& builder) {
   std::vector<std::size_t> slots;
   slots.reserve(strides_.size());
   std::size_t next = factors_->inputs.size();
   for (const Index stride : strides_) slots.push_back(stride != 0 ? 0 : next++);
+  std::vector<Scalar> listed_states(strides_.size());
+  for (std::size_t c = 0, axis = 0; c < strides_.size() && pattern_; ++c) {
+    if (strides_[c] == 0) continue;
+    const std::span<const Index> states = pattern_->states(axis++);
+    const Scalar place = builder.leaf(Op::axis, 0);
+    listed_states[c] = builder.make(
+        {.op = Op::gather, .operands = {&place, 1}},
+        std::make_shared<const formula::Numbers>(formula::Numbers{{states.begin(), states.end()}}));
+  }
   return builder.rewrite_all(formulas, [&](const Node& node, std::span<const Scalar> in) {
+    if (node.op == Op::axis && pattern_ && strides_[node.slot] != 0)
+      return listed_states[node.slot];
     if (node.op != Op::axis && node.op != Op::input) return builder.remake(node, in);
     if (node.op == Op::input || strides_[node.slot] != 0) return builder.leaf(node.op, node.slot);
     return builder.leaf(Op::input, slots[node.slot]);
@@ -143,27 +207,27 @@ bool Form::fill(Rows rows, std::span<const double> parameters, TableMemory memor
   } else if (filler_) {
     sound = filler_->run(space_of(rows, parameters), energies, context);
   }
-  for (std::size_t at = 0; at < total && factors_->normalize && sound; at += axes_.back().size) {
-    const std::span<double> row(energies + at, axes_.back().size);
+  const auto normalize = [&](std::size_t begin, std::size_t end) {
+    const std::span<double> row(energies + begin, energies + end);
     const double least = *std::ranges::min_element(row);
     double sum = 0;
     for (const double energy : row) sum += std::exp(least - energy);
     for (double& energy : row) energy += std::log(sum) - least;
-    sound = least < kInfinity;
-  }
+    sound = sound && least < kInfinity;
+  };
+  if (factors_->normalize && sound) for_each_row(rows.count, normalize);
   if (sound && axes_.size() > 1) fill_weights(memory, rows.count, entries_);
   return sound;
 }
 
 void Form::add_normalizers(Rows rows, TableMemory memory, double sign) const {
   if (!factors_->normalize) return;
-  const std::size_t size = axes_.back().size;
-  for (std::size_t at = 0; at < rows.count * entries_; at += size) {
-    const double total = sign * std::accumulate(memory.counts + at, memory.counts + at + size, 0.0);
-    for (std::size_t k = at; k < at + size && total != 0; ++k) {
+  for_each_row(rows.count, [&](std::size_t begin, std::size_t end) {
+    const double total = sign * std::accumulate(memory.counts + begin, memory.counts + end, 0.0);
+    for (std::size_t k = begin; k < end && total != 0; ++k) {
       memory.counts[k] += total * std::exp(-memory.energies[k]);
     }
-  }
+  });
 }
 
 Scalar Form::entry(Builder& builder) const {

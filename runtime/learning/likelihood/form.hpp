@@ -6,6 +6,7 @@
 #include "runtime/formula/quick.hpp"
 #include "runtime/learning/likelihood/atoms.hpp"
 #include "runtime/learning/likelihood/features.hpp"
+#include "runtime/learning/likelihood/pattern.hpp"
 #include "runtime/learning/likelihood/scopes.hpp"
 #include "runtime/support/distinct.hpp"
 
@@ -22,14 +23,17 @@ struct Rows {
 class Form {
  public:
   // `axes` has a flag per column. A number that has one is a blank, which is integrated out. If a
-  // whole row has, any of it may be blank: an item says so with +inf.
+  // whole row has, any of it may be blank: an item says so with +inf. If `sparse`, it keeps
+  // only the entries of the group's support, if those are few; all its axes must then be hidden.
   Form(const Problem& problem, const Factors& factors, std::vector<bool> axes,
-       formula::Builder& builder);
+       formula::Builder& builder, bool sparse = false);
 
   [[nodiscard]] const Factors& factors() const { return *factors_; }
   [[nodiscard]] const std::vector<bool>& axes() const { return is_axis_; }
   [[nodiscard]] std::span<const Index> strides() const { return strides_; }  // 0 unless an axis
   [[nodiscard]] std::size_t entries() const { return entries_; }
+  // If not null, a table has an entry for each of its places.
+  [[nodiscard]] const Pattern* pattern() const { return pattern_.get(); }
   // Without features, the same tables serve all cases.
   [[nodiscard]] bool is_shared() const { return features_.size() == 0; }
   [[nodiscard]] std::size_t shared_tables() const;
@@ -56,6 +60,10 @@ class Form {
   [[nodiscard]] Buffer<double> by_cell(Scalar index, const Context& context) const;
 
  private:
+  void lay_out(const Problem& problem);
+  bool lay_out_support(const Problem& problem);
+  // Calls visit(begin, end) for the entries of each state of the parents.
+  void for_each_row(std::size_t tables, FunctionRef<void(std::size_t, std::size_t)> visit) const;
   std::vector<Scalar> bind(std::span<const Scalar> formulas, formula::Builder& builder);
 
   const Factors* factors_;
@@ -63,6 +71,8 @@ class Form {
   std::vector<Index> strides_;
   std::vector<formula::Space::Axis> axes_;
   std::size_t entries_ = 1;
+  std::shared_ptr<const Pattern> pattern_;
+  Buffer<std::size_t> row_starts_;  // with a pattern, of a group that is normalized
   Features features_;
   Scalar energy_;  // of the features
   std::optional<formula::Filler> filler_;

@@ -50,10 +50,18 @@ class TableRoom {
   std::size_t origin_ = 0;
 };
 
+class Pattern;
+
 // The hidden variables of some factors, and the stride of each in its factor's table.
 struct Scopes {
   exact::Hypergraph graph;
   Lists strides;
+  // Per factor, and it may end early. If not null, it tells where the entries are, not the strides.
+  std::vector<const Pattern*> patterns;
+
+  [[nodiscard]] const Pattern* pattern_of(Index factor) const {
+    return factor < patterns.size() ? patterns[factor] : nullptr;
+  }
 };
 
 }  // namespace sepset::learning

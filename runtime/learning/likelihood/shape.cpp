@@ -51,6 +51,11 @@ std::optional<Tree> as_tree(const Scopes& scopes, const exact::Buckets& buckets)
 
 Shape::Shape(Scopes scopes, double most_entries, const Context& context)
     : scopes_(std::move(scopes)) {
+  if (!scopes_.patterns.empty()) sparse_tree_ = SparseTree::of(scopes_, context);
+  if (sparse_tree_) {
+    work_ = sparse_tree_->work();
+    return;
+  }
   constexpr double kEntriesPerVariable = 4096;  // a long model is not a wide one
   const double limit = most_entries + kEntriesPerVariable * scopes_.graph.size();
   exact::OrderSearch search(scopes_.graph, limit, context);
@@ -58,7 +63,7 @@ Shape::Shape(Scopes scopes, double most_entries, const Context& context)
   const exact::Buckets& buckets = search.best();
   if (!buckets.cost.complete || buckets.cost.entries > limit) throw TooWide{buckets.cost.entries};
   order_ = buckets.order;
-  tree_ = as_tree(scopes_, buckets);
+  if (scopes_.patterns.empty()) tree_ = as_tree(scopes_, buckets);
   work_ = ((buckets.size() == 1 ? 5.0 : 30.0) * buckets.size() + 2.0 * factors() +
            buckets.cost.entries / 2) *
           (tree_ ? 1 : 5);
@@ -68,6 +73,10 @@ void Shape::expect(const Offset* offsets, std::span<const double> weights, Table
                    double* log_z, Buffer<double>& scratch, const Context& context) const {
   if (tree_ && is_lone(*tree_)) return expect_lone(*tree_, offsets, weights, memory, log_z);
   for (std::size_t c = 0; c < weights.size(); ++c, offsets += factors()) {
+    if (sparse_tree_) {
+      log_z[c] = sparse_tree_->expect(offsets, weights[c], memory, scratch, context);
+      continue;
+    }
     if (tree_) {
       if (scratch.size() < tree_->room()) scratch = Buffer<double>(tree_->room());
       log_z[c] = expect_on_tree(*tree_, offsets, weights[c], memory, scratch.data());

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "runtime/learning/likelihood/cliques.hpp"
+#include "runtime/learning/likelihood/sparse_tree.hpp"
 #include "runtime/learning/likelihood/tree_kernel.hpp"
 
 namespace sepset::learning {
@@ -36,6 +37,7 @@ class Shape {
   Scopes scopes_;
   std::vector<Index> order_;
   std::optional<Tree> tree_;
+  std::unique_ptr<const SparseTree> sparse_tree_;
   // A tree needs these only where its numbers leave the range of a double.
   mutable std::once_flag joining_;
   mutable std::unique_ptr<const CliquePlan> cliques_;
