@@ -89,6 +89,8 @@ BoxSearch::BoxSearch(Scalar formula, const Space& space, const MatrixView& view,
     Reach* const target = places[n] = &registers_.emplace_back();
     if (node.op == Op::parameter || node.op == Op::axis) {
       *target = given(node);
+      if ((sides[n] & (kOnRow | kOnColumn)) == 0)
+        *target = keyed(*target, std::bit_cast<std::uintptr_t>(&node));
       continue;
     }
     Step step{&node, {}, array_of(node), target};

@@ -23,6 +23,8 @@ struct MatrixView {
   std::size_t stride = 1;  // of a column
 };
 
+inline constexpr auto nothing_given = [](const Node&) { return Reach(); };
+
 // Proves boxes of a table equal to its background, by halving them, so that what is left costs
 // about as much as the entries that differ. What depends only on the row, or only on the column, is
 // evaluated; interval arithmetic joins the two. A proof holds for all instances of the space.

@@ -18,21 +18,16 @@ Scalar with_zero_shares(Scalar energy, Arena& arena) {
   });
 }
 
-std::optional<Buffer<std::size_t>> entries_with_weight(Scalar energy, const Space& space,
-                                                       BoxSearch::Given given,
-                                                       const Context& context) {
-  const bool fixed = energy.depends() == kState &&
-                     std::ranges::all_of(leaves_of(energy, Op::axis), [&](const Node* leaf) {
-                       return std::ranges::count(space.axes, leaf->slot, &Space::Axis::slot) > 0;
-                     });
-  Arena arena;
-  if (!fixed)
-    return entries_other_than(kInfinity, with_zero_shares(energy, arena), space, given, context);
+std::optional<CommonEntries> listed_entries(Scalar energy, const Space& space,
+                                            BoxSearch::Given given, const Context& context) {
+  if (!is_fixed(energy, space)) {
+    Arena arena;
+    return common_entries(with_zero_shares(energy, arena), space, kInfinity, given, context);
+  }
   std::optional<Listing> listing =
       list_entries(energy, {.axes = space.axes}, Need::rough, nullptr, context);
-  if (!listing || listing->values.values[0] != kInfinity) return std::nullopt;
-  listing->entries.erase(listing->entries.begin());
-  return std::move(listing->entries);
+  if (!listing) return std::nullopt;
+  return CommonEntries{std::move(listing->entries), Reach::of(listing->values[0])};
 }
 
 }  // namespace
@@ -52,10 +47,13 @@ void find_support(learning::Factors& factors, const learning::Problem& problem, 
         leaf.op == Op::parameter ? bounds_of(problem.blocks[leaf.slot].space) : formula::Bounds();
     return {bounds.low, bounds.high};
   };
-  const BoxSearch::Given known(given);
-  factors.energy = with_lists_rolled(arena, factors.energy, space, context, &known);
-  if (auto entries = entries_with_weight(factors.energy, space, known, context))
-    factors.support = share(*std::move(entries));
+  factors.energy = with_lists_rolled(arena, factors.energy, space, context, given);
+  std::optional<CommonEntries> common = listed_entries(factors.energy, space, given, context);
+  if (!common) return;
+  factors.has_background = common->background.low != kInfinity;
+  if (factors.has_background && factors.normalize) return;
+  common->entries.erase(common->entries.begin());
+  factors.support = share(std::move(common->entries));
 }
 
 }  // namespace sepset::semantics

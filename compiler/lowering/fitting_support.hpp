@@ -6,7 +6,7 @@
 
 namespace sepset::semantics {
 
-// Sets Factors::support if the tables are large, and mostly of weight 0 whatever the parameters
+// Sets Factors::support if the tables are large, and have mostly one weight whatever the parameters
 // are. It may rewrite the energy, in `arena`.
 void find_support(learning::Factors& factors, const learning::Problem& problem, Arena& arena,
                   const Context& context);

@@ -202,22 +202,18 @@ class Lister {
   double visited_ = 0;
 };
 
-std::optional<Buffer<std::size_t>> unproved_entries(Scalar formula, const Space& space,
-                                                    std::size_t most, BoxSearch::Given given,
-                                                    FunctionRef<void(BoxSearch&)> aim,
-                                                    const Context& context) {
-  if (!is_searchable(formula, space)) return std::nullopt;
-  const Approach approach =
-      cheapest_approach(formula, space, views_of(space), 0, given, aim, context);
-  if (!approach.search || approach.cost > 16 * kMostListed) return std::nullopt;
-  Buffer<std::size_t> entries;
-  const auto take = [&](std::size_t row, std::size_t begin, std::size_t end) {
-    for (; begin < end; ++begin) entries.push_back(approach.view.entry(row, begin));
-    return entries.size() <= most;
-  };
-  if (!approach.search->run(0, take)) return std::nullopt;
-  std::ranges::sort(entries);
-  return entries;
+// An entry whose key most entries share, if there is such a key.
+std::size_t typical_entry(BoxSearch& search, std::size_t size) {
+  constexpr std::size_t kPoints = 32;
+  std::size_t entry = 0;
+  std::uint64_t key = 0;
+  for (std::size_t k = 0, lead = 0; k < kPoints; ++k) {
+    const std::size_t at = mix_bits(k + 1) % size;
+    const std::uint64_t own = search.at(at).key;
+    if (lead == 0) std::tie(entry, key) = std::pair(at, own);
+    lead = own == key ? lead + 1 : lead - 1;
+  }
+  return entry;
 }
 
 }  // namespace
@@ -236,6 +232,16 @@ std::size_t first_fault(const Numbers& values, std::size_t begin, std::size_t en
     if (std::isnan(value) || value < bounds.low || value > bounds.high) break;
   }
   return begin;
+}
+
+bool has_axis(const Space& space, std::uint32_t slot) {
+  return std::ranges::count(space.axes, slot, &Space::Axis::slot) > 0;
+}
+
+bool is_fixed(Scalar formula, const Space& space) {
+  return formula.depends() == kState &&
+         std::ranges::all_of(leaves_of(formula, Op::axis),
+                             [&](const Node* leaf) { return has_axis(space, leaf->slot); });
 }
 
 bool looks_sparse(Scalar formula, const Space& space, const Context& context) {
@@ -261,9 +267,8 @@ std::optional<Listing> list_entries(Scalar formula, const Space& space, Need nee
   const auto aim = [&](BoxSearch& search) {
     search.set_background(search.at(sample.entry).key, value);
   };
-  const auto given = [](const Node&) { return Reach(); };
   const Approach approach =
-      cheapest_approach(formula, space, views_of(space), kGrain, given, aim, context);
+      cheapest_approach(formula, space, views_of(space), kGrain, nothing_given, aim, context);
   if (!doomed && approach.cost > (approach.search ? 16 : 1) * kMostListed) return std::nullopt;
 
   // The first fault that is met is the first of all only if the entries come in order.
@@ -288,25 +293,29 @@ std::optional<Listing> list_entries(Scalar formula, const Space& space, Need nee
   return std::move(lister.listing);
 }
 
-std::optional<Buffer<std::size_t>> common_entries(Scalar formula, const Space& space,
-                                                  std::size_t background, std::size_t most,
-                                                  const Context& context) {
+std::optional<CommonEntries> common_entries(Scalar formula, const Space& space, double most,
+                                            BoxSearch::Given given, const Context& context) {
+  if (!is_searchable(formula, space)) return std::nullopt;
+  most = std::min({most, kListedShare * space.entries(), kMostListed});
+  CommonEntries found;
+  Buffer<std::size_t>& entries = found.entries;
   const auto aim = [&](BoxSearch& search) {
-    const Reach reach = search.at(background);
+    if (entries.empty())
+      entries.push_back(typical_entry(search, static_cast<std::size_t>(space.entries())));
+    const Reach reach = search.at(entries[0]);
+    if (!found.background.is_point()) found.background = reach;
     search.set_background(reach.key, reach.is_point() ? reach.low : kNaN);
   };
-  std::optional<Buffer<std::size_t>> entries =
-      unproved_entries(formula, space, most, [](const Node&) { return Reach(); }, aim, context);
-  if (entries) entries->insert(entries->begin(), background);
-  return entries;
-}
-
-std::optional<Buffer<std::size_t>> entries_other_than(double value, Scalar formula,
-                                                      const Space& space, BoxSearch::Given given,
-                                                      const Context& context) {
-  const auto most = static_cast<std::size_t>(std::min(kListedShare * space.entries(), kMostListed));
-  const auto aim = [&](BoxSearch& search) { search.set_background(0, value); };
-  return unproved_entries(formula, space, most, given, aim, context);
+  const Approach approach =
+      cheapest_approach(formula, space, views_of(space), 0, given, aim, context);
+  if (!approach.search || approach.cost > 16 * kMostListed) return std::nullopt;
+  const auto take = [&](std::size_t row, std::size_t begin, std::size_t end) {
+    for (; begin < end; ++begin) entries.push_back(approach.view.entry(row, begin));
+    return static_cast<double>(entries.size() - 1) <= most;
+  };
+  if (!approach.search->run(0, take)) return std::nullopt;
+  std::sort(entries.begin() + 1, entries.end());
+  return found;
 }
 
 Numbers values_at(Scalar formula, const Space& space, std::span<const std::size_t> entries,

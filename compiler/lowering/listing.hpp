@@ -21,7 +21,11 @@ struct Listing {
   Numbers values;  // for each instance, those of these entries
 };
 
-// Whether a few rows of the space's one table have mostly one value.
+bool has_axis(const Space& space, std::uint32_t slot);
+// Whether a formula depends on nothing but the space's axes.
+bool is_fixed(Scalar formula, const Space& space);
+
+// Whether scattered entries of the space's one table have mostly one value.
 bool looks_sparse(Scalar formula, const Space& space, const Context& context);
 
 // For a space of one instance. None if too many entries differ, or if it takes a visit to each and
@@ -29,16 +33,15 @@ bool looks_sparse(Scalar formula, const Space& space, const Context& context);
 std::optional<Listing> list_entries(Scalar formula, const Space& space, Need need,
                                     const Bounds* bounds, const Context& context);
 
-// Entries as in a Listing, outside which each instance's table has one value, that of entry
-// `background`. None if more than `most` cannot be proved so.
-std::optional<Buffer<std::size_t>> common_entries(Scalar formula, const Space& space,
-                                                  std::size_t background, std::size_t most,
-                                                  const Context& context);
+// Outside these entries, the table of each instance has one value, whatever is `given`.
+struct CommonEntries {
+  Buffer<std::size_t> entries;  // as in a Listing
+  Reach background;
+};
 
-// The few entries, ascending, that cannot be proved to have `value` in all instances.
-std::optional<Buffer<std::size_t>> entries_other_than(double value, Scalar formula,
-                                                      const Space& space, BoxSearch::Given given,
-                                                      const Context& context);
+// None if more than `most`, or than is worth listing, cannot be proved to have that value.
+std::optional<CommonEntries> common_entries(Scalar formula, const Space& space, double most,
+                                            BoxSearch::Given given, const Context& context);
 
 Numbers values_at(Scalar formula, const Space& space, std::span<const std::size_t> entries,
                   Need need, const Context& context);

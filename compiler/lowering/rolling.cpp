@@ -180,7 +180,7 @@ std::optional<Reduction> as_table(Arena& arena, const Node& last, const Space& s
                    : arena.make(Op::step, {made.row, state, static_cast<double>(axis.size)});
     made.rows.axes.push_back(axis);
   }
-  if (made.rows.entries() > limits::kStates) return std::nullopt;
+  if (made.rows.axes.empty() || made.rows.entries() > limits::kStates) return std::nullopt;
   made.table = {space.count, space.inputs, made.rows.axes};
   made.table.axes.push_back({kItemSlot, static_cast<State>(items.size())});
   return made;
@@ -201,22 +201,30 @@ std::optional<Scalar> worked_out(Arena& arena, const Node& original, const Reduc
   return arena.make(Op::gather, array, reduction.row);
 }
 
-// The sum over j of the j-th item of the row that may not be 0.
+// The usual item times their number, and for each j the j-th of the row's other items.
 std::optional<Scalar> shortened(Arena& arena, const Reduction& sum, BoxSearch::Given given,
                                 const Context& context) {
-  const auto entries = entries_other_than(0, sum.item, sum.table, given, context);
-  if (!entries) return std::nullopt;
+  const auto common = common_entries(sum.item, sum.table, kInfinity, given, context);
+  if (!common) return std::nullopt;
   const auto rows = static_cast<std::size_t>(sum.rows.entries());
   const Space::Axis items = sum.table.axes.back();
+  Numbers usual{Buffer<double>(rows, items.size)};
   std::vector<Numbers> columns;  // per j and row; -1 where it has fewer
-  for (std::size_t k = 0, j = 0; k < entries->size(); ++k) {
-    const std::size_t row = (*entries)[k] / items.size;
-    j = k > 0 && (*entries)[k - 1] / items.size == row ? j + 1 : 0;
+  for (const std::size_t entry : std::span(common->entries).subspan(1)) {
+    const std::size_t row = entry / items.size;
+    const auto j = static_cast<std::size_t>(items.size - usual.values[row]--);
     if (j >= 4 * kLongList) return std::nullopt;
     if (j == columns.size()) columns.push_back({Buffer<double>(rows, -1.0)});
-    columns[j].values[row] = static_cast<double>((*entries)[k] % items.size);
+    columns[j].values[row] = static_cast<double>(entry % items.size);
   }
   Scalar total = 0.0;
+  if (!common->background.is_point() || common->background.low != 0) {
+    const Scalar item = arena.rewrite(sum.item, [&](const Node& node, std::span<const Scalar> in) {
+      if (node.op != Op::axis || !has_axis(sum.table, node.slot)) return arena.remake(node, in);
+      return Scalar(sum.table.leaf_at(node, 0, common->entries[0]));
+    });
+    total = arena.make(Op::scale, {arena.gather(std::move(usual), sum.row), item});
+  }
   for (Numbers& column : columns) {
     const Scalar k = arena.gather(std::move(column), sum.row);
     const Scalar item = arena.rewrite(sum.item, [&](const Node& node, std::span<const Scalar> in) {
@@ -228,22 +236,14 @@ std::optional<Scalar> shortened(Arena& arena, const Reduction& sum, BoxSearch::G
   return total;
 }
 
-// Whether all that it depends on are axes of the space.
-bool is_fixed(const Node& node, const Reduction& reduction) {
-  return node.depends == kState &&
-         std::ranges::all_of(leaves_of(reduction.item, Op::axis), [&](const Node* leaf) {
-           return std::ranges::count(reduction.table.axes, leaf->slot, &Space::Axis::slot) > 0;
-         });
-}
-
 }  // namespace
 
 Scalar with_lists_rolled(Arena& arena, Scalar formula, const Space& space, const Context& context,
-                         const BoxSearch::Given* given) {
+                         BoxSearch::Given given) {
   const Order order(formula);
   const bool has_list =
       std::ranges::any_of(order.nodes, [](const Node* node) { return is_long_list(*node); });
-  if (space.axes.empty() || !has_list) return formula;
+  if (space.axes.empty() || order.nodes.size() < kLongList) return formula;
   std::vector<bool> continued(order.nodes.size());  // a link in a longer reduction
   for (const Node* node : order.nodes) {
     if (is_reduction(node->op) && node->operands[0].is(node->op))
@@ -259,15 +259,13 @@ Scalar with_lists_rolled(Arena& arena, Scalar formula, const Space& space, const
       }
     }
     const Scalar made = arena.remake(node, operands);
-    const bool wanted = node.depends == kState || (given != nullptr && node.op == Op::add);
-    if (!is_reduction(node.op) || !wanted || !made.is(node.op) || continued[order[&node]])
+    if (!is_reduction(node.op) || !made.on_state() || !made.is(node.op) || continued[order[&node]])
       return made;
     const std::optional<Reduction> reduction = as_table(arena, *made.node, space);
-    if (!reduction) return made;
-    if (is_fixed(node, *reduction))
+    if (!reduction || (!has_list && reduction->rows.axes.size() == space.axes.size())) return made;
+    if (is_fixed(reduction->item, reduction->table) && node.depends == kState)
       return worked_out(arena, node, *reduction, context).value_or(made);
-    if (given == nullptr || node.op != Op::add) return made;
-    return shortened(arena, *reduction, *given, context).value_or(made);
+    return node.op == Op::add ? shortened(arena, *reduction, given, context).value_or(made) : made;
   });
 }
 

@@ -14,8 +14,8 @@ inline bool is_long_list(const Node& node) {
 // `[f(x, k) for k in ...][y]` is written out with a formula for each k, all of which are evaluated
 // at each entry. This makes it the one formula f(x, y) again. The sums and extremes over such a
 // list, which normalize it, are worked out once for each state of the axes that they depend on.
-// With bounds on the parameters `given`, a sum that depends on them keeps its items other than 0.
+// A sum that depends on more, such as the instance, keeps the few items that differ from the rest.
 Scalar with_lists_rolled(Arena& arena, Scalar formula, const Space& space, const Context& context,
-                         const BoxSearch::Given* given = nullptr);
+                         BoxSearch::Given given = nothing_given);
 
 }  // namespace sepset::semantics

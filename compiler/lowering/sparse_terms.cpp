@@ -122,17 +122,18 @@ class SparseGroups {
   [[nodiscard]] bool add_alike(const ListedTables& first) const {
     constexpr std::size_t kNumbersAtOnce = 1U << 20;
     const Context& context = builder_.context();
-    const std::optional<Buffer<std::size_t>> entries = common_entries(
-        bound_.formula, bound_.space, first.entries[0], 3 * first.entries.size(), context);
-    if (!entries) return false;
-    const std::size_t step = std::max<std::size_t>(kNumbersAtOnce / entries->size(), 16);
+    const std::optional<CommonEntries> common =
+        common_entries(bound_.formula, bound_.space,
+                       3.0 * static_cast<double>(first.entries.size()), nothing_given, context);
+    if (!common) return false;
+    const Buffer<std::size_t>& entries = common->entries;
+    const std::size_t step = std::max<std::size_t>(kNumbersAtOnce / entries.size(), 16);
     for (std::size_t begin = 0; begin < slice_.count; begin += step) {
       Selection members(std::min(step, slice_.count - begin));
       std::iota(members.begin(), members.end(), begin);
-      Numbers values = values_at(bound_.formula, bound_.space.select(members), *entries,
+      Numbers values = values_at(bound_.formula, bound_.space.select(members), entries,
                                  part_.bounds().need, context);
-      if (const auto listed =
-              checked(part_, bound_, slice_, {*entries, std::move(values)}, begin)) {
+      if (const auto listed = checked(part_, bound_, slice_, {entries, std::move(values)}, begin)) {
         add(members, in_runs(*listed, bound_.space, builder_));
         continue;
       }

@@ -38,8 +38,10 @@ struct Factors {
   Scalar energy;
   std::vector<formula::Space::Input> inputs;
   bool normalize = false;  // the weights of the one child's states are scaled to sum to 1
-  // Null, or the only entries of a table over the discrete columns that may have weight, ascending.
+  // Null, or some entries of a table over the discrete columns, ascending. In each factor all the
+  // others have one weight, which is 0 unless it `has_background`.
   SharedBuffer<std::size_t> support;
+  bool has_background = false;
   std::optional<MultiNormalParts> multi_normal;
   bool is_definition = false;  // of a number: `energy` is no energy, but the child less its value
 };

@@ -125,7 +125,7 @@ bool Form::lay_out_support(const Problem& problem) {
     if (static_cast<double>(row_starts_.size()) * shape.back() < size) return false;
     row_starts_.push_back(entries.size() + 1);
   }
-  pattern_ = std::make_shared<const Pattern>(shape, std::move(entries));
+  pattern_ = std::make_shared<const Pattern>(shape, std::move(entries), factors_->has_background);
   entries_ = pattern_->places();
   axes_ = {{0, static_cast<State>(entries_)}};
   for (std::size_t c = 0; c < is_axis_.size(); ++c)

@@ -4,8 +4,10 @@
 
 namespace sepset::learning {
 
-Pattern::Pattern(std::span<const State> shape, Buffer<std::size_t> entries)
-    : entries_(std::move(entries)), states_(shape.size(), Buffer<Index>(places(), 0)) {
+Pattern::Pattern(std::span<const State> shape, Buffer<std::size_t> entries, bool has_background)
+    : entries_(std::move(entries)),
+      states_(shape.size(), Buffer<Index>(places(), 0)),
+      has_background_(has_background) {
   std::size_t gap = 0;
   while (gap < entries_.size() && entries_[gap] == gap) ++gap;
   for (std::size_t place = 0; place < places(); ++place) {

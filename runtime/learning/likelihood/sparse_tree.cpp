@@ -26,7 +26,8 @@ class SparseTree::Planner {
     std::vector<Index> factors(graph_.edges.size());
     std::iota(factors.begin(), factors.end(), 0);
     std::ranges::stable_sort(factors, std::greater(), [&](Index f) {
-      return std::pair(graph_.edges[f].size(), scopes_.pattern_of(f) != nullptr);
+      return std::pair(graph_.edges[f].size(),
+                       scopes_.pattern_of(f) != nullptr && !has_background(f));
     });
     for (const Index f : factors) {
       if (graph_.edges[f].size() == 1) {
@@ -36,6 +37,9 @@ class SparseTree::Planner {
         return false;
       }
     }
+    for (const Node& node : nodes_) {
+      if (node.has_background && (node.tables.size() > 1 || node.members.size() > 2)) return false;
+    }
     lay_out();
     return true;
   }
@@ -44,6 +48,9 @@ class SparseTree::Planner {
   // Equal factors share their lists: the key has all that a list depends on.
   using Key = std::vector<std::size_t>;
 
+  [[nodiscard]] bool has_background(Index f) const {
+    return scopes_.pattern_of(f) != nullptr && scopes_.pattern_of(f)->has_background();
+  }
   void describe(Index f, Key& key) const {
     key.push_back(std::bit_cast<std::uintptr_t>(scopes_.pattern_of(f)));
     key.push_back(graph_.edges[f].size());
@@ -112,7 +119,7 @@ class SparseTree::Planner {
 
   bool add_node(Index f) {
     const std::span<const Index> scope = graph_.edges[f];
-    Node node;
+    Node node{.has_background = has_background(f)};
     for (std::size_t c = 0; c < scope.size(); ++c) {
       if (c > 0 && joined_.find(scope[c]) == joined_.find(scope[0])) return false;
       joined_.unite(scope[c], scope[0]);
@@ -174,7 +181,9 @@ class SparseTree::Run {
         scratch_(scratch),
         values_(scratch + tree.messages_end_),
         tops_(values_ + tree.most_entries_),
-        sums_(tops_ + tree.most_states_) {}
+        sums_(tops_ + tree.most_states_),
+        rests_(sums_ + tree.most_states_),
+        spare_(rests_ + tree.most_states_) {}
 
   // Returns ln Z.
   double collect(const Context& context) {
@@ -217,7 +226,11 @@ class SparseTree::Run {
       }
       for (const Member& child : children_of(node)) {
         const std::span<double> own = belief_of(child.variable);
-        std::ranges::fill(own, 0.0);
+        if (node.has_background) {
+          count_background(node, weight);
+        } else {
+          std::ranges::fill(own, 0.0);
+        }
         for (std::size_t k = 0; k < values.size(); ++k) own[child.states[k]] += values[k];
       }
     }
@@ -274,6 +287,50 @@ class SparseTree::Run {
     exact::exponentiate(values.data(), values.size(), values.data());
   }
 
+  // For each state b of one side, ln of the sum of exp(logs[a]) over the a with (a, b) not listed.
+  // That is the total less the listed, except for the few b at which those would cancel.
+  void sum_unlisted(std::span<const double> logs, std::span<const Index> from,
+                    std::span<const Index> to, std::span<double> out) const {
+    constexpr double kLeastShare = 1e-3;
+    const std::span<double> weights(spare_, logs.size());
+    const auto total_of = [&](double& top) {
+      top = level(weights);
+      exact::exponentiate(weights.data(), weights.size(), weights.data());
+      return std::accumulate(weights.begin(), weights.end(), 0.0);
+    };
+    std::ranges::copy(logs, weights.begin());
+    double top = 0;
+    const double total = total_of(top);
+    std::fill_n(sums_, out.size(), total);
+    for (std::size_t k = 0; k < from.size(); ++k) sums_[to[k]] -= weights[from[k]];
+    std::ranges::fill(out, top);
+    for (std::size_t b = 0; b < out.size(); ++b) {
+      if (sums_[b] >= kLeastShare * total) continue;
+      std::ranges::copy(logs, weights.begin());
+      for (std::size_t k = 0; k < from.size(); ++k) {
+        if (to[k] == b) weights[from[k]] = -kInfinity;
+      }
+      sums_[b] = total_of(out[b]);
+    }
+    exact::add_logs(out.data(), sums_, out.size(), false, out.data());
+  }
+
+  // Leaves as the child's belief the part of its marginal that comes by way of the background.
+  void count_background(const Node& node, double weight) {
+    const Member& parent = node.members[1];
+    const std::span<const double> marginal = belief_of(parent.variable);
+    const std::span<double> own = belief_of(node.members[0].variable);
+    const Offset offset = offsets_[node.tables[0].factor];
+    for (std::size_t k = 0; k < marginal.size(); ++k)
+      tops_[k] = -memory_.energies[offset] - scratch_[node.message + k];
+    exact::add_logs(tops_, marginal.data(), marginal.size(), false, tops_);
+    sum_unlisted({tops_, marginal.size()}, parent.states, node.members[0].states,
+                 {rests_, own.size()});
+    for (std::size_t k = 0; k < own.size(); ++k) own[k] += rests_[k];
+    exact::exponentiate(own.data(), own.size(), own.data());
+    memory_.counts[offset] += weight * std::accumulate(own.begin(), own.end(), 0.0);
+  }
+
   // A message that is kept has a finite number in place of -inf, so that it can be subtracted.
   void send(const Node& node) {
     constexpr double kLowest = std::numeric_limits<double>::lowest();
@@ -288,6 +345,14 @@ class SparseTree::Run {
     for (std::size_t k = 0; k < values.size(); ++k) sums_[parent.states[k]] += values[k];
     double* const message = scratch_ + node.message;
     exact::add_logs(tops_, sums_, belief.size(), false, message);
+    if (node.has_background) {
+      sum_unlisted(belief_of(node.members[0].variable), node.members[0].states, parent.states,
+                   {rests_, belief.size()});
+      std::fill_n(sums_, belief.size(), 1.0);
+      const double energy = memory_.energies[offsets_[node.tables[0].factor]];
+      for (std::size_t k = 0; k < belief.size(); ++k) rests_[k] -= energy;
+      exact::add_logs(rests_, sums_, belief.size(), true, message);
+    }
     for (std::size_t k = 0; k < belief.size(); ++k) {
       belief[k] += message[k];
       message[k] = std::max(message[k], kLowest);
@@ -301,6 +366,8 @@ class SparseTree::Run {
   double* values_;  // per entry of the node in hand
   double* tops_;    // per state of its parent
   double* sums_;
+  double* rests_;
+  double* spare_;
 };
 
 std::unique_ptr<const SparseTree> SparseTree::of(const Scopes& scopes, const Context& context) {
@@ -311,7 +378,7 @@ std::unique_ptr<const SparseTree> SparseTree::of(const Scopes& scopes, const Con
 
 double SparseTree::expect(const Offset* offsets, double weight, TableMemory memory,
                           Buffer<double>& scratch, const Context& context) const {
-  const std::size_t room = messages_end_ + most_entries_ + 2 * most_states_;
+  const std::size_t room = messages_end_ + most_entries_ + 4 * most_states_;
   if (scratch.size() < room) {
     scratch = Buffer<double>();
     context.require_memory(static_cast<double>(room * sizeof(double)), "exact inference");

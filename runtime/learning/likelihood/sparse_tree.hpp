@@ -14,7 +14,8 @@ namespace sepset::learning {
 // Messages are logarithms, because a band lets the states drift apart beyond the range of a double.
 class SparseTree {
  public:
-  // Null if there is a loop. A factor whose scope lies in another's makes none.
+  // Null if there is a loop. A factor whose scope lies in another's makes none. Null
+  // too unless each table with a background is the only one on its two variables.
   static std::unique_ptr<const SparseTree> of(const Scopes& scopes, const Context& context);
 
   // As those of Shape.
@@ -36,6 +37,7 @@ class SparseTree {
     std::vector<Table> tables;
     std::vector<Member> members;  // the parent is last
     std::size_t message = 0;      // in the scratch
+    bool has_background = false;  // then it is one factor of two variables
   };
   class Planner;
   class Run;

@@ -55,6 +55,10 @@ const std::vector<std::pair<std::string, std::string>> kTreeMoves = {
     {"z[t] ~ normalize([if abs(k - z[t - 1]) <= 2 then exp(drift * (k - z[t - 1])) else 0"
      " for k in 0..<S])",
      ""},
+    {"energy 3 * min(abs(z[t] - z[t - 1]), 4)", ""},
+    {"energy 900 * drift * (z[t] == z[t - 1])", ""},
+    {"factor if gap(z[t - 1], z[t]) < 2 then step[gap(z[t - 1], z[t])] else step[2] / S", ""},
+    {"z[t] ~ [step[u[t]] / S + (1 - step[u[t]]) * (k == z[t - 1]) for k in 0..<S]", ""},
 };
 
 learning::Pass pass_of(const learning::Problem& problem, std::span<const double> values,
@@ -115,7 +119,7 @@ TEST_CASE("a rolled list has the likelihood of the band that it spells") {
 }
 
 TEST_CASE("a fit of a long band needs only the memory of its listed entries") {
-  for (const auto& [move, rest] : {kTreeMoves[0], kTreeMoves[5], kTreeMoves[7]}) {
+  for (const auto& [move, rest] : {kTreeMoves[0], kTreeMoves[5], kTreeMoves[7], kTreeMoves[13]}) {
     INFO(move);
     const Model model = compile_text(tracked(20000, move, rest));
     const learning::Problem problem = lower_for_fitting(model, model.evidence, {}, {}, {}).problem;

@@ -100,6 +100,7 @@ const std::vector<std::pair<std::string, std::string>> kSparseMoves = {
     {"z[t] ~ normalize([if abs(k - z[t - 1]) <= 3 then exp(-(k - z[t - 1])^2 / 2) else 0"
      " for k in 0..<S])",
      ""},
+    {"z[t] ~ [p[t] / S + (1 - p[t]) * (k == z[t - 1]) for k in 0..<S]", ""},
     {"z[t] ~ softmax([if abs(k - z[t - 1] - u[t]) <= 2 then k / S else -inf for k in 0..<S])", ""},
 };
 
@@ -180,7 +181,8 @@ TEST_CASE("a band is found without visiting its table") {
   constexpr int kStates = 17000;
   for (const auto& [move, rest] : kSparseMoves) {
     INFO(move);
-    if (move.find("([if") != std::string::npos) continue;  // slow to write out
+    if (move.find("([if") != std::string::npos || move.find("[p[t]") != std::string::npos)
+      continue;  // slow to write out
     const FactorGraph graph = lower_text(chain_of(kStates, 2, move, rest)).graph;
     REQUIRE(graph.groups.size() == 1);
     REQUIRE(graph.groups[0].tables.sparsity);
@@ -248,6 +250,16 @@ TEST_CASE("a long list is its items, however they were folded") {
     CHECK(
         agree(energies(lower_text(head + list).graph), energies(lower_text(head + spelled).graph)));
   }
+}
+
+TEST_CASE("a list's sum that varies with the instance has all its items") {
+  const auto tables = [](const std::string& move) {
+    return tables_by_scope(lower_text(chain_of(130, 4, move)).graph);
+  };
+  const auto list = tables("z[t] ~ normalize([p[t] + (abs(k - z[t - 1]) <= 1) for k in 0..<S])");
+  const auto spelled = tables(
+      "factor (p[t] + (abs(z[t - 1] - z[t]) <= 1)) / (S * p[t] + 3 - (z[t - 1] % (S - 1) == 0))");
+  for (const auto& [scope, table] : spelled) CHECK(agree(list.at(scope), table));
 }
 
 TEST_CASE("random formulas have the same numbers or errors, sparse or dense") {
