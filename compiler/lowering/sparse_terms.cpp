@@ -204,12 +204,6 @@ bool has_few_rows(const Space& space) {
   return space.entries() <= kFewChoices * shape[0] * shape[1];
 }
 
-std::optional<Tables> sparse_table(const Part& part, const Bound& bound, const Slice& slice) {
-  if (part.picks_child(slice) || !is_worth_listing(part, bound.space, 1)) return std::nullopt;
-  const std::optional<ListedTables> listed = listed_table(part, bound, slice, 0);
-  return listed ? std::optional(in_runs(*listed, bound.space, part.builder)) : std::nullopt;
-}
-
 bool add_sparse(Part& part, const Bound& bound, const Slice& slice) {
   constexpr std::size_t kFewSets = 8;
   if (!is_worth_listing(part, bound.space, slice.count)) return false;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "compiler/lowering/part.hpp"
 
 // Terms whose large tables have mostly their least weight. They throw as Part::values does.
@@ -12,9 +10,6 @@ bool may_be_sparse(const Part& part, const Bound& bound);
 
 // Whether a wide table has so few rows that helpers would gain nothing on its sparse form.
 bool has_few_rows(const Space& space);
-
-// Of one instance, whose child is not picked.
-std::optional<Tables> sparse_table(const Part& part, const Bound& bound, const Slice& slice);
 
 // Adds a group for each set of instances that have one table. False, with nothing added, if
 // dense tables are as good.
