@@ -207,22 +207,29 @@ class SparseTree::Run {
   }
 
   void distribute(double weight, const Context& context) {
+    // What is smaller counts for nothing, and its products would be slow.
+    constexpr double kLeast = 1e-150;
     for (const Node& node : tree_.nodes_) {
       context.throw_if_stopped();
-      const Member& parent = node.members.back();
-      const std::span<double> values = log_weights(node);
-      shift_and_exponentiate(values, parent.states, scratch_ + node.message);
-      const double* const marginal = belief_of(parent.variable).data();
+      // Few states of a long band are still possible.
+      const double* const marginal = belief_of(node.members.back().variable).data();
+      std::span<const Index> states = node.members.back().states;
+      std::size_t begin = 0;
+      while (!states.empty() && marginal[states.back()] < kLeast)
+        states = states.first(states.size() - 1);
+      while (begin < states.size() && marginal[states[begin]] < kLeast) ++begin;
+      states = states.subspan(begin);
+
+      const std::span<double> values = log_weights(node, begin, states.size());
+      shift_and_exponentiate(values, states, scratch_ + node.message);
       for (std::size_t k = 0; k < values.size(); ++k) {
-        // What is smaller counts for nothing, and its products would be slow.
-        constexpr double kLeast = 1e-150;
-        const double p = marginal[parent.states[k]];
+        const double p = marginal[states[k]];
         values[k] = (values[k] < kLeast ? 0 : values[k]) * (p < kLeast ? 0 : p);
       }
       for (const Table& table : node.tables) {
         double* const counts = memory_.counts + offsets_[table.factor];
         for (std::size_t k = 0; k < values.size(); ++k)
-          counts[table.places[k]] += weight * values[k];
+          counts[table.places[begin + k]] += weight * values[k];
       }
       for (const Member& child : children_of(node)) {
         const std::span<double> own = belief_of(child.variable);
@@ -231,7 +238,7 @@ class SparseTree::Run {
         } else {
           std::ranges::fill(own, 0.0);
         }
-        for (std::size_t k = 0; k < values.size(); ++k) own[child.states[k]] += values[k];
+        for (std::size_t k = 0; k < values.size(); ++k) own[child.states[begin + k]] += values[k];
       }
     }
     for_each_unary(memory_.counts, [&](double p, double& count) { count += weight * p; });
@@ -264,19 +271,21 @@ class SparseTree::Run {
     return top;
   }
 
-  [[nodiscard]] std::span<double> log_weights(const Node& node) const {
-    const std::span<double> values(values_, node.tables[0].places.size());
+  [[nodiscard]] std::span<double> log_weights(const Node& node, std::size_t begin,
+                                              std::size_t count) const {
+    const std::span<double> values(values_, count);
     const double* const own = memory_.energies + offsets_[node.tables[0].factor];
     const double* const first = belief_of(node.members[0].variable).data();
     for (std::size_t k = 0; k < values.size(); ++k)
-      values[k] = first[node.members[0].states[k]] - own[node.tables[0].places[k]];
+      values[k] = first[node.members[0].states[begin + k]] - own[node.tables[0].places[begin + k]];
     for (const Table& table : std::span(node.tables).subspan(1)) {
       const double* const energies = memory_.energies + offsets_[table.factor];
-      for (std::size_t k = 0; k < values.size(); ++k) values[k] -= energies[table.places[k]];
+      for (std::size_t k = 0; k < values.size(); ++k)
+        values[k] -= energies[table.places[begin + k]];
     }
     for (const Member& child : children_of(node).subspan(1)) {
       const double* const belief = belief_of(child.variable).data();
-      for (std::size_t k = 0; k < values.size(); ++k) values[k] += belief[child.states[k]];
+      for (std::size_t k = 0; k < values.size(); ++k) values[k] += belief[child.states[begin + k]];
     }
     return values;
   }
@@ -336,7 +345,7 @@ class SparseTree::Run {
     constexpr double kLowest = std::numeric_limits<double>::lowest();
     const Member& parent = node.members.back();
     const std::span<double> belief = belief_of(parent.variable);
-    const std::span<double> values = log_weights(node);
+    const std::span<double> values = log_weights(node, 0, parent.states.size());
     std::fill_n(tops_, belief.size(), kLowest);
     std::fill_n(sums_, belief.size(), 0.0);
     for (std::size_t k = 0; k < values.size(); ++k)
