@@ -4,10 +4,12 @@
 
 #include "runtime/dispatch/easy_marginals.hpp"
 #include "runtime/dispatch/engines.hpp"
+#include "runtime/dispatch/whole_tables.hpp"
 #include "runtime/elimination/join_graph/log_model.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/fixed_point.hpp"
 #include "runtime/graph/subgraph.hpp"
+#include "runtime/reduced_graph/listed_tables.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset {
@@ -189,13 +191,32 @@ std::vector<Engine> engines_for(Kind kind) {
   return engines;
 }
 
+// On long runs an iteration of BP is worth hundreds of sweeps, which read a few entries of each.
+std::vector<Engine> engines_within(const FactorGraph& graph, Kind kind, double effort) {
+  constexpr double kWorkPerEntry = 6;
+  constexpr double kFewestIterations = 20;
+  constexpr double kUsualIterations = 500;
+  std::vector<Engine> engines = engines_for(kind);
+  if (!has_long_runs(graph) || !std::holds_alternative<BpOptions>(engines.front())) return engines;
+  double work = 0;
+  for (const FactorGroup& group : graph.groups)
+    work += kWorkPerEntry * static_cast<double>(group.count * group.arity()) *
+            reduced::message_entries(group);
+  const double affordable = effort * exact::kUsualWork / (kind == Kind::log_z ? 1 : 4) / work;
+  if (affordable >= kUsualIterations) return engines;
+  engines.erase(engines.begin());
+  engines.front() =
+      BpOptions{{.iterations = static_cast<std::size_t>(std::max(kFewestIterations, affordable))}};
+  return engines;
+}
+
 }  // namespace
 
 Solution sum_locally(const FactorGraph& graph, const Task& task, double effort,
                      const Context& context) {
   Task asked = task;
   asked.kind = kind_asked(graph, task);
-  Solution solution = run_in_turn(engines_for(asked.kind), graph, asked, context);
+  Solution solution = run_in_turn(engines_within(graph, asked.kind, effort), graph, asked, context);
   if (solution.summary.exact || task.kind == Kind::sample) return solution;
   if (asked.kind == Kind::marginals && !solution.summary.sampled && !solution.summary.stopped)
     solution = check_few_beliefs(std::move(solution), graph, asked, effort, context);
