@@ -96,6 +96,17 @@ std::pair<State, State> window_of(const ReducedGraph& graph, VarId v, const Stat
   return window;
 }
 
+void resample_in_windows(const ReducedGraph& graph, std::span<const VarId> sites,
+                         std::span<State> x, Random random, double coldness) {
+  Buffer<double> energies(graph.most_states);
+  for (const VarId v : sites) {
+    const auto [first, end] = window_of(graph, v, x.data());
+    if (end - first < 2) continue;
+    site_energies(graph, v, end - first, x.data(), energies.data(), first);
+    x[v] = first + draw(energies.data(), end - first, coldness, random.uniform_at(v));
+  }
+}
+
 // A bit for each place of f's scope that the other places determine.
 std::uint32_t determined_places(const ReducedGraph& graph, std::uint32_t f) {
   const Table& table = graph.table_of(f);
@@ -300,19 +311,13 @@ void Moves::weigh_root(VarId root, std::span<State> x, Scratch& scratch) const {
 void Moves::resample(std::span<State> x, Random random, double coldness, Scratch& scratch,
                      const Context& context) const {
   sites_.sweep(context, [&](std::span<const VarId> part) {
+    if (!graph_.indexes.empty()) return resample_in_windows(graph_, part, x, random, coldness);
     Buffer<double> many(graph_.most_states > 4 ? graph_.most_states : 0);
     for (const VarId v : part) {
-      if (!graph_.indexes.empty() && graph_.states(v) > 4) {
-        const auto [first, end] = window_of(graph_, v, x.data());
-        if (end - first < 2) continue;
-        site_energies(graph_, v, end - first, x.data(), many.data(), first);
-        x[v] = first + draw(many.data(), end - first, coldness, random.uniform_at(v));
-        continue;
-      }
       with_states(graph_.states(v), [&](auto states) {
         std::array<double, 4> few;
         double* energies = states > 4 ? many.data() : few.data();
-        site_energies(graph_, v, states, x.data(), energies);
+        site_energies<false>(graph_, v, states, x.data(), energies);
         x[v] = draw(energies, states, coldness, random.uniform_at(v));
       });
     }

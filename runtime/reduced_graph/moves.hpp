@@ -10,7 +10,8 @@ namespace sepset::reduced {
 void to_probabilities(std::span<double> energies);
 
 // out[k]: the energy of the terms at v, were v in state first + k and the rest as in x.
-template <class Count>
+// Without kRuns it is quicker, but only for a graph that has none, and a `first` of 0.
+template <bool kRuns = true, class Count>
 void site_energies(const ReducedGraph& graph, VarId v, Count states, const State* x, double* out,
                    State first = 0) {
   const double* unary = &graph.unary[graph.first_state[v] + first];
@@ -19,17 +20,20 @@ void site_energies(const ReducedGraph& graph, VarId v, Count states, const State
     const Factor* factor = &graph.factors[link.factor];
     const std::size_t stride = graph.edges[link.edge].stride;
     const double* row = graph.energies_of(link.factor);
-    if (const RunIndex* runs = graph.table_of(link.factor).runs) {
+    if (const RunIndex* runs = kRuns ? graph.table_of(link.factor).runs : nullptr) {
       runs->add_line(graph.axis_of(link), graph.point(link.factor, x).data(), row, first,
                      {out, out + states});
       continue;
     }
-    row += stride * first;
+    if (kRuns) row += stride * first;
     if (factor[1].first_edge - factor->first_edge == 2) {
       const Edge& other = graph.edges[2 * factor->first_edge + 1 - link.edge];
       row += std::size_t{other.stride} * x[other.variable];
     } else {
-      row += graph.entry(link.factor, x) - stride * x[v];
+      std::size_t entry = 0;
+      for (const Edge& edge : graph.scope(link.factor))
+        entry += std::size_t{edge.stride} * x[edge.variable];
+      row += entry - stride * x[v];
     }
     for (State k = 0; k < states; ++k) out[k] += factor->multiplier * row[k * stride];
   }
