@@ -15,7 +15,7 @@ SumSetting sum_setting(const Part& part, std::size_t row, std::vector<VarId> pla
 
 // Narrows the formula once for all the instances of a slice. False, with nothing added, if their
 // chains differ or one has a fault.
-bool add_common_chain(const Part& part, const Slice& slice);
+bool add_common_chain(const Part& whole, const Slice& slice);
 
 // The state that the formula gives the part's child, if it is a `:=` of a child with many states.
 std::optional<Scalar> defined_state(const Part& part, const Bound& bound);

@@ -57,7 +57,9 @@ Tables determined_table(std::vector<State> shape, std::span<const double> states
     } else {
       band.add_run(x, 1, 1);
     }
-    for (std::size_t c = last + 1; c-- > 0 && ++x[c] == shape[c];) x[c] = 0;
+    for (std::size_t c = last + 1; c-- > 0; x[c] = 0) {
+      if (++x[c] < shape[c]) break;
+    }
   }
   return Tables::sparse(
       Tables::Scale::weight,

@@ -30,6 +30,7 @@ struct LongSums::Lattice {
     std::map<std::vector<std::uint32_t>, std::size_t> by_slots;
     for (const Tabled& one : tabled) {
       std::vector<std::uint32_t> slots;
+      slots.reserve(one.operand->axes.size());
       for (const Space::Axis& axis : one.operand->axes) slots.push_back(axis.slot);
       const auto [at, fresh] = by_slots.try_emplace(std::move(slots), addends.size());
       if (fresh) addends.push_back({one.operand->axes, std::vector<Whole>(one.values.size())});
@@ -317,6 +318,8 @@ std::optional<Scalar> LongSums::rounded_sum(std::span<const Tabled> tabled) {
 std::optional<std::vector<SumOperand>> LongSums::narrow(Op op, std::span<const SumOperand> operands,
                                                         std::optional<SumLimit> limit,
                                                         FunctionRef<Interval(std::size_t)> bounds) {
+  const auto has_axes = [](const SumOperand& operand) { return !operand.axes.empty(); };
+  if (std::ranges::count_if(operands, has_axes) < 2) return std::nullopt;
   std::vector<Tabled> tabled = tabulate(operands);
   // As in mu + sum(x), a few fractions would make every partial total finer.
   const auto is_fraction = [](const Tabled& one) { return !one.plain || !lies_on(one.values, 1); };

@@ -97,7 +97,9 @@ struct PartialTotal {
 
 // Moves on to the next entry, the last axis fastest.
 void next_states(std::span<State> states, std::span<const Space::Axis> axes) {
-  for (std::size_t c = axes.size(); c-- > 0 && ++states[c] == axes[c].size;) states[c] = 0;
+  for (std::size_t c = axes.size(); c-- > 0; states[c] = 0) {
+    if (++states[c] < axes[c].size) break;
+  }
 }
 
 class TotalLinker {
