@@ -13,6 +13,7 @@
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/lowering/costly_tables.hpp"
 #include "runtime/engines/exact/exact.hpp"
+#include "runtime/graph/columns.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/units.hpp"
 

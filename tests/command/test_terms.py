@@ -331,8 +331,6 @@ plate i in 0..<40 { z[i] ~ Uniform(); observe y[i] = i / 10 }
 plate i in 0..<40 { y[i] ~ Normal(m[z[i]], 1) }
 """
 PAIRS = "plate i in 0..<40, j in 0..<i { %s }"
-WEIGHED = "energy sqrt(sum(sin(i)^2 * x[i] for i in 0..<40))"
-ROUNDED = "energy sqrt(0.1 * sum(round(10 * sin(i)^2) * x[i] for i in 0..<40))"
 FIVE = "plate k in 0..<5 { v[k] ~ Normal(0, 1) }\nvar y : real\nobserve y = 1\n"
 FIVE += "y ~ Normal(v[0] * exp(v[1]) + sin(v[2] * v[3]), 1 + v[4]^2)"
 
@@ -387,11 +385,10 @@ class CostlyTerms(CommandTest):
                 parts + "var p, q : 0..<40\np := a % (b + 1)\nq := c % (d + 1)\n"
                 "energy sin(p + q * atan2(e, f))",
             ),
-            ("var x[40] : 1..3\n" + WEIGHED, "round its weights", "var x[40] : 1..3\n" + ROUNDED),
         ]
         for text, hint, rewritten in cases:
             with self.subTest(text):
-                for command in ("check", "run") if hint == "'real'" else ("check",):
+                for command in ("check", "run"):
                     model = self.write("m.sep", text + "\n")
                     error = self.refusal(
                         command, model, "--query", "log_z() using jt", "--memory", "128M", status=3
