@@ -10,6 +10,7 @@
 #include "compiler/api/composite.hpp"
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/routing.hpp"
+#include "compiler/evaluation/term_expression.hpp"
 #include "compiler/lowering/filtering.hpp"
 #include "compiler/model/quantity.hpp"
 #include "runtime/dispatch/plan.hpp"
@@ -36,6 +37,19 @@ bool needs_own_tables(const Model& model, std::span<const VarId> columns) {
     return shared > kManyStates &&
            shared * child.domain.size() * static_cast<double>(term.count) > kManyNumbers &&
            std::ranges::any_of(columns, [&](VarId v) { return &model.variable_of(v) == &child; });
+  });
+}
+
+// Whether the columns are the findings of a wide plate of NoisyOr. One that is off ties no causes
+// together, but only if it is lowered with its evidence.
+bool has_noisy_findings(const Model& model, std::span<const VarId> columns) {
+  return std::ranges::any_of(model.terms, [&](const Term& term) {
+    constexpr std::size_t kMany = 16;
+    if (!term.expression || !term.expression->off ||
+        std::min(term.count, term.scope.size()) < kMany)
+      return false;
+    const VarRange findings = model.variable_of(term.scope.back()[0]).range;
+    return std::ranges::any_of(columns, [&](VarId v) { return findings.contains(v); });
   });
 }
 
@@ -133,6 +147,8 @@ std::shared_ptr<const CaseSolver::Plan> CaseSolver::plan(std::size_t q) const {
       !std::ranges::all_of(shown_[q], discrete)) {
     return nullptr;
   }
+
+  if (has_noisy_findings(model, columns_)) return nullptr;
 
   auto made = std::make_shared<Plan>();
   const std::vector<double> blank(columns_.size(), Evidence::kUnobserved);

@@ -82,6 +82,18 @@ class IdleOperands(CommandTest):
         value = self.ask(self.write("m.sep", dense + rest), "log_z()", *fixed)["value"]
         self.assertAlmostEqual(value, wanted["log_likelihood"], 8)
 
+    def test_findings_that_are_off_tie_nothing_in_cases(self):
+        matrix = sparse_rows(random.Random(3), 150, 50, 0.15)
+        self.write("m.sep", network(matrix, "NoisyOr(0.1, A[i], x)"))
+        self.write("c.csv", ",".join(f"y[{i}]" for i in range(150)) + "\n" + ",".join("0" * 150))
+        got = self.json("run", "m.sep", "--cases", "c.csv", "--query", "log_z()")["queries"][
+            "log_z"
+        ]
+        misses = (math.prod(1 - row[j] for row in matrix) for j in range(50))
+        wanted = 150 * math.log(0.9) + sum(math.log(0.7 + 0.3 * miss) for miss in misses)
+        self.assertTrue(got["exact"])
+        self.assertAlmostEqual(got["value"], wanted, 10)
+
     def test_zero_hides_no_error(self):
         matrix = [[1] + [0] * (N - 1)] * 2
         for addend in ("A[i, j] * log(x[j] + (j < 5))", "A[i, j] * x[j] / (j < 5)"):
