@@ -212,6 +212,7 @@ Answer answer_continuous(const Question& question, Stats& stats) {
     answer.errors = std::move(outcome.errors);
     answer.ess = std::move(outcome.ess);
     answer.r_hat = std::move(outcome.r_hat);
+    answer.long_tail = outcome.long_tail;
     if (request.kind == Request::Kind::marginals) about(query.kind).finish(question, answer);
   }
   return answer;

@@ -32,6 +32,7 @@ struct Answer {
   Buffer<double> errors;  // mean, summary: none, or the standard error of each mean
   Buffer<double> ess;     // likewise, from chains of hidden numbers
   Buffer<double> r_hat;
+  bool long_tail = false;  // so long that the draws do not settle some mean, if it has one
   // map, mpm: a position in the domain for each finite variable, while `numbers` has the values of
   // the others. sample: `count` such rows.
   std::vector<State> states;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/formula/derivatives.hpp"
+#include "runtime/support/cancellation.hpp"
 
 namespace sepset::continuous {
 
@@ -20,7 +21,10 @@ std::vector<Slope> slopes_of(formula::Builder& builder, Scalar formula) {
     if (slopes.empty() || slopes.back().column != slope.column) {
       slopes.push_back(slope);
     } else {
-      slopes.back().value = builder.make(formula::Op::add, {slopes.back().value, slope.value});
+      Scalar& sum = slopes.back().value;
+      sum = sum.constant() && slope.value.constant()
+                ? sum_or_zero(sum.value, slope.value.value)
+                : builder.make(formula::Op::add, {sum, slope.value});
     }
   }
   return slopes;

@@ -40,6 +40,7 @@ struct Outcome {
   Buffer<double> errors;  // the standard error of its mean
   Buffer<double> ess;     // these two only from chains
   Buffer<double> r_hat;
+  bool long_tail = false;  // so long that the draws do not settle some mean, if it has one
   // Of a sample from chains: how many rows each gave. The rows come chain by chain, in order.
   std::vector<std::size_t> chain_lengths;
   // A typical point, for the checks that depend on where the posterior lies; or empty.

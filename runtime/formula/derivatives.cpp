@@ -5,6 +5,7 @@
 
 #include "runtime/formula/operations.hpp"
 #include "runtime/formula/symbol.hpp"
+#include "runtime/support/cancellation.hpp"
 
 namespace sepset::formula {
 namespace {
@@ -35,7 +36,8 @@ Multiple multiple_of(Symbol x) {
 // Either use shows that the node has a value, so the sum is guarded only if both are.
 Multiple sum_of(const Multiple& a, const Multiple& b) {
   const bool guarded = a.guarded && b.guarded;
-  if (a.factor.value == b.factor.value) return {a.coefficient + b.coefficient, a.factor, guarded};
+  if (a.factor.value == b.factor.value)
+    return {sum_or_zero(a.coefficient, b.coefficient), a.factor, guarded};
   if (a.coefficient == b.coefficient) return {a.coefficient, a.factor + b.factor, guarded};
   if (a.coefficient == -b.coefficient) return {a.coefficient, a.factor - b.factor, guarded};
   return {1, a.whole() + b.whole(), guarded};

@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kMostKeptNumbers = 1U << 25;
 constexpr std::size_t kFewestKeptDraws = 512;  // in all chains
+constexpr double kLongestTail = 0.7;
 
 // The positions of the draws, from the least to the largest.
 void sort_positions(std::span<const double> draws, std::vector<std::uint32_t>& order) {
@@ -34,12 +35,34 @@ void sort_positions(std::span<const double> draws, std::vector<std::uint32_t>& o
   std::ranges::transform(entries, order.begin(), &Entry::second);
 }
 
+// The shape k of the longer tail, as Hill's estimate from the distances to the median. There is no
+// mean from k = 1, and from 0.7 no number of draws will find it (Vehtari et al. 2024, "Pareto
+// smoothed importance sampling"). The far end has to agree, since a rare second mode is no tail.
+double tail_shape(std::span<const double> draws, std::span<const std::uint32_t> order) {
+  const std::size_t count = order.size();
+  const auto hill = [&](bool upper, std::size_t size) {
+    const auto distance = [&](std::size_t rank) {
+      return std::abs(draws[order[upper ? count - 1 - rank : rank]] - draws[order[count / 2]]);
+    };
+    double sum = 0;
+    for (std::size_t rank = 0; rank < size && distance(size) > 0; ++rank)
+      sum += std::log(distance(rank) / distance(size));
+    return sum / static_cast<double>(size);
+  };
+  const std::size_t size = std::min(count / 5, static_cast<std::size_t>(3 * std::sqrt(count)));
+  const auto shape = [&](bool upper) {
+    return std::min(hill(upper, size), 1.5 * hill(upper, size / 4));
+  };
+  return size < 20 ? 0 : std::max(shape(false), shape(true));
+}
+
 }  // namespace
 
 struct DrawLog::Statistics {
   std::array<double, kSummarySize> summary{};
   double error = 0;
   double tail_size = kInfinity;
+  bool long_tail = false;
   Convergence mixing;
 };
 
@@ -142,6 +165,7 @@ std::vector<DrawLog::Statistics> DrawLog::statistics() const {
       own.error = own.summary[1] / std::sqrt(std::isfinite(size) ? size : own.mixing.ess);
       const double kurtosis = ((x - own.summary[0]) / own.summary[1]).square().square().mean();
       own.tail_size = std::min(size, n) / kurtosis;
+      own.long_tail = averaged && tail_shape(draws, order) > kLongestTail;
     }
   });
   return all;
@@ -239,6 +263,10 @@ Outcome DrawLog::outcome(double* tail_size) const {
         outcome.numbers.end(), own.summary.begin(),
         request_.kind == Kind::mean ? own.summary.begin() + 1 : own.summary.end());
     outcome.errors.push_back(own.error);
+    if (own.long_tail) {
+      outcome.long_tail = true;
+      outcome.summary.converged = false;
+    }
     outcome.summary.standard_error =
         std::max(outcome.summary.standard_error.value_or(0), own.error);
     if (!judged) continue;

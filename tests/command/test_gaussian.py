@@ -359,6 +359,23 @@ class Functions(GaussianTest):
         (high,) = self.answers(self.PAIR + "var high : bool\nhigh := a > b", "marginals(high)")
         self.near(high["marginals"]["high"]["true"], 1 - cdf(0))
 
+    def test_a_form_that_cancels_is_a_constant(self) -> None:
+        text = self.PAIR + "var c : real\nc := a + b"
+        events = {
+            "0.1 * c + 0.2 * c - 0.3 * a - 0.3 * b >= 0": 1,
+            "0.1 * a + 0.2 * a > 0.3 * a": 0,
+            "a + b == 0.3 | c = 0.3": 1,
+            "a + b != 0.3 | c = 0.3": 0,
+            "a == 0.3 | c = 0.3": 0,
+        }
+        found = self.answers(text, *(f"probability({event})" for event in events))
+        self.assertEqual([answer["value"] for answer in found], list(events.values()))
+
+    def test_a_spread_whose_square_is_out_of_range(self) -> None:
+        for unit in (1e-170, 1e170):
+            (found,) = self.answers(self.PAIR, f"summary(t = {unit} * a)", exact=False)
+            self.near(found["summary"]["t"]["sd"], 3 * unit, share=0.02)
+
     def test_other_functions_come_from_draws(self) -> None:
         (found,) = self.answers(self.PAIR, "probability(a > 1 and b > 0)", exact=False)
         self.assertAlmostEqual(found["value"], 0.25, delta=4 * found["standard_error"])

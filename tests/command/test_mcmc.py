@@ -186,6 +186,18 @@ observe y = [2.3, 3.8, 6.5, 7, 10.2, 12.1, 13.6, 16.9, 17.4, 20.1]"""
         far = moments(lambda a: -((a - 10) ** 2) / 2 - math.log(a) - 0.5 / a**2, 1, 20)
         self.assert_posterior(text.format(10), "a", *far)
 
+    def test_a_mean_that_does_not_exist_has_not_converged(self):
+        text = "var a : real\nvar rare : bool\nrare ~ Bernoulli(0.01)\na ~ "
+        for law, settles in (
+            ("Cauchy(0, 1)", False),
+            ("StudentT(3, 0, 1)", True),
+            ("Normal(1000 * rare, 1)", True),
+        ):
+            self.assertEqual(self.answer(text + law, "mean(a)")["converged"], settles, law)
+        self.assertTrue(self.answer(text + "Cauchy(0, 1)", "probability(a > 1)")["converged"])
+        ratio = self.answer(text + "Normal(0, 1)", "mean(1 / a)")
+        self.assertFalse(ratio["converged"])
+
     def test_refusals(self):
         prior = "var a, s : real\na ~ Cauchy(0, 1)\n"
         self.assertIn("'s'", self.failure(prior + "s := sin(a)\nobserve s = 0.5"))

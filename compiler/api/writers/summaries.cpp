@@ -145,6 +145,10 @@ std::vector<std::string> convergence_advice(const Model& model, const Answer& an
     lines.emplace_back(
         "run longer, with 'using auto(effort = 10)'; if that does not help, look for numbers that "
         "the data and priors do not pin down, or labels that can be swapped");
+  } else if (answer.long_tail) {
+    lines.emplace_back(
+        "a tail is so long that a few draws decide the mean and the sd, which may not exist; read "
+        "the quantiles of a summary, or ask for a probability");
   } else if (lines.empty()) {
     lines.emplace_back(
         "the chains are too short to be trusted: run longer, with 'using auto(effort = 10)'");

@@ -112,6 +112,7 @@ class Answerer {
          });
     Outcome found = log.outcome();
     outcome_.summary = found.summary;
+    outcome_.long_tail = found.long_tail;
     outcome_.summary.stopped = stopped;
     outcome_.summary.iterations = drawn;
     return found;
@@ -132,6 +133,7 @@ class Answerer {
     bool covered = true;
     for_each_variable(request_.targets,
                       [&](VarId v) { covered = covered && posterior_.covers(v); });
+    covered = covered && !posterior_.has_extreme_rows();
     const Buffer<double> variances =
         variances_and_atoms(whole ? request_.targets : VarRanges(), covered);
     make_room(static_cast<double>(count_ * width));
@@ -141,7 +143,7 @@ class Answerer {
     std::size_t k = 0;
     for_each_variable(request_.targets, [&](VarId v) {
       double* const out = &outcome_.numbers[width * k++];
-      if (posterior_.covers(v)) {
+      if (posterior_.covers(v) && (!whole || posterior_.is_in_range(v, variances[v]))) {
         whole ? summarize_normal(means[v], variances[v], out) : void(*out = means[v]);
       } else if (!steps_.atoms(v).empty()) {
         std::array<double, kSummarySize> summary{};

@@ -5,6 +5,7 @@
 #include <queue>
 #include <ranges>
 
+#include "runtime/support/cancellation.hpp"
 #include "runtime/support/topological_order.hpp"
 
 namespace sepset::continuous::gaussian {
@@ -95,7 +96,7 @@ double Posterior::trace_back(VarId v, std::vector<Multiple>& noises) {
   std::priority_queue<Index> open;  // ranks, which may repeat
   const auto add = [&](VarId to, double weight) {
     if (kinds_[to] == Kind::downstream && adjoints_[to] == 0) open.push(ranks_[rows_of_[to]]);
-    if (kinds_[to] != Kind::observed) adjoints_[to] += weight;
+    if (kinds_[to] != Kind::observed) adjoints_[to] = sum_or_zero(adjoints_[to], weight);
   };
   add(v, 1);
   noises.clear();
@@ -199,6 +200,23 @@ Buffer<double> Posterior::variances(const VarRanges& wanted, bool last) {
       variance += coefficient * coefficient * variances[v];
   }
   return variances;
+}
+
+bool Posterior::is_extreme(Index row) const {
+  const auto extreme = [](double x) {
+    return x != 0 && (std::abs(x) < 1e-140 || std::abs(x) > 1e140);
+  };
+  return extreme(rows_.sds[row]) ||
+         std::ranges::any_of(rows_.parents[row], extreme, &Multiple::coefficient);
+}
+
+bool Posterior::has_extreme_rows() const {
+  return std::ranges::any_of(downstream_, [&](Index row) { return is_extreme(row); });
+}
+
+bool Posterior::is_in_range(VarId v, double variance) const {
+  return kinds_[v] != Kind::downstream || (variance >= 1e-300 && std::isfinite(variance)) ||
+         !is_extreme(rows_of_[v]);
 }
 
 void Posterior::covariance(std::span<const VarId> targets, std::span<double> matrix) {

@@ -22,6 +22,9 @@ class Posterior {
   // Per variable; only those that are wanted and covered have a meaning. If this is the
   // `last` use of the linear system, it is freed: only the means and the rows are left.
   [[nodiscard]] Buffer<double> variances(const VarRanges& wanted, bool last);
+  // False where the variance of v may have left the range of a double, though its root has not.
+  [[nodiscard]] bool is_in_range(VarId v, double variance) const;
+  [[nodiscard]] bool has_extreme_rows() const;  // whether that can happen at all
   // Fills in the rows and columns of the targets that are covered.
   void covariance(std::span<const VarId> targets, std::span<double> matrix);
   [[nodiscard]] double log_z() const;
@@ -40,6 +43,7 @@ class Posterior {
   enum class Kind : std::uint8_t { other, unplaced, observed, unknown, downstream };
 
   void order_downstream();
+  [[nodiscard]] bool is_extreme(Index row) const;
   // Leaves the covariances of the unknowns with v in `weights_`, and returns its variance. Lists
   // the rows that it depends on, with the covariance of each one's noise with v.
   double trace_back(VarId v, std::vector<Multiple>& noises);

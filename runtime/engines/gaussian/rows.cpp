@@ -10,6 +10,7 @@
 #include "runtime/density/request.hpp"
 #include "runtime/density/tape.hpp"
 #include "runtime/distributions/laws.hpp"
+#include "runtime/support/cancellation.hpp"
 
 namespace sepset::continuous::gaussian {
 namespace {
@@ -63,7 +64,7 @@ void add_sum(VarId child, RunningSum& sum, LinearRows& rows) {
   for (auto next = sum.parents.begin(); next != sum.parents.end();) {
     Multiple total = *next;
     for (++next; next != sum.parents.end() && next->variable == total.variable; ++next)
-      total.coefficient += next->coefficient;
+      total.coefficient = sum_or_zero(total.coefficient, next->coefficient);
     if (total.coefficient != 0) rows.parents.push(total);
   }
   close_row(rows, child, sum.offset, 0);

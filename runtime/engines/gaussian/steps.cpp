@@ -15,9 +15,14 @@ constexpr std::size_t kMostComparisons = 16;
 
 bool is_comparison(const Node& node) { return node.op == Op::less || node.op == Op::less_equal; }
 
-// |u| < c is u < c and -u < c; c < |u| is either of c < u and c < -u.
-Scalar without_absolute_values(formula::Builder& builder, Scalar formula) {
+// |u| < c is u < c and -u < c; c < |u| is either of c < u and c < -u. Likewise u == v and u != v.
+Scalar as_plain_comparisons(formula::Builder& builder, Scalar formula) {
   return builder.rewrite(formula, [&](const Node& node, std::span<const Scalar> in) {
+    if (node.op == Op::equal || node.op == Op::not_equal) {
+      const Op side = node.op == Op::equal ? Op::less_equal : Op::less;
+      return builder.make(node.op == Op::equal ? Op::all : Op::any,
+                          {builder.make(side, {in[0], in[1]}), builder.make(side, {in[1], in[0]})});
+    }
     if (!is_comparison(node) || in[0].is(Op::abs) == in[1].is(Op::abs))
       return builder.remake(node, in);
     const bool left = in[0].is(Op::abs);
@@ -63,11 +68,7 @@ bool find_cuts(const Posterior& posterior, std::span<const double> variances, Va
     if (!posterior.covers(v)) return false;
     const Index row = posterior.row_of(v);
     const double mean = posterior.means()[v];
-    // The variance may then have left the range of a double.
-    const auto is_tiny = [](Multiple parent) { return std::abs(parent.coefficient) < 1e-140; };
-    if (std::isinf(variances[v]) ||
-        (variances[v] < 1e-300 && std::ranges::any_of(rows.parents[row], is_tiny)))
-      return false;
+    if (std::isinf(variances[v]) || !posterior.is_in_range(v, variances[v])) return false;
     if (variances[v] == 0) {
       double size = std::abs(rows.offsets[row]);
       for (const Multiple parent : rows.parents[row])
@@ -98,7 +99,7 @@ void Steps::add(const Terms& output) {
   Group group{output, columns - 1, end_};
   std::vector<Scalar> differences;
   group.outcome.formula = builder.rewrite(
-      without_absolute_values(builder, output.formula),
+      as_plain_comparisons(builder, output.formula),
       [&](const Node& node, std::span<const Scalar> in) {
         if (!is_comparison(node) || differences.size() == kMostComparisons)
           return builder.remake(node, in);

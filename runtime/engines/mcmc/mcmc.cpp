@@ -92,8 +92,8 @@ class McmcDriver {
     }
     Summary& summary = best.outcome.summary;
     summary.stopped = stopped_;
-    summary.converged = !summary.stopped && has_converged(best);
-    if (!summary.stopped && !*summary.converged)
+    summary.converged = !summary.stopped && has_converged(best) && !best.outcome.long_tail;
+    if (!summary.stopped && !has_converged(best))
       require_no_runaway(job_.density, best.run->points());
     if (summary.r_hat && best.watched.r_hat > kLooseRHat)
       summary.r_hat = std::max(*summary.r_hat, best.watched.r_hat);
