@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "runtime/support/memory.hpp"
+#include "runtime/support/thread_start.hpp"
 
 namespace sepset {
 namespace {
@@ -84,6 +85,14 @@ int thread_count(const Context& context) {
   if (context.threads == 1) return 1;
   static const int cores = tbb::info::default_concurrency();
   return context.threads > 0 ? std::min(context.threads, cores) : cores;
+}
+
+std::future<void> start_threads(const Context& context) {
+  static std::atomic<bool> started = false;
+  if (context.threads == 1 || started.exchange(true)) return {};
+  return std::async(std::launch::async, [&context] {
+    parallel_for(context, thread_count(context), 1, [](std::size_t, std::size_t) {});
+  });
 }
 
 void parallel_for(const Context& context, std::size_t count, std::size_t grain,

@@ -6,6 +6,7 @@
 #include "runtime/engines/exact/clique_tree.hpp"
 #include "runtime/engines/exact/reduction/sparse_products.hpp"
 #include "runtime/support/memory.hpp"
+#include "runtime/support/thread_start.hpp"
 
 namespace sepset::exact {
 namespace {
@@ -74,6 +75,8 @@ class Planner {
     draft_trees();
     double entries = 0;
     for (const TreePointer& tree : plan_.trees) entries += tree->order_cost().entries;
+    std::future<void> threads;
+    if (entries >= kThreadedPlan && !plan_.method.brief) threads = start_threads(context_);
     if (entries > kTightenFrom &&
         plan_.reduction->tighten(std::min(entries * kTighteningShare, kMostTighteningWork),
                                  context_)) {

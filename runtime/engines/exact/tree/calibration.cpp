@@ -9,7 +9,6 @@
 namespace sepset::exact {
 namespace {
 
-constexpr double kThreadedPlan = 1 << 21;  // entries: below, starting threads costs more
 constexpr double kLongPlan = 1 << 27;
 
 }  // namespace
@@ -27,6 +26,11 @@ Calibration::Calibration(const Problem& problem, const Plan& plan, const Potenti
       divisors_(plan.nodes.size()) {
   workspaces_.threaded = plan.entries >= kThreadedPlan;
   workspaces_.large_room = std::span(memory_).subspan(plan.run_entries);
+  if (!workspaces_.threaded) return;
+  // The first touch of a huge page is slow, and threads that share a small message would both wait.
+  constexpr std::size_t kPage = (std::size_t{2} << 20) / sizeof(double);
+  workspaces_.share(std::min(plan.run_entries, 16 * kPage), kPage,
+                    [&](std::size_t begin, std::size_t /*end*/) { memory_[begin] = 0; });
 }
 
 double Calibration::collect(bool maximize_all) {

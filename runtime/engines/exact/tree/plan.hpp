@@ -6,6 +6,8 @@
 
 namespace sepset::exact {
 
+inline constexpr double kThreadedPlan = 1 << 21;  // entries: below, starting threads costs more
+
 // A table that a node reads or writes.
 struct Operand {
   enum class Kind : std::uint8_t {

@@ -6,6 +6,7 @@
 #include "runtime/elimination/tables/contraction.hpp"
 #include "runtime/elimination/tables/tile.hpp"
 #include "runtime/engines/exact/reduction/sparse_view.hpp"
+#include "runtime/support/parallel.hpp"
 #include "runtime/support/range_watch.hpp"
 
 namespace sepset::exact {
@@ -75,20 +76,26 @@ Potentials::Loaded Potentials::load(Scale scale, const Context& context) const {
   Loaded loaded{.values = table_memory(plan_.potential_entries),
                 .log_factor = -reduction_.network().graph.constant_energy};
   std::atomic<bool> out_of_range = false;
-  {
+  constexpr std::size_t kBlock = 1U << 15;  // entries, for one thread and one look at the clock
+  const std::span<const Plan::Load> loads = plan_.loads;
+  std::vector<long double> log_factors(plan_.potential_entries / kBlock + 1);
+  const auto load_block = [&](std::size_t b) {
+    if (out_of_range) return;
+    context.throw_if_stopped();
     const RangeWatch watch(scale == Scale::linear ? kAnyRangeError : 0, out_of_range);
-    constexpr std::size_t kPollEvery = 1U << 16;  // entries
-    std::size_t next_poll = 0;
-    for (const Plan::Load& load : plan_.loads) {
-      if (load.table >= next_poll) {
-        context.throw_if_stopped();
-        if (scale == Scale::linear && std::fetestexcept(kAnyRangeError) != 0) break;
-        next_poll = load.table + kPollEvery;
-      }
-      const long double log_factor = load_table(load, scale, &loaded.values[load.table]);
-      loaded.log_factor += load.uses * log_factor;
+    long double sum = 0;
+    for (auto next = std::ranges::lower_bound(loads, b * kBlock, {}, &Plan::Load::table);
+         next != loads.end() && next->table < (b + 1) * kBlock; ++next) {
+      const long double log_factor = load_table(*next, scale, &loaded.values[next->table]);
+      sum += next->uses * log_factor;
     }
-  }
+    log_factors[b] = sum;
+  };
+  parallel_for(context, log_factors.size(), plan_.entries >= kThreadedPlan ? 1 : log_factors.size(),
+               [&](std::size_t begin, std::size_t end) {
+                 for (std::size_t b = begin; b < end; ++b) load_block(b);
+               });
+  for (const long double log_factor : log_factors) loaded.log_factor += log_factor;
   return out_of_range ? Loaded{.in_range = false} : std::move(loaded);
 }
 
