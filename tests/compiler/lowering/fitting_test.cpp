@@ -215,7 +215,7 @@ TEST_CASE("wide terms are fitted through chains") {
            R"(var y[2], u : real; observe y = [1, 2]; observe u = 0.5
               plate n in 0..<2 { y[n] ~ Normal(w[n, 0] + a * u + b * sum(x), 1) })",
            R"(var y[2] : bool; observe y = [true, false]
-              plate n in 0..<2 { y[n] ~ Bernoulli(sigmoid(a * sum((i + n) % 3 * x[i] for i in 0..<14))) })",
+              plate n in 0..<2 { y[n] ~ Bernoulli(sigmoid(a * sum((1 + (i + n) % 3) * x[i] for i in 0..<14))) })",
            R"(var z : 0..<14; var y : bool; z ~ Uniform(); y ~ Bernoulli(w[x[z], 0])
               observe y = true)",
            "energy a * (sum(x) - 3)^2 / 9",
