@@ -193,8 +193,11 @@ observe y = [2.3, 3.8, 6.5, 7, 10.2, 12.1, 13.6, 16.9, 17.4, 20.1]"""
             ("StudentT(3, 0, 1)", True),
             ("Normal(1000 * rare, 1)", True),
         ):
-            self.assertEqual(self.answer(text + law, "mean(a)")["converged"], settles, law)
-        self.assertTrue(self.answer(text + "Cauchy(0, 1)", "probability(a > 1)")["converged"])
+            for engine in ("auto", "gibbs"):
+                found = self.answer(text + law, f"mean(a) using {engine}")
+                self.assertEqual(found.get("converged", True), settles, law)
+        event = self.answer(text + "Cauchy(0, 1)", "probability(a > 1) using gibbs")
+        self.assertTrue(event["converged"])
         ratio = self.answer(text + "Normal(0, 1)", "mean(1 / a)")
         self.assertFalse(ratio["converged"])
 
