@@ -53,7 +53,7 @@ class IdleOperands(CommandTest):
         for distribution, chance in CHANCES.items():
             matrix = [[0] * N, *sparse_rows(rng, ROWS - 1, N, 0.3)]
             seen = [rng.randrange(2) for _ in range(ROWS - 1)]
-            total = last = 0
+            total = last = 0.0
             for x in itertools.product((0, 1), repeat=N):
                 weight = math.prod(0.3 if s else 0.7 for s in x)
                 for a, y in zip(matrix, seen, strict=False):
@@ -106,7 +106,7 @@ class HoistedParts(CommandTest):
 
     def test_binomial_over_three_axes(self):
         model = self.MODEL + "y ~ Binomial(n, 1 - exp(-k / 20))\nenergy (y - 7)^2 / 9 + y * k / 99"
-        total = 0
+        total = 0.0
         for n, k in itertools.product(range(48), range(1, 49)):
             miss = math.exp(-k / 20)
             for y in range(n + 1):
@@ -139,7 +139,7 @@ class LongPriors(CommandTest):
         )
         fit = self.json("fit", self.write("m.sep", model))["fit"]
         self.assertEqual(fit["method"], "em")
-        log_prior = 0
+        log_prior = 0.0
         for k, row in enumerate(fit["parameters"]["p"]):
             weights = [2 + k + v % 3 / 2 for v in range(size)]
             total = 200 + sum(weights) - size

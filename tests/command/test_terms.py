@@ -282,7 +282,8 @@ class Branches(TermsTest):
         body = "y[t] ~ Poisson(if t < c then p else q)"
         model = self.model(domains, body, "0..60", seen=rows[1])
         header = [f"y[{t}]" for t in range(50)]
-        self.write("rows.csv", "".join(",".join(map(str, row)) + "\n" for row in [header, *rows]))
+        lines = [header, *([str(count) for count in row] for row in rows)]
+        self.write("rows.csv", "".join(",".join(line) + "\n" for line in lines))
         done = self.sepset("run", model, "--cases", "rows.csv", "--query", "q = log_z()", "--json")
         last = json.loads(done.stdout.splitlines()[-1])["queries"]["q"]["value"]
         self.assertAlmostEqual(last, self.ask(model, "log_z()")["value"], delta=1e-9)
