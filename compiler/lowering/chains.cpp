@@ -29,6 +29,20 @@ bool is_short_decimal(double x) {
   return std::round(x * kScale) / kScale == x;
 }
 
+// A few entries show that most sums of arbitrary numbers have no short values.
+bool has_long_value(Scalar formula, const Space& space) {
+  constexpr std::size_t kProbes = 7;
+  const auto entries = static_cast<std::size_t>(space.entries());
+  for (std::size_t k = 1; k <= kProbes && entries > kProbes * kProbes; ++k) {
+    const std::size_t entry = (entries - 1) * k / kProbes;
+    const double value = formula::evaluate_at(formula, [&](const Node& leaf) {
+                           return space.leaf_at(leaf, 0, entry);
+                         }).value;
+    if (std::isfinite(value) && !formula::is_whole(value) && !is_short_decimal(value)) return true;
+  }
+  return false;
+}
+
 bool accumulates(Scalar formula) {
   if (formula.constant()) return false;
   const Op op = formula.node->op;
@@ -208,6 +222,7 @@ std::optional<Scalar> HelperChains::make_helper(Scalar formula, bool must_be_who
     return arena_.make(Op::select, {on, -kInfinity, 0.0});
   }
 
+  if (must_be_whole && has_long_value(formula, space)) return std::nullopt;
   Numbers numbers = evaluate_all(formula, space, context_);
   const Numbers ranked = numbers.rests.empty() ? Numbers() : replace_with_ranks(numbers);
   Buffer<double>& values = numbers.values;
