@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "compiler/evaluation/explain.hpp"
 #include "runtime/formula/decimal.hpp"
@@ -100,6 +101,23 @@ double entries_under(const Range& tabled) {
   return entries;
 }
 
+// The most variables that are read on both sides of one point, with the operands in this order.
+template <class Range, class Places>
+int most_carried(const Range& tabled, const Places& order) {
+  std::map<std::uint32_t, std::size_t> last_read;
+  std::vector<int> changes(tabled.size());
+  std::size_t at = 0;
+  for (const std::size_t k : order) {
+    for (const Space::Axis& axis : tabled[k].operand->axes) {
+      ++changes[std::exchange(last_read.try_emplace(axis.slot, at).first->second, at)];
+      --changes[at];
+    }
+    ++at;
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return std::ranges::max(changes);
+}
+
 bool lies_on(std::span<const double> values, double scale) {
   return std::ranges::all_of(values, [&](double x) { return std::round(x * scale) / scale == x; });
 }
@@ -152,9 +170,16 @@ void LongSums::reorder(std::vector<Tabled>& tabled) const {
   slots.reserve(tabled.size());
   for (const Tabled& one : tabled) slots.push_back(one.operand->axes.back().slot);
   if (std::ranges::max(slots) >= links_.first_slot()) return;
+  // Operands that share variables, as in x[i] != x[i - 1], must not be torn apart.
+  constexpr int kFewMore = 2;
+  const std::vector<std::uint32_t> order = setting_.order(slots);
+  const auto written = std::views::iota(std::size_t{0}, tabled.size());
+  if (order.empty() || most_carried(tabled, order) > most_carried(tabled, written) + kFewMore)
+    return;
   std::vector<Tabled> ordered;
-  for (const std::uint32_t k : setting_.order(slots)) ordered.push_back(std::move(tabled[k]));
-  if (!ordered.empty()) tabled = std::move(ordered);
+  ordered.reserve(order.size());
+  for (const std::uint32_t k : order) ordered.push_back(std::move(tabled[k]));
+  tabled = std::move(ordered);
 }
 
 std::optional<Scalar> LongSums::extreme(Op op, std::span<const Tabled> tabled) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/evaluation/term_expression.hpp"
+
 namespace sepset::semantics {
 namespace {
 
@@ -30,6 +32,17 @@ Lists local_ties(const GraphBuilder& builder, std::size_t most) {
     });
   }
   return ties;
+}
+
+// Other chains may keep to the written order, and a new order has to be worth crossing them. All
+// the sums of a model get the same answer, so they go on sharing their helpers.
+int bearable_cutwidth(const Model& model) {
+  int chains = 0;
+  for (const Term& term : model.terms) {
+    if (term.scope.size() <= kLocalScope || !term.expression) continue;
+    if (++chains > 1 || term.expression->off) return 16;
+  }
+  return 7;
 }
 
 class Sweeps {
@@ -111,9 +124,9 @@ std::vector<Index> sweep_order(std::span<const VarId> variables, const GraphBuil
   std::vector<VarId> swept;
   swept.reserve(places.size());
   for (const Index k : places) swept.push_back(variables[k]);
-  const bool gains =
-      3 * sweeps.cutwidth(swept) < 2 * sweeps.cutwidth({variables.begin(), variables.end()});
-  if (!gains) places.clear();
+  const int written = sweeps.cutwidth({variables.begin(), variables.end()});
+  if (written <= bearable_cutwidth(builder.model()) || 3 * sweeps.cutwidth(swept) >= 2 * written)
+    places.clear();
   return places;
 }
 
