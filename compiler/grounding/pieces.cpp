@@ -1,6 +1,7 @@
 #include "compiler/grounding/pieces.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -16,6 +17,26 @@ constexpr std::size_t kMostCommonVariables = 4;  // in a factor or a guard, whic
 constexpr double kLargestStateFactor = 1e6;
 
 double neutral_of(Fold fold) { return fold == Fold::sum || fold == Fold::none ? 0 : 1; }
+
+// Moves a sum's huge addends without variables to `offset`: in one float with the others, they
+// would cost those their digits.
+Scalar without_offsets(Specializer& s, Scalar sum, Op sign, Scalar& offset, int depth = 8) {
+  Arena& arena = *s.arena();
+  if (!is_open(sum) && !sum.failed()) {
+    const Interval reach = reach_of(s.session, s.frame()->space, sum);
+    const bool huge = std::isfinite(reach.high - reach.low) &&
+                      std::max(-reach.low, reach.high) > kLargestStateFactor;
+    if (!huge) return sum;
+    offset = arena.make(sign, {offset, sum});
+    return 0.0;
+  }
+  if (depth == 0 || (!sum.is(Op::add) && !sum.is(Op::subtract))) return sum;
+  const std::span<const Scalar> in = sum.node->operands;
+  const std::array rest{
+      without_offsets(s, in[0], sign, offset, depth - 1),
+      without_offsets(s, in[1], sum.is(sign) ? Op::add : Op::subtract, offset, depth - 1)};
+  return std::ranges::equal(rest, in) ? sum : arena.remake(*sum.node, rest);
+}
 
 class Distributor {
  public:
@@ -223,6 +244,11 @@ std::vector<const ast::Expr*> distribute(Specializer& s, Scalar formula, Fold fo
   }
   auto frame = std::make_shared<Frame>(*s.frame());
   frame->arenas.push_back(s.arena());
+  if (fold == Fold::sum && formula.on_state()) {
+    Scalar offset = 0.0;
+    formula = without_offsets(s, formula, Op::add, offset);
+    if (!offset.is(0.0)) pieces.push_back({frame, offset, PieceKind::energy});
+  }
   if (fold == Fold::none) formula = s.arena()->make(Op::equal, {formula, 0.0});
   pieces.push_back({std::move(frame), formula,
                     fold == Fold::sum       ? PieceKind::energy

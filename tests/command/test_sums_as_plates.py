@@ -1,5 +1,6 @@
 """A term that is a sum, a product or a conjunction means the same in parts as it does whole."""
 
+import math
 import unittest
 
 from harness import CommandTest
@@ -79,6 +80,16 @@ class SumsAsPlates(CommandTest):
                 for ours, theirs in zip(got["j"]["rows"], wanted["j"]["rows"], strict=True):
                     self.assertAlmostEqual(ours["p"], theirs["p"], delta=1e-9 * theirs["p"])
                 self.assertEqual(got["apart"]["value"], statement in APART)
+
+    def test_huge_offsets_leave_the_addends_their_digits(self):
+        for term in (
+            "energy sum(1e12 + 0.3 * x[i] for i in 0..<12)",
+            "energy sum(0.5 * x[i] - (i * 1e12 + 0.2 * x[i]) for i in 0..<12)",
+            "factor exp(12e12 - sum(1e12 + 0.3 * x[i] for i in 0..<12))",
+        ):
+            model = self.write("m.sep", f"var x[12] : 0..1\n{term}\nquery q = mean(x[5])")
+            got = self.json("run", model)["queries"]["q"]["mean"]["x[5]"]
+            self.assertAlmostEqual(got, 1 / (1 + math.exp(0.3)), delta=1e-12, msg=term)
 
     def test_an_image_is_not_written_out(self):
         head = "const G = grid(200, 200)\nvar x[G] : 0..1\nquery best = map(x)\n"
