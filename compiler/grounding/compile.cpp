@@ -32,6 +32,7 @@ class Grounder {
   void run(const std::vector<ast::Statement>& statements) {
     ground_all(statements, {std::make_shared<const Frame>()}, false);
     model_.evidence = evidence_.finish();
+    session_.attempt([&] { ask_for_defined_sums(session_, model_.queries); });
     for (std::size_t k = 0; k < queries_.size(); ++k)
       session_.attempt([&] { ground_start(session_, *queries_[k], model_.queries[k]); });
   }
@@ -162,6 +163,7 @@ Query compile_query(const Model& model, const Environment* environment, const as
   Query result;
   session.run([&] {
     result = ground_query(session, query);
+    ask_for_defined_sums(session, {&result, 1});
     ground_start(session, query, result);
   });
   return result;

@@ -222,13 +222,6 @@ void add_numeric_targets(Specializer& s, const ast::Question& question, bool alw
     always = always || expressions.back();
     ends.push_back(query.targets.size());
   }
-  if (!always && query.kind == Query::Kind::mean) {
-    const Model& model = s.session.model();
-    for (const Term* definition : definitions_by_sums(model)) {
-      const std::size_t defined = model.declaration_of(definition->scope.back()[0]);
-      always = always || std::ranges::count(query.targets, defined, &Target::variable) > 0;
-    }
-  }
   const auto add = [&](Quantity quantity) {
     query.quantities.push_back(std::make_shared<const Quantity>(std::move(quantity)));
   };
@@ -401,6 +394,26 @@ Query ground_query(Session& session, const ast::Query& written) {
     query.engine = ground_engine(session, *written.engine, true);
   }
   return query;
+}
+
+void ask_for_defined_sums(Session& session, std::span<Query> queries) {
+  const auto is_plain_mean = [](const Query& query) {
+    return query.kind == Query::Kind::mean && query.quantities.empty();
+  };
+  if (std::ranges::none_of(queries, is_plain_mean)) return;
+  const Model& model = session.model();
+  std::vector<bool> defined(model.variables.size());
+  for (const Term* definition : definitions_by_sums(model))
+    defined[model.declaration_of(definition->scope.back()[0])] = true;
+  const auto is_defined = [&](const Target& target) -> bool { return defined[target.variable]; };
+  for (Query& query : queries) {
+    if (!is_plain_mean(query) || std::ranges::none_of(query.targets, is_defined)) continue;
+    for (const Target& target : query.targets) {
+      query.quantities.push_back(
+          std::make_shared<const Quantity>(quantity_of(session, target, query.span)));
+    }
+    drop_repeats(query.quantities);
+  }
 }
 
 Assertion ground_assertion(Session& session, const ast::Assert& assertion, Span span) {
