@@ -33,7 +33,7 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
   std::vector<Answer> answers;
   if (is_composite(*queries[0]) || lacks_event(*queries[0], lowered)) {
     answers.push_back(answer_composite({model, evidence, *queries[0], context}, lowered));
-    note_rounding(lowered, answers[0]);
+    note_rounding({model, evidence, *queries[0], context}, lowered, answers[0]);
     return answers;
   }
   std::vector<QueryTask> asked;
@@ -53,7 +53,8 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
       answers[i] = asked[i].answer(solutions[t]);
     answers[first] = asked[first].answer(std::move(solutions[t]));
   }
-  for (Answer& answer : answers) note_rounding(lowered, answer);
+  for (std::size_t i = 0; i < answers.size(); ++i)
+    note_rounding({model, evidence, *queries[i], context}, lowered, answers[i]);
   return answers;
 }
 

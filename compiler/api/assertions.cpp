@@ -71,12 +71,14 @@ std::optional<Diagnostic> judge(const NumericClaim& claim, const Answer& answer)
                                             about(answer.kind).name, value));
   }
 
+  // Neither a bound nor a standard error covers what rounding a sum has changed.
+  const bool rounded = answer.rounding > 0;
   const bool is_bound =
-      answer.kind == Query::Kind::log_z && summary.engine == MeanFieldOptions::kName;
+      !rounded && answer.kind == Query::Kind::log_z && summary.engine == MeanFieldOptions::kName;
   const double low = answer.lower_bound.value_or(is_bound ? value : -kInfinity);
   const double high = answer.upper_bound.value_or(kInfinity);
   if (holds_throughout(claim, low, high)) return std::nullopt;
-  const std::optional<double> error = stated_error(answer);
+  const std::optional<double> error = rounded ? std::nullopt : stated_error(answer);
   const double spare = kErrorsToSpare * error.value_or(kInfinity);
   if (error && !summary.unsettled() && holds_throughout(claim, value - spare, value + spare)) {
     return std::nullopt;
@@ -88,7 +90,11 @@ std::optional<Diagnostic> judge(const NumericClaim& claim, const Answer& answer)
     failure.notes.push_back(fmt::format("it is proven to lie from {:.10g} to {:.10g}", low, high));
   }
   if (!plausible && claim.relation != Relation::equal) return failure;
-  if (claim.relation == Relation::equal) {
+  if (rounded) {
+    failure.hint =
+        "an answer from a rounded sum cannot pass, since its error is unknown; round the sum's "
+        "weights to a few decimals";
+  } else if (claim.relation == Relation::equal) {
     failure.hint = "only an exact answer can pass '=='; assert a bound on each side";
   } else if (summary.unsettled()) {
     failure.hint = "an approximate answer cannot pass unless it has converged";

@@ -2,6 +2,7 @@
 
 #include "compiler/api/information.hpp"
 #include "compiler/api/query_task.hpp"
+#include "compiler/api/routing.hpp"
 #include "compiler/lowering/filtering.hpp"
 #include "compiler/model/quantity.hpp"
 #include "runtime/support/memory.hpp"
@@ -34,9 +35,9 @@ Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Que
   return within_limit(context, ways.back());
 }
 
-void note_rounding(const Lowered& lowered, Answer& answer) {
-  if (lowered.rounding == 0) return;
-  answer.rounding = lowered.rounding;
+void note_rounding(const Question& question, const Lowered& lowered, Answer& answer) {
+  answer.rounding = rounding_in(question, lowered);
+  if (answer.rounding == 0) return;
   answer.summary.exact = false;
   answer.lower_bound.reset();
   answer.upper_bound.reset();

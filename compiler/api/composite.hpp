@@ -25,6 +25,6 @@ std::optional<RowPlan> plan_composite(const Question& question, const Lowered& l
                                       std::span<const VarId> observable);
 
 // Every answer from a graph of lower_for_answer() has to pass through this.
-void note_rounding(const Lowered& lowered, Answer& answer);
+void note_rounding(const Question& question, const Lowered& lowered, Answer& answer);
 
 }  // namespace sepset

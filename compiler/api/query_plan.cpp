@@ -46,6 +46,7 @@ bool shares_tree(const Question& question, const Lowered& lowered, std::span<con
 }
 
 QueryPlan with_blame(QueryPlan plan, const Question& question, const Lowered& lowered) {
+  plan.rounding = rounding_in(question, lowered);
   if (plan.reason != PlanSummary::Reason::rival_is_cheaper && is_costly(plan.cost))
     plan.costly_terms = find_costly_terms(question, lowered);
   return plan;

@@ -17,6 +17,7 @@ struct QueryPlan : PlanSummary {
   std::optional<std::size_t> hidden_numbers;
   std::string why;
   std::vector<CostlyTerm> costly_terms;  // to blame, where exact inference is slow or too large
+  double rounding = 0;                   // as in Answer
 };
 
 // Lowers the model, which validates every number in it, and plans without running an engine. `all`

@@ -11,7 +11,7 @@
 #include "compiler/api/stopwatch.hpp"
 #include "compiler/estimation/derived_numbers.hpp"
 #include "compiler/limits.hpp"
-#include "compiler/lowering/lower.hpp"
+#include "compiler/lowering/relevance.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/support/units.hpp"
@@ -142,6 +142,7 @@ Answer answer_on_part(const Route& route, const Context& context, Stats& stats) 
     answer = {.name = answer.name,
               .kind = route.query.kind,
               .summary = answer.summary,
+              .rounding = answer.rounding,
               .count = route.query.kind == Query::Kind::sample ? route.query.count : 1,
               .value = 0 - answer.value};
   }
@@ -238,6 +239,35 @@ Query finite_query(const Route& route) {
   // With no state to find, only the evidence is left to weigh.
   if (query.targets.empty()) query = {.name = query.name, .kind = Query::Kind::log_z};
   return query;
+}
+
+double rounding_in(const Question& question, const Lowered& lowered) {
+  using Level = semantics::Relevance::Level;
+  if (lowered.roundings.empty()) return 0;
+  const Model& model = question.model;
+  const Query& query = question.query;
+  semantics::Relevance relevance(model.terms, semantics::all_values(model, question.evidence));
+  const auto ask = [&](VarId v) { relevance.raise(v, Level::asked); };
+  const auto ask_scope = [&](const Term& term) {
+    for_each_mention(term, ask);
+    return false;
+  };
+  any_term(query, ask_scope);
+  for (const Condition& condition : question.evidence.conditions()) ask_scope(*condition.term);
+  for (const auto& likelihood : question.evidence.likelihoods()) ask(likelihood.first);
+  for (const std::vector<Target>* list : {&query.targets, &query.about}) {
+    for (const Target& target : *list) for_each_variable(VarRanges{model.range_of(target)}, ask);
+  }
+  const bool asks_all = query.targets.empty() && query.quantities.empty() && !query.event &&
+                        query.kind != Query::Kind::log_z;
+  double most = 0;
+  for (const auto& [t, bound] : lowered.roundings) {
+    bool matters = asks_all || t >= model.terms.size() || !model.terms[t].has_child();
+    for (std::size_t i = 0; !matters && i < model.terms[t].count; ++i)
+      matters = relevance[model.terms[t].scope.back()[i]] != Level::none;
+    if (matters) most = std::max(most, bound);
+  }
+  return most;
 }
 
 void require_possible_states(const Question& question) {

@@ -4,6 +4,7 @@
 
 #include "compiler/api/answering.hpp"
 #include "compiler/lowering/finite_part.hpp"
+#include "compiler/lowering/lower.hpp"
 
 // A question goes to the engines for hidden numbers only if its answer depends on one.
 namespace sepset {
@@ -40,6 +41,9 @@ Answer answer_by_route(const Question& question, const Route& route, Stats& stat
 
 // Throws the explanation if the terms without hidden numbers are enough to rule the evidence out.
 void require_possible_states(const Question& question);
+
+// The most by which a sum that the answer depends on has been rounded. A barren one does not count.
+double rounding_in(const Question& question, const Lowered& lowered);
 
 // The query that a route's part is first asked. It involves no numbers.
 Query finite_query(const Route& route);

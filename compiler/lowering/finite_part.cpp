@@ -48,14 +48,14 @@ void add_unrolled(const Model& model, const Term& definition, std::vector<Term>&
     steps.push_back(select_instances(definition, Selection(1, i)));
 }
 
+}  // namespace
+
 Buffer<double> all_values(const Model& model, const Evidence& evidence) {
   Buffer<double> values(model.variable_count(), Evidence::kUnobserved);
   for (const Variable& variable : model.variables)
     std::ranges::copy(evidence.values(variable), values.begin() + variable.range.first);
   return values;
 }
-
-}  // namespace
 
 bool is_hidden_number(const Model& model, const Evidence& evidence, VarId v) {
   const Variable& variable = model.variable_of(v);

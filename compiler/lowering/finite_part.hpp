@@ -8,6 +8,9 @@
 
 namespace sepset::semantics {
 
+// The evidence on each variable, as Relevance takes it.
+Buffer<double> all_values(const Model& model, const Evidence& evidence);
+
 // A hidden number is a real or an int that is not observed.
 bool is_hidden_number(const Model& model, const Evidence& evidence, VarId v);
 // Whether some instance of the term has one in the column.

@@ -77,7 +77,10 @@ class GraphBuilder {
   VarId add_helper(State cardinality, VariableBlock::Role role);
 
   KnownSums& sums() { return lowered_.sums; }
-  void note_rounding(double bound) { lowered_.rounding = std::max(lowered_.rounding, bound); }
+  void note_rounding(double bound) {
+    double& most = lowered_.roundings[origin_.value_or(model_.terms.size())];
+    most = std::max(most, bound);
+  }
   bool rounds_sums = false;  // as in LoweringOptions
 
   // Throws ImpossibleTerm if the constant is a weight of 0.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "compiler/diagnostics/error.hpp"
 #include "compiler/diagnostics/phrases.hpp"
@@ -136,8 +137,15 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
     const FinitePart part(model, evidence);
     Lowered lowered = lower(part.model(), part.evidence(), options, context);
     const std::vector<std::size_t>& origins = part.origins();
+    const auto origin_of = [&](std::size_t t) {
+      return t < origins.size() ? origins[t] : t - origins.size() + model.terms.size();
+    };
     for (std::optional<std::size_t>& t : lowered.origins) {
-      if (t) t = *t < origins.size() ? origins[*t] : *t - origins.size() + model.terms.size();
+      if (t) t = origin_of(*t);
+    }
+    for (const auto& [t, bound] : std::exchange(lowered.roundings, {})) {
+      double& most = lowered.roundings[origin_of(t)];
+      most = std::max(most, bound);
     }
     return lowered;
   }

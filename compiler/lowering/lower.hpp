@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -34,7 +35,8 @@ struct Lowered {
   std::vector<std::optional<IndexColumn>> children;
   std::shared_ptr<const Timeline> timeline;  // of a `filtered` query
   semantics::KnownSums sums;
-  double rounding = 0;  // the most by which a sum has been rounded; if any, no answer is exact
+  // The most by which a sum has been rounded, for each term that has one; numbered as in `origins`.
+  std::map<std::size_t, double> roundings;
 };
 
 // Throws InputError for a model that is only a structure, saying what it still lacks, and for

@@ -134,6 +134,18 @@ class Sums(CommandTest):
         )
         self.close(found["q"]["value"], fold([{0: 0.32, 1: 0.18, 2: 0.18, 3: 0.32}] * 40)[70])
 
+    def test_a_count_does_not_cross_another_chain(self) -> None:
+        for lag, more in (
+            (2, "y ~ Bernoulli(sigmoid(sum(x[1..63] != x[0..62]) / 10))"),
+            (8, "y ~ NoisyOr(0.01, 0.02, x)\nrequire sum(x) % 9 == 0"),
+            (8, "require sum(x[1..63] != x[0..62]) % 9 == 0\ny := x[0]"),
+        ):
+            text = coins(64, 0.3) + f"plate i in {lag}..63 {{ energy x[i] != x[i - {lag}] }}\n"
+            text += f"var y : bool\n{more}\nquery z = log_z(| y = true)\n"
+            with self.subTest(more):
+                plan = self.json("check", self.write("m.sep", text))["queries"]["z"]
+                self.assertLess(plan["clique_entries"], 3e6)
+
     def test_the_mean_of_a_defined_sum_needs_no_helper(self) -> None:
         text = (
             "var p : [0.2, 0.6]\nvar x[3000] : bool\nvar total : 5..3005\np ~ Uniform()\n"
@@ -147,6 +159,8 @@ class Sums(CommandTest):
         self.close(found["set"]["mean"]["total"], 7)
         plan = self.json("check", "m.sep")
         self.assertLess(plan["queries"]["m"]["clique_entries"], 1e5)
+        early = self.write("early.sep", "query first = mean(total)\n" + text)
+        self.assertLess(self.json("check", early)["queries"]["first"]["clique_entries"], 1e5)
         narrow = self.write("narrow.sep", text.replace("5..3005", "5..3004"))
         self.assertIn("3005 is not a state of 'total'", self.refusal("run", narrow))
 
@@ -227,6 +241,30 @@ class Sums(CommandTest):
         for term in ("require sum(w * x) <= 1", "y := sum(w * x) == w[0]"):
             model = self.write("hard.sep", head + term + "\nquery z = log_z()\n")
             self.assertIn("needs a table", self.sepset("run", model, status=3).stderr)
+
+    def test_only_answers_that_depend_on_a_rounded_sum_are_approximate(self) -> None:
+        text = coins(30, 0.4) + (
+            "var y, v : bool\nvar twice : real\nv ~ Bernoulli(0.1 + 0.5 * x[0])\ntwice := 2 * y\n"
+            "y ~ Bernoulli(sigmoid(sum(sin(i + 1) * x[i] for i in 0..<n)))\n"
+        )
+        apart = ["probability(v)", "log_z()", "map(v)", "mean(v + x[0])"]
+        tied = ["marginals(y)", "mean(twice)", "information(v, about = y)"]
+        tied += ["log_z(| y = true)", "marginals(v | y or v)"]
+        asked = "".join(f"query q{k} = {query}\n" for k, query in enumerate(apart + tied))
+        found = self.answers(text + asked)
+        for k, query in enumerate(apart + tied):
+            self.assertEqual(found[f"q{k}"]["exact"], query in apart, query)
+            self.assertEqual("rounding" in found[f"q{k}"], query in tied, query)
+        self.close(found["q0"]["value"], 0.3)
+        plans = self.json("check", "m.sep", "--query", "q0", "--query", "q4")["queries"]
+        self.assertNotIn("rounding", plans["q0"])
+        self.assertEqual(plans["q4"]["rounding"], found["q4"]["rounding"])
+
+        # A standard error says nothing of the rounding.
+        claims = "assert probability(v) == 0.3\nassert probability(y) < 0.9 using importance\n"
+        error = self.sepset("check", self.write("a.sep", text + claims), status=1).stderr
+        self.assertEqual(error.count("assertion failed"), 1)
+        self.assertIn("an answer from a rounded sum cannot pass", error)
 
 
 if __name__ == "__main__":

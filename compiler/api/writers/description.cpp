@@ -97,6 +97,10 @@ std::string plan_text(const QueryPlan& plan) {
     case PlanSummary::Reason::too_large:
       break;
   }
+  if (plan.rounding > 0) {
+    return fmt::format("auto picks {}; approximate, with sums rounded by at most {:.2g}: {}",
+                       plan.engine, plan.rounding, cost_text(plan.cost));
+  }
   return fmt::format("auto picks {}; exact: {}", plan.engine, cost_text(plan.cost));
 }
 
@@ -182,6 +186,7 @@ void write_plan(JsonWriter& json, const QueryPlan& plan) {
   json.key("searches").boolean(cost.searches);
   if (!plan.refusal.empty()) json.key("refusal").string(plan.refusal);
   if (plan.reason == PlanSummary::Reason::only_draws_fit) json.key("draws").boolean(true);
+  if (plan.rounding > 0) json.key("rounding").number(plan.rounding);
   if (!plan.costly_terms.empty()) write_costly_terms(json, plan.costly_terms);
   if (plan.parts == 0) return;
   json.key("parts").number(plan.parts);
