@@ -7,6 +7,7 @@
 #include "compiler/estimation/defined_sums.hpp"
 #include "compiler/estimation/draws.hpp"
 #include "compiler/estimation/findings.hpp"
+#include "compiler/estimation/independent_sums.hpp"
 #include "compiler/estimation/rare_values.hpp"
 #include "compiler/evaluation/term_expression.hpp"
 #include "compiler/limits.hpp"
@@ -116,7 +117,7 @@ class Estimator {
   }
 
   std::vector<std::optional<Estimates>> exact_estimates() && {
-    if (plan_base()) offer_in_halves(all_, [&](Quantities group) { return run_exactly(group); });
+    if (plan_base()) run_all_exactly();
     std::vector<std::optional<Estimates>> each;
     for (const Quantity* quantity : all_) {
       const Estimates* const found = found_.of(quantity);
@@ -131,7 +132,8 @@ class Estimator {
     PlanSummary plan = Plan(lowered_.graph, {&base_task_, 1}, context_, {effort_}).describe();
     QuantityList left = all_;
     if (fits) {
-      left = offer_in_halves(all_, [&](Quantities group) {
+      std::erase_if(left, [&](const Quantity* one) { return independent_sum(*one).has_value(); });
+      left = offer_in_halves(left, [&](Quantities group) {
         return with_exact_plan(group, [&](const Readout&, const Elimination& planned) {
           if (planned.cost().entries > plan.cost.entries) plan.cost = planned.cost();
         });
@@ -284,6 +286,35 @@ class Estimator {
     });
   }
 
+  [[nodiscard]] std::optional<IndependentSum> independent_sum(const Quantity& quantity) const {
+    if (numbers_per_element(question_.query) == 1 || !is_sum(quantity)) return std::nullopt;
+    return if_possible(context_, [&] { return IndependentSum::of(question_, lowered_, quantity); })
+        .value_or(std::nullopt);
+  }
+
+  // After plan_base() has said yes. Returns the quantities that are not affordable.
+  QuantityList run_all_exactly() {
+    constexpr double kStepsPerEntry = 5;  // of a convolution, in the time of a clique's entry
+    std::vector<Solution> marginals;
+    QuantityList rest = all_;
+    std::erase_if(rest, [&](const Quantity* quantity) {
+      const std::optional<IndependentSum> sum = independent_sum(*quantity);
+      if (!sum) return false;
+      const auto attempt = [&] {
+        if (marginals.empty()) {
+          marginals =
+              mark_rounded(base_->solve(context_), lowered_.graph, {&base_task_, 1}, context_);
+        }
+        const std::optional<Estimates> found = sum->summarize(
+            base_task_.targets, marginals[0], kStepsPerEntry * allowance(1), context_);
+        if (found) found_.keep({&quantity, 1}, *found);
+        return found.has_value();
+      };
+      return if_possible(context_, attempt).value_or(false);
+    });
+    return offer_in_halves(rest, [&](Quantities group) { return run_exactly(group); });
+  }
+
   // As on an image, where `auto` trusts belief propagation. A network may have rare states, and
   // counts only if it is too large for anything else.
   [[nodiscard]] bool stays_local() const {
@@ -321,9 +352,7 @@ class Estimator {
 
   void choose_and_run() {
     const bool fits = plan_base();
-    QuantityList left =
-        fits ? offer_in_halves(all_, [&](Quantities group) { return run_exactly(group); })
-             : without_plain_arrays(AutoOptions{effort_});
+    QuantityList left = fits ? run_all_exactly() : without_plain_arrays(AutoOptions{effort_});
     base_.reset();
     if (left.empty()) return;
     const Method method = method_for(left, fits);
