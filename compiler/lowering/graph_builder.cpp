@@ -1,5 +1,6 @@
 #include "compiler/lowering/graph_builder.hpp"
 
+#include "compiler/lowering/constant_factors.hpp"
 #include "compiler/lowering/listing.hpp"
 #include "runtime/graph/columns.hpp"
 #include "runtime/graph/sparse_tables.hpp"
@@ -115,6 +116,11 @@ void GraphBuilder::compress(FactorGroup& group) {
 
 void GraphBuilder::add(FactorGroup group) {
   if (!group.scope.empty()) {
+    // Exports and timelines count on a factor for each instance.
+    if (makes_sparse_tables_ && !notes_children_) {
+      constant_ += drop_constant_factors(group, lowered_.graph.variable_count());
+      if (group.count == 0) return;
+    }
     if (makes_sparse_tables_) compress(group);
     entries_ += static_cast<double>(sizeof(FactorGroup) + group.arity() * sizeof(IndexColumn)) /
                 sizeof(double);
