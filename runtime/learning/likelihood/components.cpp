@@ -133,8 +133,12 @@ Index ComponentPacker::universal_form(const Factors& factors) {
 Index ComponentPacker::form_for(FactorAt factor, std::span<const double> values) {
   Group& group = groups_[factor.group];
   const Factors& factors = (priors_ ? problem_.priors : problem_.factors)[factor.group];
-  if (!std::exchange(group.decided, true)) group.universal = universal_form(factors);
-  if (group.universal != kNone) return group.universal;
+  // The link of a sum keeps only its listed entries, unless a state has to be looked up in it.
+  const bool listed =
+      factors.tables && factors.tables->sparsity &&
+      std::ranges::all_of(factor.scope, [&](VarId v) { return std::isnan(values[v]); });
+  if (!listed && !std::exchange(group.decided, true)) group.universal = universal_form(factors);
+  if (!listed && group.universal != kNone) return group.universal;
 
   const std::size_t arity = factor.scope.size();
   const auto is_axis = [&](std::size_t c) {

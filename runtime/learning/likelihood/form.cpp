@@ -5,6 +5,7 @@
 
 #include "runtime/distributions/vectors.hpp"
 #include "runtime/formula/logarithm.hpp"
+#include "runtime/graph/sparsity.hpp"
 #include "runtime/learning/likelihood/tree_kernel.hpp"
 #include "runtime/learning/parameter_bounds.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -41,6 +42,18 @@ Scalar marginal_of(const Factors& factors, const std::vector<bool>& blank, Build
       .value;
 }
 
+// Those that one sparse table lists over a background of weight 0. None for any other tables.
+Buffer<std::size_t> possible_entries(const Tables& tables) {
+  Buffer<std::size_t> entries;
+  if (!tables.sparsity || tables.layout != Tables::Layout::shared ||
+      tables.energy_at(0, Sparsity::kBackground) < kInfinity)
+    return entries;
+  tables.sparsity->for_each_listed([&](std::span<const State> x, std::size_t /*place*/) {
+    entries.push_back(flat_index(tables.sparsity->shape(), x));
+  });
+  return entries;
+}
+
 }  // namespace
 
 Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axes, Builder& builder,
@@ -49,7 +62,7 @@ Form::Form(const Problem& problem, const Factors& factors, std::vector<bool> axe
   bool has_blank = false;
   for (std::size_t c = 0; c < is_axis_.size(); ++c)
     has_blank = has_blank || (is_axis_[c] && problem.cardinality[factors.scope[c][0]] == 0);
-  if (!sparse || !factors.support || !lay_out_support(problem)) lay_out(problem);
+  if (!sparse || !lay_out_support(problem)) lay_out(problem);
   work_ = static_cast<double>(entries_);
   if (factors.tables) return;
 
@@ -102,6 +115,9 @@ void Form::lay_out(const Problem& problem) {
 // The formulas then have one axis, which runs over the places.
 bool Form::lay_out_support(const Problem& problem) {
   constexpr double kMostShare = 0.25;
+  const std::optional<Tables>& tables = factors_->tables;
+  const Buffer<std::size_t> listed = tables ? possible_entries(*tables) : Buffer<std::size_t>();
+  if (tables ? listed.empty() : !factors_->support) return false;
   std::vector<State> all;
   std::vector<State> shape;
   std::vector<bool> kept;
@@ -114,7 +130,7 @@ bool Form::lay_out_support(const Problem& problem) {
     if (is_axis_[c]) size *= shape.emplace_back(states);
   }
   if (shape.size() < 2) return false;
-  Buffer<std::size_t> entries = projected(*factors_->support, all, kept);
+  Buffer<std::size_t> entries = projected(tables ? listed : *factors_->support, all, kept);
   if (static_cast<double>(entries.size()) > kMostShare * size) return false;
   if (factors_->normalize) {
     for (std::size_t k = 0; k < entries.size(); ++k) {
@@ -202,8 +218,11 @@ bool Form::fill(Rows rows, std::span<const double> parameters, TableMemory memor
   double* const energies = memory.energies;
   const std::size_t total = rows.count * entries_;
   if (const std::optional<Tables>& tables = factors_->tables) {
-    for (std::size_t at = 0; at < total; ++at)
-      energies[at] = tables->energy(at / entries_, at % entries_);
+    for (std::size_t at = 0; at < total; ++at) {
+      energies[at] = !pattern_ ? tables->energy(at / entries_, at % entries_)
+                     : at == 0 ? kInfinity
+                               : tables->energy(0, pattern_->entries()[at - 1]);
+    }
   } else if (filler_) {
     sound = filler_->run(space_of(rows, parameters), energies, context);
   }
