@@ -60,6 +60,49 @@ std::size_t support_run(std::span<const LiveAxis> axes, const Sparsity::Band& ba
   return end - first;
 }
 
+// One axis of a dense table: its live states, and a flag of support for each of all its states.
+struct DenseAxis {
+  std::span<const State> live;
+  std::uint8_t* supported;
+  std::size_t stride;
+};
+
+// For a large table with `missing` live states. Soon few states of the last axis lack support, and
+// a row whose own states have it is read only at those. Returns the work.
+std::size_t support_by_rows(std::span<const DenseAxis> axes, const double* energies,
+                            std::size_t missing) {
+  const DenseAxis& last = axes.back();
+  const std::span<const DenseAxis> leading = axes.first(axes.size() - 1);
+  std::vector<State> lacking(last.live.begin(), last.live.end());
+  std::array<std::size_t, kMostArity> at{};
+  std::size_t work = 0;
+  for (bool more = true; more && missing > 0;) {
+    const double* row = energies;
+    std::size_t news = 0;
+    for (std::size_t c = 0; c < leading.size(); ++c) {
+      row += leading[c].stride * leading[c].live[at[c]];
+      news += 1 - leading[c].supported[leading[c].live[at[c]]];
+    }
+    const auto allows = [&](State s) { return row[last.stride * s] < kInfinity; };
+    work += 1 + lacking.size() + (news > 0 ? last.live.size() : 0);
+    missing -= std::erase_if(lacking, [&](State s) {
+      last.supported[s] = allows(s) ? 1 : 0;
+      return last.supported[s] != 0;
+    });
+    if (news > 0 && std::ranges::any_of(last.live, allows)) {
+      for (std::size_t c = 0; c < leading.size(); ++c)
+        leading[c].supported[leading[c].live[at[c]]] = 1;
+      missing -= news;
+    }
+    more = false;
+    for (std::size_t c = leading.size(); c-- > 0 && !more;) {
+      more = ++at[c] < leading[c].live.size();
+      if (!more) at[c] = 0;
+    }
+  }
+  return work;
+}
+
 }  // namespace
 
 Domains::Domains(const ReducedGraph& graph)
@@ -227,6 +270,15 @@ void Domains::find_support(std::uint32_t f) {
     }
   }
   const double* energies = graph_.energies_of(f);
+  if (constexpr double kManyCombinations = 1U << 16; combinations > kManyCombinations) {
+    std::array<DenseAxis, kMostArity> axes;
+    for (std::size_t c = 0; c < arity; ++c) {
+      axes[c] = {std::span(choices_).subspan(start[c], size_[scope[c].variable]),
+                 &supported_[start[c]], scope[c].stride};
+    }
+    work_ += support_by_rows({axes.data(), arity}, energies, missing);
+    return;
+  }
   std::array<std::size_t, kMostArity> at = start;
   for (bool more = true; more && missing > 0; ++work_) {
     std::size_t entry = 0;

@@ -41,6 +41,48 @@ bool determines(const Reduction& reduction, Index factor, int axis) {
   return function || SparseView(network, reduction.domains(), factor).determines(v);
 }
 
+// Each view of a table is a copy. So where the factors of a plate see much the same part of one
+// large table, their variables get back some states of probability 0, and all have one view.
+void align_views(const Network& network, const Relevance& relevance, Index g, Domains& domains) {
+  constexpr std::size_t kLargeTable = 1U << 20;
+  constexpr std::size_t kFewFactors = 4;
+  constexpr double kMostGrowth = 2;
+  const FactorGroup& group = network.graph.groups[g];
+  if (group.tables.sparsity || group.tables.layout != Tables::Layout::shared ||
+      group.tables.size < kLargeTable)
+    return;
+  using Ends = std::pair<State, State>;
+  std::map<VarId, Ends> ranges;
+  std::vector<Index> factors;
+  double seen = 0;
+  for (Index f = network.group_starts[g], end = f + group.count; f < end; ++f) {
+    const auto is_fixed = [&](VarId v) { return domains.size(v) == 1; };
+    if (!relevance.keeps_factor(network, f) || std::ranges::any_of(network.scopes[f], is_fixed))
+      continue;
+    factors.push_back(f);
+    seen += static_cast<double>(TableView(network, domains, f).size());
+    for (const VarId v : network.scopes[f]) ranges[v] = {domains[v].front(), domains[v].back()};
+  }
+  if (factors.size() < kFewFactors) return;
+  // A variable may be in several columns, which then have one range.
+  for (bool widened = true; std::exchange(widened, false);) {
+    for (std::size_t c = 0; c < group.arity(); ++c) {
+      Ends hull{group.shape[c], 0};
+      for (const Index f : factors) {
+        const auto [low, high] = ranges[network.scopes[f][c]];
+        hull = {std::min(hull.first, low), std::max(hull.second, high)};
+      }
+      for (const Index f : factors)
+        widened = std::exchange(ranges[network.scopes[f][c]], hull) != hull || widened;
+    }
+  }
+  auto aligned = static_cast<double>(factors.size());
+  for (const VarId v : network.scopes[factors[0]])
+    aligned *= ranges[v].second - ranges[v].first + 1;
+  if (aligned > kMostGrowth * seen) return;
+  for (const auto& [v, range] : ranges) domains.set_range(v, range.first, range.second);
+}
+
 }  // namespace
 
 Reduction::Reduction(const FactorGraph& graph, const Flags& wanted, const Context& context,
@@ -132,6 +174,8 @@ void Reduction::find_scopes() {
   std::size_t misses = 0;
 
   const Index count = network_.scopes.size();
+  for (Index g = 0; g < network_.graph.groups.size(); ++g)
+    align_views(network_, relevance_, g, domains_);
   close_gaps();
   listings_.clear();
   listing_bytes_ = 0;
