@@ -179,17 +179,20 @@ void Portfolio::bound_heaviest_state(double log_z) {
     spins = spins && (model_.shape.edges[f].size() == 1 || model_.table(f).size() == 4);
   if (spins || upper_bound_ < log_z + kFar) return;
   heaviest_ = std::min(upper_bound_, model_.constant);
+  // On a large model even the narrowest graph takes more than either share.
+  double allowed = budget_.work / 4;
   for (const double share : {kBriefShare / 8, 4 * kBriefShare}) {
-    if (!may_hide_a_state(log_z)) return;
+    if (!may_hide_a_state(log_z) || allowed <= 0) return;
     attempt([&] {
       const exact::JoinGraph graph = choose_join_graph(
           model_.shape, order_, std::nullopt, share * budget_.work / kIterations, context_);
       exact::Propagation bound(model_, graph, Rule::maximum, context_);
       double damping = 0;
-      for (std::size_t i = 0; i < kIterations && may_hide_a_state(log_z); ++i) {
+      for (std::size_t i = 0; i < kIterations && allowed > 0 && may_hide_a_state(log_z); ++i) {
         context_.throw_if_stopped();
         bound.tighten(damping);
         left_ -= graph.work();
+        allowed -= graph.work();
         heaviest_ = std::min(heaviest_, bound.value());
       }
     });

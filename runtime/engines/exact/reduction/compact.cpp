@@ -1,6 +1,7 @@
 #include "runtime/engines/exact/reduction/compact.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "runtime/graph/sparse_tables.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -21,6 +22,56 @@ Flags priced_targets(const FactorGraph& graph, const Task& task, const Context& 
                        "; this engine writes out sparse tables, so use auto or bp, which do not");
   }
   return also_flagging(Flags(graph.variable_count(), 0), task.targets);
+}
+
+// The tables by their variables, if many of those on a pair repeat one, as from a plate over both
+// (i, j) and (j, i). A conditional stays apart.
+std::optional<Lists> find_repeated_pairs(const LogModel& model) {
+  constexpr Index kManyTables = 4096;
+  const Lists& edges = model.shape.edges;
+  if (edges.size() < kManyTables) return std::nullopt;
+  std::map<std::pair<Index, Index>, Index> pairs;
+  Buffer<Index> keys(edges.size());
+  Index count = 0;
+  for (Index f = 0; f < edges.size(); ++f) {
+    keys[f] = edges[f].size() == 2 && !model.conditional[f]
+                  ? pairs.try_emplace(std::minmax(edges[f][0], edges[f][1]), count).first->second
+                  : count;
+    if (keys[f] == count) ++count;
+  }
+  if (count > edges.size() - edges.size() / 4) return std::nullopt;
+  return Lists::by_key(keys, count);
+}
+
+// Every pass of an engine pays for each table.
+void merge_repeated_pairs(LogModel& model) {
+  const std::optional<Lists> alike = find_repeated_pairs(model);
+  if (!alike) return;
+  const std::vector<State>& states = model.shape.cardinality;
+  LogModel merged{.shape = {states, model.shape.stage},
+                  .constant = model.constant,
+                  .has_zeros = model.has_zeros};
+  for (Index k = 0; k < alike->size(); ++k) {
+    const Index first = (*alike)[k][0];
+    const std::span<const Index> scope = model.shape.edges[first];
+    merged.logs.insert(merged.logs.end(), model.table(first).begin(), model.table(first).end());
+    const std::span<double> sum = std::span(merged.logs).subspan(merged.starts.back());
+    for (const Index f : (*alike)[k].subspan(1)) {
+      const bool turned = model.shape.edges[f][0] != scope[0];
+      const std::size_t rows = states[scope[0]];
+      const std::size_t cols = states[scope[1]];
+      for (std::size_t i = 0; i < sum.size(); ++i)
+        sum[i] += model.table(f)[turned ? i % cols * rows + i / cols : i];
+    }
+    const double peak = std::ranges::max(sum);
+    if (peak == -kInfinity) throw NoAnswer::impossible();
+    for (double& value : sum) value -= peak;
+    merged.constant += peak;
+    merged.starts.push_back(merged.logs.size());
+    merged.shape.edges.add(scope);
+    merged.conditional.push_back(model.conditional[first]);
+  }
+  model = std::move(merged);
 }
 
 }  // namespace
@@ -52,6 +103,7 @@ Compact::Compact(const FactorGraph& graph, const Task& task, const Context& cont
     if (relevance.keeps_factor(network, f)) add_table(f);
   }
   if (task.kind == Task::Kind::map) return;
+  merge_repeated_pairs(model_);
   std::vector<Index> wanted;
   double rows = 1;
   for_each_variable(task.targets, [&](VarId v) {
