@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/checking/collections.hpp"
 #include "compiler/checking/conversions.hpp"
 #include "compiler/evaluation/explain.hpp"
 #include "compiler/limits.hpp"
+#include "runtime/distributions/normal_factor.hpp"
 #include "runtime/distributions/vectors.hpp"
 
 namespace sepset::semantics {
@@ -90,13 +92,43 @@ Symbol on_simplex(Symbol energy, std::span<const Symbol> y, std::span<const Symb
          energy;
 }
 
+// For the formula of a large MultiNormal, which lowering/large_normals makes. It mentions all that
+// the row depends on, and has no value, so that nothing can take it for the energy.
+Scalar stand_in_for(const TermExpression::MultiNormal& parts, Arena& arena, Span span) {
+  Scalar all = 0.0;
+  const auto include = [&](Scalar x) {
+    if (!x.constant()) all = arena.make(Op::add, {all, x}, span);
+  };
+  std::ranges::for_each(parts.mean, include);
+  const std::size_t n = parts.y.size();
+  for (std::size_t i = 0; i < n; ++i) {
+    for (std::size_t j = 0; j < n; ++j) {
+      const Scalar entry = parts.covariance[i * n + j];
+      if (i <= j || entry != parts.covariance[j * n + i]) include(entry);
+    }
+  }
+  std::ranges::for_each(parts.y, include);
+  return arena.make(
+      Op::check, {all, 0.0}, span,
+      arena.keep(fmt::format("a MultiNormal of over {} dimensions cannot be used here",
+                             limits::kNormalDimensions)));
+}
+
+void require_covariance(std::span<const Scalar> matrix, Span span) {
+  if (!std::ranges::all_of(matrix, &Scalar::constant)) return;
+  std::vector<double> numbers(matrix.size());
+  std::ranges::transform(matrix, numbers.begin(), &Scalar::value);
+  const distributions::NormalFactor factor(numbers);
+  if (!factor.complaint().empty()) fail(span, fill_in(factor.complaint(), factor.culprit()));
+}
+
 }  // namespace
 
 std::vector<Scalar> multi_normal_parameters(Specializer& s, std::span<const Value> arguments) {
   const std::size_t n = row_length(s, arguments[0], "a list of means");
-  if (n > limits::kNormalDimensions) {
+  if (n > limits::kCovariance) {
     fail(arguments[0].span, fmt::format("a MultiNormal of {} dimensions is past the limit of {}", n,
-                                        limits::kNormalDimensions));
+                                        limits::kCovariance));
   }
   std::vector<Scalar> parameters;
   const auto append = [&](const Value& value, std::string_view complaint) {
@@ -140,9 +172,22 @@ TermExpression joint_density(Specializer& s, const Value& distribution, std::spa
   }
   std::vector<Scalar> parameters(normal ? n + n * n : n);
   for (std::size_t k = 0; k < parameters.size(); ++k) parameters[k] = picked(s, distribution, k);
-  if (normal) s.session.charge(n * n * n, distribution.span);
 
   TermExpression made{.meaning = TermExpression::Meaning::energy, .span = distribution.span};
+  if (normal) {
+    const auto matrix = parameters.begin() + static_cast<std::ptrdiff_t>(n);
+    const TermExpression::MultiNormal& parts =
+        made.multi_normal.emplace(TermExpression::MultiNormal{
+            {y.begin(), y.end()}, {parameters.begin(), matrix}, {matrix, parameters.end()}});
+    if (n > limits::kNormalDimensions) {
+      made.formula = stand_in_for(parts, *s.arena(), made.span);
+      made.marginal = [all = made.formula](Arena&, std::span<const Scalar>) { return all; };
+      require_constants_sound(made.formula);
+      require_covariance(parts.covariance, made.span);
+      return made;
+    }
+    s.session.charge(n * n * n, distribution.span);
+  }
   made.marginal = [normal, parameters, row = std::vector(y.begin(), y.end()), child,
                    span = distribution.span](Arena& arena, std::span<const Scalar> flags) {
     const std::vector<Symbol> observed = symbols_of(arena, flags, span);
@@ -159,11 +204,6 @@ TermExpression joint_density(Specializer& s, const Value& distribution, std::spa
   };
   made.formula = made.marginal(*s.arena(), std::vector<Scalar>(n, 1.0));
   require_constants_sound(made.formula);
-  if (normal) {
-    const auto matrix = parameters.begin() + static_cast<std::ptrdiff_t>(n);
-    made.multi_normal = {
-        {y.begin(), y.end()}, {parameters.begin(), matrix}, {matrix, parameters.end()}};
-  }
   return made;
 }
 

@@ -10,6 +10,7 @@
 #include "compiler/lowering/density_statements.hpp"
 #include "compiler/lowering/density_terms.hpp"
 #include "compiler/lowering/factoring.hpp"
+#include "compiler/lowering/large_normals.hpp"
 #include "compiler/lowering/lower.hpp"
 #include "compiler/lowering/relevance.hpp"
 #include "runtime/distributions/laws.hpp"
@@ -150,6 +151,8 @@ class DensityAssembler {
       if (is_definition(part)) {
         (level == Level::asked ? density_.outputs : density_.definitions)
             .push_back(from(part, translator_.definition(part)));
+      } else if (is_large_normal(part)) {
+        add_large_normal(part);
       } else {
         add_energy(part, part.expression->formula,
                    level == Level::asked ? density_.predictions : density_.terms);
@@ -160,6 +163,14 @@ class DensityAssembler {
       }
       for (std::size_t i = 0; i < part.count; ++i)
         density_.roles[child[i]] = is_definition(part) ? Role::defined : Role::predicted;
+    }
+  }
+
+  void add_large_normal(const Term& term) {
+    const auto value_of = [&](VarId v) { return density_.values[v]; };
+    for (const Term& part :
+         large_normal_as_energies(term, model_, {value_of, model_.fitted}, context_)) {
+      add_energy(part, part.expression->formula, density_.terms);
     }
   }
 

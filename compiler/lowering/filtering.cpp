@@ -9,7 +9,9 @@
 #include <cmath>
 
 #include "compiler/diagnostics/error.hpp"
+#include "compiler/limits.hpp"
 #include "compiler/lowering/density.hpp"
+#include "compiler/lowering/large_normals.hpp"
 #include "compiler/queries/time_axis.hpp"
 #include "runtime/graph/columns.hpp"
 #include "runtime/graph/timeline.hpp"
@@ -285,6 +287,13 @@ std::shared_ptr<const Timeline> timeline_of(const Model& model, const Evidence& 
                    fmt::format("with hidden numbers, filtered cannot sum out '{}' before its step; "
                                "leave it out of 'on'",
                                model.name_of(late.front().elements.front())));
+  }
+  // Its energies do not say which row they belong to.
+  if (std::ranges::any_of(model.terms, semantics::is_large_normal)) {
+    throw NoAnswer(NoAnswer::Reason::unsupported,
+                   fmt::format("with hidden numbers, filtered takes a MultiNormal of at most {} "
+                               "dimensions; ask for a summary instead",
+                               limits::kNormalDimensions));
   }
   const continuous::Density& density = lowered.density;
   Timeline timeline{time.steps(), {}, Buffer<Index>(density.variable_count(), 0)};

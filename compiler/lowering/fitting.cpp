@@ -16,6 +16,7 @@
 #include "compiler/lowering/fitting_terms.hpp"
 #include "compiler/lowering/formula_terms.hpp"
 #include "compiler/lowering/idle_operands.hpp"
+#include "compiler/lowering/large_normals.hpp"
 #include "compiler/lowering/long_priors.hpp"
 #include "compiler/lowering/smoothness.hpp"
 #include "runtime/formula/symbol.hpp"
@@ -132,7 +133,18 @@ class ProblemBuilder {
     add_term(*term);
   }
 
+  static void require_small_normal(const Term& term) {
+    if (!is_large_normal(term)) return;
+    fail(term.expression->span,
+         fmt::format("a MultiNormal of {} dimensions is past the limit of {} in a fit, which "
+                     "writes out its Cholesky factor",
+                     term.expression->multi_normal.value().y.size(), limits::kNormalDimensions),
+         "make the covariance's parameters constants and compare their values by log_z(), or fit "
+         "on fewer dimensions; a parameter of the mean can be a 'var'");
+  }
+
   void add_statement(const Term& statement) {
+    require_small_normal(statement);
     if (!statement.expression) return add_term(statement);
     const auto terms = std::make_shared<const std::vector<Term>>((*inlined_)(statement));
     problem_.owners.push_back(terms);
@@ -197,6 +209,7 @@ class ProblemBuilder {
   }
 
   void add_prior(const Term& prior) {
+    require_small_normal(prior);
     Arena& arena = arena_for(prior);
     for (Factors& part :
          with_addends_as_plates(factors_of(prior, prior.expression->formula, arena), arena))

@@ -10,6 +10,7 @@
 #include "compiler/lowering/compact_terms.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/helper_terms.hpp"
+#include "compiler/lowering/large_normals.hpp"
 #include "compiler/lowering/part.hpp"
 #include "compiler/lowering/sparse_terms.hpp"
 
@@ -390,6 +391,14 @@ bool is_wide(const Space& space) {
 }
 
 void add_formula_term(const Term& term, bool wide_tables, GraphBuilder& builder) {
+  if (is_large_normal(term)) {
+    const auto value_of = [&](VarId v) { return builder.value_of(v); };
+    for (const Term& rows :
+         large_normal_as_rows(term, {value_of, builder.parameters()->values}, builder.context())) {
+      add_parts(rows, wide_tables, builder);
+    }
+    return;
+  }
   const TermExpression& expression = *term.expression;
   if (expression.counts && *expression.counts != expression.formula) check_counts(term, builder);
   if (expression.off && !wide_tables && !builder.notes_children()) {

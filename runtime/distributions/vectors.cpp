@@ -7,6 +7,7 @@
 
 #include "runtime/distributions/draws.hpp"
 #include "runtime/distributions/laws.hpp"
+#include "runtime/distributions/normal_factor.hpp"
 #include "runtime/formula/special.hpp"
 
 namespace sepset::distributions {
@@ -22,10 +23,8 @@ Symbol symmetric_entry(std::span<const Symbol> matrix, std::size_t n, std::size_
   if (lower.value == upper.value) return lower;
   const Symbol size =
       of(Op::sqrt, of(Op::abs, matrix[i * n + i])) * of(Op::sqrt, of(Op::abs, matrix[j * n + j]));
-  const Symbol close = of(Op::less_equal, of(Op::abs, lower - upper), size * 1e-6);
-  const Symbol sound = checked(
-      lower, close,
-      "a covariance matrix must be symmetric, but {} differs from its mirror across the diagonal");
+  const Symbol close = of(Op::less_equal, of(Op::abs, lower - upper), size * kAsymmetryShare);
+  const Symbol sound = checked(lower, close, kNotSymmetric);
   return (sound + upper) * 0.5;
 }
 
@@ -44,7 +43,6 @@ Symbol less_product(Symbol start, std::span<const Symbol> a, std::span<const Sym
 // Of a covariance in which each blank element is made independent, with variance 1.
 struct Cholesky {
   Cholesky(std::span<const Symbol> matrix, std::span<const Symbol> observed) {
-    constexpr double kRoundingShare = 0x1p-46;  // of a variance: a pivot below it is really 0
     const std::size_t n = observed.size();
     for (std::size_t i = 0; i < n; ++i) {
       std::vector<Symbol>& row = below.emplace_back();
@@ -56,10 +54,7 @@ struct Cholesky {
       }
       const Symbol variance = where(observed[i], matrix[i * (n + 1)], 1);
       const Symbol left = less_product(variance, row, row);
-      const Symbol pivot =
-          checked(left, of(Op::less, variance * kRoundingShare, left),
-                  "a covariance matrix must be positive definite, but this one has "
-                  "a direction without a positive variance");
+      const Symbol pivot = checked(left, of(Op::less, variance * kPivotShare, left), kNotDefinite);
       reciprocals.push_back(1 / of(Op::sqrt, pivot));
       log_determinant = log_determinant + ln(of(Op::rough, pivot));
     }
