@@ -90,7 +90,7 @@ struct Posed {
   LoweredDensity lowered;
 };
 
-Posed pose(const Question& question) {
+Posed pose(const Question& question, std::span<const double> centre = {}) {
   const auto& [model, evidence, asked, context] = question;
   const Query query = asked.event ? as_mean_of_event(asked) : asked;
   Posed posed{{.kind = request_kind(query), .count = query.count, .stream = stream_of(query)}};
@@ -106,12 +106,38 @@ Posed pose(const Question& question) {
   DensityTargets wanted{.variables = posed.targets,
                         .as_numbers = request.kind <= Request::Kind::covariance,
                         .infer_all = request.kind == Request::Kind::map || filters,
-                        .start = &asked.start};
+                        .start = &asked.start,
+                        .centre = centre};
   for (const auto& quantity : query.quantities) wanted.quantities.push_back(quantity.get());
   posed.lowered = lower_density(model, evidence, wanted, context);
   request.targets = posed.lowered.targets;
   if (filters) request.timeline = timeline_of(model, evidence, query, posed.lowered, context);
   return posed;
+}
+
+// Quadratics that are multiplied out about the posterior's mean keep their digits there.
+Posed pose_centred(const Question& question) {
+  std::vector<double> centre;
+  {
+    Posed posed = pose(question);
+    const continuous::Density& density = posed.lowered.density;
+    Request means{.kind = Request::Kind::mean};
+    if (!posed.lowered.has_quadratics || continuous::why_not_gaussian(density, means)) return posed;
+    for (VarId v = 0; v < density.variable_count(); ++v) {
+      if (density.roles[v] == continuous::Role::hidden) append_variable(means.targets, v);
+    }
+    for (const continuous::Terms& terms : density.definitions) {
+      for (std::size_t i = 0; i < terms.count; ++i)
+        append_variable(means.targets, terms.scope.back()[i]);
+    }
+    const continuous::Outcome found = in_model_terms(
+        question.model, posed.lowered, question.context,
+        [&] { return continuous::solve_gaussian(density, means, question.context); });
+    centre.resize(density.variable_count());
+    const double* next = found.numbers.data();
+    for_each_variable(means.targets, [&](VarId v) { centre[v] = *next++; });
+  }
+  return pose(question, centre);
 }
 
 // What `work` throws, in the model's names; or nothing.
@@ -181,7 +207,7 @@ QueryPlan plan_continuous(const Question& question) {
 Answer answer_continuous(const Question& question, Stats& stats) {
   const Model& model = question.model;
   const Query& query = question.query;
-  const Posed posed = timed(stats.compile_seconds, [&] { return pose(question); });
+  const Posed posed = timed(stats.compile_seconds, [&] { return pose_centred(question); });
   const Request& request = posed.request;
   const LoweredDensity& lowered = posed.lowered;
   Answer answer{.name = query.name,

@@ -34,6 +34,7 @@ class DensityAssembler {
                    const Context& context)
       : model_(model),
         context_(context),
+        centre_(targets.centre),
         density_(made_.density),
         statements_(density_statements(model, evidence, targets, made_)),
         relevance_(statements_.terms, observations(evidence)),
@@ -169,7 +170,8 @@ class DensityAssembler {
   void add_large_normal(const Term& term) {
     const auto value_of = [&](VarId v) { return density_.values[v]; };
     for (const Term& part :
-         large_normal_as_energies(term, model_, {value_of, model_.fitted}, context_)) {
+         large_normal_as_energies(term, model_, {value_of, model_.fitted}, centre_, context_)) {
+      made_.has_quadratics = made_.has_quadratics || (!part.has_child() && !part.scope.empty());
       add_energy(part, part.expression->formula, density_.terms);
     }
   }
@@ -208,6 +210,7 @@ class DensityAssembler {
 
   const Model& model_;
   const Context& context_;
+  std::span<const double> centre_;
   LoweredDensity made_;
   continuous::Density& density_;
   Statements statements_;

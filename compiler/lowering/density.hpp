@@ -16,6 +16,7 @@ struct DensityTargets {
   std::vector<const Quantity*> quantities;  // in place of the variables
   bool infer_all = false;                   // nothing is a prediction, as a `map` needs
   const Evidence* start = nullptr;          // of the hidden variables
+  std::span<const double> centre;  // per variable, or empty: see LoweredDensity::has_quadratics
 };
 
 // Its variables are the model's, followed by some that stand for the targets.
@@ -27,6 +28,8 @@ struct LoweredDensity {
   std::vector<Term> origins;
   // For each count with a finite range, -ln of the share of its distribution that the range keeps.
   std::vector<continuous::Terms> cut_counts;
+  // A large MultiNormal is multiplied out about a centre, and loses digits far from that.
+  bool has_quadratics = false;
 };
 
 // Throws InputError for a wrong number or a model that lacks numbers, and NoAnswer past a limit or

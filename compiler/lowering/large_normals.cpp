@@ -183,8 +183,9 @@ class NormalRows {
       if (node.op == Op::add || node.op == Op::subtract) {
         hand(in[0], weight);
         hand(in[1], node.op == Op::add ? weight : -weight);
-      } else if (node.op == Op::negate) {
-        hand(in[0], -weight);
+      } else if (node.op == Op::negate || node.op == Op::rough ||
+                 (node.op == Op::power && in[1].is(1.0))) {
+        hand(in[0], node.op == Op::negate ? -weight : weight);
       } else if (node.op == Op::multiply && in[0].constant()) {
         hand(in[1], weight * in[0].value);
       } else if ((node.op == Op::multiply || node.op == Op::divide) && in[1].constant()) {
@@ -276,7 +277,8 @@ std::vector<Term> large_normal_as_rows(const Term& term, const KnownValues& know
 }
 
 std::vector<Term> large_normal_as_energies(const Term& term, const Model& model,
-                                           const KnownValues& known, const Context& context) {
+                                           const KnownValues& known, std::span<const double> centre,
+                                           const Context& context) {
   constexpr double kBytesOfPair = 80;
   const NormalRows all(term, known, context);
   std::vector<std::size_t> whole(term.row);
@@ -291,7 +293,11 @@ std::vector<Term> large_normal_as_energies(const Term& term, const Model& model,
       const auto count = static_cast<double>(run->variables.size());
       context.require_memory(count * (count * kBytesOfPair / 2 + term.row * 8.0),
                              "the energy of a MultiNormal");
-      const Quadratic quadratic = factor.energy(run->slopes, run->offsets, context);
+      std::vector<double> at;
+      if (!centre.empty()) {
+        for (const VarId v : run->variables) at.push_back(centre[v]);
+      }
+      const Quadratic quadratic = factor.energy(run->slopes, run->offsets, at, context);
       append_quadratic(quadratic, run->variables, model, term.expression->span, terms);
     };
     Selection others;

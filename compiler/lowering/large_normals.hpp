@@ -24,8 +24,10 @@ struct KnownValues {
 std::vector<Term> large_normal_as_rows(const Term& term, const KnownValues& known,
                                        const Context& context);
 // Energies in which the blanks stay. Where the mean is linear in hidden numbers, they are plates
-// over one or two numbers each, and constants.
+// over one or two numbers each, and constants, expanded about `centre`: a value for each variable,
+// or empty.
 std::vector<Term> large_normal_as_energies(const Term& term, const Model& model,
-                                           const KnownValues& known, const Context& context);
+                                           const KnownValues& known, std::span<const double> centre,
+                                           const Context& context);
 
 }  // namespace sepset::semantics

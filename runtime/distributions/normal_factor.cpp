@@ -60,9 +60,9 @@ formula::Symbol NormalFactor::energy(std::span<const formula::Symbol> residuals)
   return squares * 0.5 + constant_;
 }
 
-// Any centre gives the same function. Near the least-squares solution, its parts do not cancel.
+// Any centre gives the same function. But far from it, its parts cancel.
 Quadratic NormalFactor::energy(std::span<const double> slopes, std::span<const double> offsets,
-                               const Context& context) const {
+                               std::span<const double> centre, const Context& context) const {
   using Eigen::MatrixXd, Eigen::VectorXd;
   constexpr double kRidge = 1e-12;  // the Hessian may be singular
   const Eigen::Index n = eigen_size(size_);
@@ -89,15 +89,17 @@ Quadratic NormalFactor::energy(std::span<const double> slopes, std::span<const d
     hessian.selfadjointView<Eigen::Lower>().rankUpdate(whitened.transpose(),
                                                        static_cast<double>(rows));
     context.throw_if_stopped();
-    if (MatrixXd total = residuals.rowwise().sum(); !total.isZero(0)) {
+    auto at = VectorXd::Map(made.centre.data(), k);
+    if (!centre.empty()) {
+      at = VectorXd::Map(centre.data(), k);
+    } else if (MatrixXd total = residuals.rowwise().sum(); !total.isZero(0)) {
       MatrixXd damped = hessian;
       for (double& x : damped.diagonal()) x = x > 0 ? x * (1 + kRidge) : 1;
       const Eigen::LLT<Eigen::Ref<MatrixXd>> solver(damped);
       factor.solveInPlace(total);
-      auto centre = VectorXd::Map(made.centre.data(), k);
-      if (solver.info() == Eigen::Success) centre = -solver.solve(whitened.transpose() * total);
-      residuals.colwise() += VectorXd(a * centre);
+      if (solver.info() == Eigen::Success) at = -solver.solve(whitened.transpose() * total);
     }
+    residuals.colwise() += VectorXd(a * at);
   }
   factor.solveInPlace(residuals);
   VectorXd::Map(made.gradient.data(), k) =

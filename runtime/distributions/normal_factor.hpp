@@ -39,9 +39,9 @@ class NormalFactor {
   // At y - mean, in n^2 operations.
   [[nodiscard]] formula::Symbol energy(std::span<const formula::Symbol> residuals) const;
   // The total energy of rows whose y - mean is A u + c. `slopes` has the columns of A, and
-  // `offsets` the c of each row.
+  // `offsets` the c of each row. The `centre` is a value of u, or empty for the least-squares one.
   [[nodiscard]] Quadratic energy(std::span<const double> slopes, std::span<const double> offsets,
-                                 const Context& context) const;
+                                 std::span<const double> centre, const Context& context) const;
 
  private:
   std::size_t size_;

@@ -55,10 +55,10 @@ class LargeNormals(CommandTest):
     def model(self, text: str, reach: str = "const reach = 1") -> str:
         return self.write("m.sep", f"{reach}\n{HEAD}{text}")
 
-    def agree(self, model: str, cov: Matrix, mean: list[float], *arguments: str) -> None:
+    def agree(self, model: str, cov: Matrix, mean: list[float]) -> None:
         moments, log_z = condition(cov, mean, self.y)
         queries = ("--query", "s = summary(y)", "--query", "z = log_z()")
-        found = self.json("run", model, *queries, *arguments)["queries"]
+        found = self.json("run", model, *queries)["queries"]
         self.assertTrue(found["s"]["exact"])
         self.assertAlmostEqual(found["z"]["value"], log_z, delta=1e-6)
         for got, wanted, seen in zip(found["s"]["summary"]["y"], moments, self.y, strict=True):
@@ -92,6 +92,29 @@ class LargeNormals(CommandTest):
         text += "plate i in 0..<N { y[i] ~ Normal(f[i], 0.3) }"
         self.agree(self.model(text), self.kernel(0.090001), [1] * 104)
 
+    def test_a_nearly_singular_curve_about_a_hidden_level(self) -> None:
+        self.points(104, 100)
+        text = ROW + "var level, f[N] : real\nlevel ~ Normal(0, 100)\n"
+        text += "f ~ MultiNormal([level for _ in 0..<N], matrix(1e-8))\n"
+        text += "plate i in 0..<N { y[i] ~ Normal(f[i], 0.3) }"
+        cov = [[entry + 1e4 for entry in row] for row in self.kernel(0.09 + 1e-8)]
+        self.agree(self.model(text), cov, [0] * 104)
+
+    def test_a_mean_that_is_not_linear(self) -> None:
+        self.points(104, 2)
+        text = ROW + "var a : real\nenergy (M - 2)^2\n"
+        text += "y ~ MultiNormal([M for _ in 0..<N], matrix(0.09))"
+        exact = self.ask(self.model(text.replace("M ", "a ")), "summary(a)")["summary"]["a"]
+        mode = self.ask(self.model(text.replace("M ", "exp(a) ")), "map(a, y)")
+        self.assertAlmostEqual(math.exp(mode["assignment"]["a"]), exact["mean"], delta=1e-5)
+
+    def test_a_sampler(self) -> None:
+        self.points(104)
+        mean, sd = condition(self.kernel(0.09), [0] * 104, self.y)[0][0]
+        drawn = self.ask(self.model(PLAIN), "summary(y[0]) using gibbs")["summary"]["y[0]"]
+        self.assertAlmostEqual(drawn["mean"], mean, delta=0.04)
+        self.assertAlmostEqual(drawn["sd"], sd, delta=0.04)
+
     def test_rows_with_their_own_blanks_and_covariances(self) -> None:
         self.points(104)
         rows = [self.y, self.y[::-1], self.y, self.y]
@@ -116,7 +139,9 @@ class LargeNormals(CommandTest):
         self.points(104)
         query = ("--query", "summary(y)")
         hidden = "var reach : positive\nreach ~ Gamma(2, 2)"
-        self.assertIn("'reach', which is not", self.refusal("run", self.model(PLAIN, hidden), *query))
+        self.assertIn(
+            "'reach', which is not", self.refusal("run", self.model(PLAIN, hidden), *query)
+        )
         fitted = self.model(PLAIN, "param reach : positive = 1")
         self.assertIn("limit of 100 in a fit", self.refusal("fit", fitted))
         for reach in ("const reach = 1", "var reach : positive\nobserve reach = 1"):
