@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compiler/evaluation/term_expression.hpp"
+#include "runtime/graph/columns.hpp"
 
 namespace sepset::semantics {
 namespace {
