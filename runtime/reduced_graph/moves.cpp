@@ -287,7 +287,11 @@ double Moves::weigh(std::span<const Setting> settings, std::span<State> x, Scrat
     std::vector<std::uint32_t>& touched = scratch.touched;
     touched.clear();
     for (const auto [v, old_state] : scratch.changes) {
-      for (const Link link : graph_.links_of(v)) touched.push_back(link.factor);
+      for (const Link link : graph_.links_of(v)) {
+        // A rule holds before and after, so one without weights adds nothing.
+        if (rule_of_factor_[link.factor] == kNone || graph_.table_of(link.factor).highest > 0)
+          touched.push_back(link.factor);
+      }
     }
     std::ranges::sort(touched);
     touched.erase(std::unique(touched.begin(), touched.end()), touched.end());
