@@ -27,9 +27,9 @@ constexpr double kLeastForLabels = 0.02;
 constexpr std::size_t kShownCharacters = 60;
 
 // How an answer was reached, and choices among equals, are not part of it.
-constexpr std::array<std::string_view, 12> kIgnored{
-    "divergences", "engine",      "iterations", "r_hat",     "ess",       "standard_error",
-    "lower_bound", "upper_bound", "path",       "tolerance", "converged", "rounding"};
+constexpr std::array<std::string_view, 13> kIgnored{
+    "divergences", "engine", "iterations", "r_hat",     "ess",      "standard_error", "lower_bound",
+    "upper_bound", "path",   "tolerance",  "converged", "rounding", "draw_order"};
 
 double error_of(const Json& answer) {
   const Json error = answer.value("standard_error", Json());

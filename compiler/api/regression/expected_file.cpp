@@ -6,11 +6,15 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "compiler/api/answering.hpp"
 #include "compiler/api/regression/stored_answer.hpp"
+#include "compiler/api/routing.hpp"
 #include "compiler/api/writers/pieces.hpp"
 #include "compiler/data/files.hpp"
 #include "compiler/data/json_text.hpp"
 #include "compiler/formats/formats.hpp"
+#include "compiler/lowering/lower.hpp"
+#include "runtime/graph/sparse_tables.hpp"
 #include "runtime/support/vocabulary.hpp"
 
 namespace sepset {
@@ -73,6 +77,35 @@ bool has_digest(const Json& query, const std::string& key, const std::string& ta
   if (!query.contains(key)) return false;
   const Json& results = query[key].is_array() && !query[key].empty() ? query[key][0] : query[key];
   return results.contains(target) && find_digest(results[target]) != nullptr;
+}
+
+// Stored with exact draws. Without it, they are from before sparse tables and trees of sums.
+constexpr int kDrawOrder = 2;
+
+bool has_exact_draws(const Answer& answer) {
+  return answer.kind == Query::Kind::sample && answer.summary.exact && !answer.continuous;
+}
+
+bool draws_in_new_order(const Program& program, const Query& query) {
+  const Evidence evidence = evidence_for(program.evidence(), query);
+  if (involves_numbers(program.model(), evidence, query)) return true;
+  const FactorGraph graph = lower(program.model(), evidence, {}, program.context()).graph;
+  return has_sparse_tables(graph) || std::ranges::any_of(graph.blocks, [](const auto& block) {
+           return block.role != VariableBlock::Role::declared;
+         });
+}
+
+// Such draws cannot be made again. They must still be possible, and have the same means.
+std::vector<std::string> judge_older_draws(const Program& program, const Query& query,
+                                           const Answer& answer, const Json& stored, Json& actual) {
+  constexpr std::size_t kMostTried = 10;
+  std::vector<std::string> lines = forgive_other_draws(answer, stored, actual);
+  const std::size_t rows = answer.numbers.empty() ? std::min(stored.size(), answer.count) : 0;
+  for (std::size_t row = 0; row < std::min(rows, kMostTried); ++row) {
+    if (const auto fault = check_stored_map(program, query, answer, stored[row], 0, row))
+      lines.push_back(fmt::format("{}: samples[{}]: {}", answer.name, row, *fault));
+  }
+  return lines;
 }
 
 }  // namespace
@@ -145,6 +178,10 @@ std::vector<std::string> ExpectedFile::differences(const Program& program, const
   const double tolerance = expected["exact"] == true && !leeway.fitted ? 0 : leeway.tolerance;
   std::vector<std::string> lines =
       forgive_noise(program.model(), answer, expected, actual, tolerance);
+  if (has_exact_draws(answer) && !expected.contains("draw_order") &&
+      expected.value(key, Json()).is_array() && expected[key] != actual[key] &&
+      draws_in_new_order(program, query))
+    lines = judge_older_draws(program, query, answer, expected[key], actual[key]);
   // Ties are between states alone.
   if (kind.form == QueryKind::Form::optimum && expected["kind"] == kind.name &&
       answer.numbers.empty()) {
@@ -208,6 +245,7 @@ void ExpectedFile::update(const Model& model, std::span<const Answer> answers,
     const auto old = queries_->find(answer.name);
     const double tolerance = old == queries_->end() ? usual : old->value("tolerance", usual);
     if (!answer.summary.exact) json.key("tolerance").number(tolerance);
+    if (has_exact_draws(answer)) json.key("draw_order").number(kDrawOrder);
     write_answer(json, model, answer,
                  [&](JsonWriter& out, const Answer&, const TargetResult& result, std::size_t) {
                    if (!wants_digest(answer, result)) return false;

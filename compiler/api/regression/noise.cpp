@@ -160,13 +160,24 @@ std::vector<std::string> forgive_noise(const Model& model, const Answer& answer,
   if (kind.form == Form::draws)
     forgive_draws(answer.name, stored[key], actual[key], effective, lines);
   if (!has_noise_of_its_own(answer) || kind.form == Form::draws) return lines;
+  // The stored run may have been the shorter, as when this one is shared with a harder query.
+  const double stored_error = number_at(stored, "standard_error");
+  const double own_error = number_at(actual, "standard_error");
+  const double noisier = own_error > 0 ? std::max(1.0, stored_error / own_error) : 1;
   for (const TargetResult& result : results_by_target(model, answer)) {
     if (result.numbers.empty() || !stored[key].contains(result.name)) continue;
     const double error =
-        result.errors.empty() ? number_at(stored, "standard_error") : largest_size(result.errors);
+        result.errors.empty() ? stored_error : noisier * largest_size(result.errors);
     forgive_target(stored[key][result.name], actual[key][result.name], result, error,
                    kind.form == Form::optimum ? tolerance : 0);
   }
+  return lines;
+}
+
+std::vector<std::string> forgive_other_draws(const Answer& answer, const Json& stored,
+                                             Json& actual) {
+  std::vector<std::string> lines;
+  forgive_draws(answer.name, stored, actual, kInfinity, lines);
   return lines;
 }
 

@@ -56,6 +56,10 @@ std::vector<std::string> forgive_noise(const Model& model, const Answer& answer,
                                        const nlohmann::json& stored, nlohmann::json& actual,
                                        double tolerance);
 
+// The same for exact draws of states that were made in another order.
+std::vector<std::string> forgive_other_draws(const Answer& answer, const nlohmann::json& stored,
+                                             nlohmann::json& actual);
+
 // A value for a line about a difference.
 std::string brief_text(const nlohmann::json& value);
 
