@@ -98,8 +98,8 @@ class FitData {
                             : "a hidden variable needs its states, as in ': 0..2'"));
   }
 
-  [[nodiscard]] FittingProblem lower(const Model& model) const {
-    return lower_for_fitting(model, evidence_, columns(), given_ranges_, context_);
+  [[nodiscard]] FittingProblem lower(const Model& model, bool sums_rows) const {
+    return lower_for_fitting(model, evidence_, columns(), given_ranges_, context_, sums_rows);
   }
 
   // `fit` has its parameters, and gains the rest.
@@ -365,15 +365,21 @@ void Program::fit_in_place(const FitOptions& options, bool on_request) {
                   warnings_);
 
   const Model& model = tables ? written : model_;
-  FittingProblem lowered = timed(stats_.compile_seconds, [&] { return data.lower(model); });
-  if (tables) tables->open(lowered);
-  lowered.problem.blocks.clear();
-  for (const Parameter& parameter : fit.parameters)
-    lowered.problem.blocks.push_back(parameter.block);
-  {
+  // Returns whether rows were summed.
+  const auto estimate = [&](bool sums_rows) {
+    FittingProblem lowered =
+        timed(stats_.compile_seconds, [&] { return data.lower(model, sums_rows); });
+    if (tables) tables->open(lowered);
+    lowered.problem.blocks.clear();
+    for (const Parameter& parameter : fit.parameters)
+      lowered.problem.blocks.push_back(parameter.block);
     const Stopwatch watch(stats_.inference_seconds);
     data.estimate(model, lowered, first_implicit, fit);
-  }
+    return lowered.has_summed_rows;
+  };
+  if (estimate(true) && options.settings.method == FitMethod::em &&
+      fit.estimate.method != FitMethod::em && !fit.estimate.stopped)
+    estimate(false);
   if (!on_request) require_informed(fit);
   level_unseen_rows(fit, first_implicit);
   warn_of_doubts(fit, first_implicit, warnings_);

@@ -36,8 +36,8 @@ bool is_whole_line(const Domain& domain) {
 
 class ProblemBuilder {
  public:
-  ProblemBuilder(const Model& model, const Context& context)
-      : model_(model), context_(context), problem_(made_.problem) {}
+  ProblemBuilder(const Model& model, const Context& context, bool sums_rows)
+      : model_(model), context_(context), sums_rows_(sums_rows), problem_(made_.problem) {}
 
   void add_parameters() {
     for (const Parameter& parameter : model_.parameters) {
@@ -149,7 +149,7 @@ class ProblemBuilder {
     const auto terms = std::make_shared<const std::vector<Term>>((*inlined_)(statement));
     problem_.owners.push_back(terms);
     for (const Term& term : *terms) {
-      if (!add_summed(term)) add_term(term);
+      if (!sums_rows_ || !add_summed(term)) add_term(term);
     }
   }
 
@@ -169,6 +169,7 @@ class ProblemBuilder {
     const Term& rows = parts->front();
     auto sums = summed_factors(model_, *evidence_, rows, arena_for(rows), context_);
     if (!sums) return false;
+    made_.has_summed_rows = true;
     problem_.owners.push_back(parts);
     for (Factors& factors : *sums) {
       factors.scope.push_back(new_witnesses(factors.count, false));
@@ -418,6 +419,7 @@ class ProblemBuilder {
 
   const Model& model_;
   const Context& context_;
+  bool sums_rows_;
   const Evidence* evidence_ = nullptr;
   bool has_cases_ = false;
   FittingProblem made_;
@@ -432,9 +434,9 @@ class ProblemBuilder {
 
 FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
                                  std::span<const VarId> case_columns, const VarRanges& given,
-                                 const Context& context) {
+                                 const Context& context, bool sums_rows) {
   require_numbers(model, evidence, context);
-  semantics::ProblemBuilder builder(model, context);
+  semantics::ProblemBuilder builder(model, context, sums_rows);
   builder.add_parameters();
   builder.add_variables(evidence, case_columns, given);
   semantics::ErrorList errors;

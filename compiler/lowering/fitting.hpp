@@ -15,6 +15,7 @@ struct FittingProblem {
   // The term that each of problem.factors came from, with definitions written in; null for a
   // likelihood in the evidence. Those of problem.priors are Model::priors, in order.
   std::vector<const Term*> origins;
+  bool has_summed_rows = false;  // they are far quicker, but may hide a closed form
 };
 
 // The model with its parameters left open, whatever Model::fitted holds. Evidence is not folded
@@ -22,7 +23,7 @@ struct FittingProblem {
 // observed continuous variable without a `~`. Throws InputError, or NoAnswer past a limit.
 FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
                                  std::span<const VarId> case_columns, const VarRanges& given,
-                                 const Context& context);
+                                 const Context& context, bool sums_rows = true);
 
 // Throws InputError for a number that is wrong whatever the parameters are, such as an index.
 void check_unfitted(const Model& model, const Evidence& evidence, const Context& context);

@@ -54,6 +54,12 @@ class Fitter {
 
   Estimate run() {
     plan();
+    if (settings_.method == FitMethod::em && !likelihood_->plan().integrals.empty() &&
+        !suits_em()) {
+      throw NoAnswer(NoAnswer::Reason::unsupported,
+                     "the method 'em' has no closed form for parameters that hidden numbers depend "
+                     "on; use 'auto' or 'lbfgs'");
+    }
     if (!likelihood_->plan().integrals.empty()) sizes_ = natural_sizes(problem_, sample_, context_);
     try {
       likelihood_->surrogate() != nullptr ? climb_stochastically() : climb();
@@ -317,11 +323,15 @@ class Fitter {
            std::ranges::any_of(likelihood_->plan().uses, &Plan::Use::in_normalizer);
   }
 
+  [[nodiscard]] bool suits_em() const {
+    const std::vector<bool>& closed = likelihood_->closed();
+    return std::ranges::count(closed, false) == 0 ||
+           (likelihood_->plan().hidden && std::ranges::count(closed, true) > 0);
+  }
+
   Estimate result() {
     Estimate& estimate = estimate_;
-    const std::vector<bool>& closed = likelihood_->closed();
-    const bool by_em = std::ranges::count(closed, false) == 0 ||
-                       (likelihood_->plan().hidden && std::ranges::count(closed, true) > 0);
+    const bool by_em = suits_em();
     estimate.exact = likelihood_->surrogate() == nullptr && !is_pseudo() && !on_sample_ &&
                      best().score.objective() > -kInfinity;
     estimate.method = likelihood_->surrogate() != nullptr             ? FitMethod::stochastic
