@@ -148,10 +148,9 @@ class CostFinder {
 
   [[nodiscard]] Culprit as_sum(const Ties& ties, std::span<const VarId> variables) const {
     CostlyTerm term = costly_term("sum", model_, *ties.term, in_model(variables));
-    term.diagnostic.message = fmt::format(
-        "this term gathers {} into a running value, which adds loops to those that the "
-        "other terms make",
-        list_variables(term));
+    term.diagnostic.message =
+        fmt::format("this term gathers {} into a running value, which adds loops to the model",
+                    list_variables(term));
     term.diagnostic.hint =
         "give each variable a term of its own, as in 'energy w * x[i]', with w chosen for the "
         "total that is wanted; or add up only a few neighbours in each term";
@@ -167,9 +166,9 @@ class CostFinder {
     term.diagnostic.hint =
         ties.term->expression->meaning == TermExpression::Meaning::condition
             ? "state it only for the pairs that can conflict; if the variables are "
-              "interchangeable, order them instead, as in 'require x[i - 1] < x[i]'"
+              "interchangeable, order them to count each set once, as in 'require x[i - 1] < x[i]'"
             : "keep only the pairs that matter; if all pairs have one weight, write it by their "
-              "count, as in 'energy w * sum(x) * (sum(x) - 1) / 2' for 'w * x[i] * x[j]'";
+              "sum, as in 'energy w * (sum(x)^2 - sum(x^2)) / 2' for 'w * x[i] * x[j]'";
     return {term, ties.groups};
   }
 
@@ -192,7 +191,9 @@ class CostFinder {
     term.diagnostic.message = fmt::format(
         "all instances of this term share {}, so the rest of the model is summed for each of {}",
         list_variables(term), counted(term.states, shared.size() == 1 ? "state" : "joint state"));
-    term.diagnostic.hint = "make what is shared a 'param' and fit it, or give it fewer states";
+    term.diagnostic.hint =
+        "give what is shared fewer states; or, if it is a number that no index or comparison "
+        "reads, make it a 'param' and fit it";
     return Culprit{term, {}, shared};
   }
 

@@ -10,6 +10,7 @@
 #include "compiler/api/routing.hpp"
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/dispatch/plan.hpp"
+#include "runtime/dispatch/rivals.hpp"
 #include "runtime/graph/components.hpp"
 #include "runtime/support/memory.hpp"
 
@@ -101,6 +102,9 @@ QueryPlan plan_finite(const Model& model, const Evidence& evidence, const Query&
         shares_tree(question, lowered, all)) {
       plan.reason = PlanSummary::Reason::elimination_fits;
       plan.engine = JtOptions::kName;
+    } else if (plan.reason == PlanSummary::Reason::elimination_fits) {
+      plan.brief_search = searches_briefly(lowered.graph, asked.task(), plan.cost) &&
+                          !shares_tree(question, lowered, all);
     }
     return with_blame(std::move(plan), question, lowered);
   });
@@ -149,6 +153,7 @@ std::unordered_map<const Query*, QueryPlan> plan_in_bulk(const Program& program,
     const Evidence evidence = evidence_for(program.evidence(), *group.front());
     const NumberTest numbers(model, evidence);
     QueryGroup tasks;
+    QueryGroup with_engines;  // they share no tree with those
     QueryGroup means;
     QueryGroup summaries;
     for (const Query* query : group) {
@@ -156,10 +161,10 @@ std::unordered_map<const Query*, QueryPlan> plan_in_bulk(const Program& program,
       if (asks_for_quantities(*query)) {
         (query->kind == Query::Kind::summary ? summaries : means).push_back(query);
       } else if (share_graph(*query, *query) && !is_composite(*query)) {
-        tasks.push_back(query);
+        (query->engine == Engine(AutoOptions{}) ? tasks : with_engines).push_back(query);
       }
     }
-    for (const QueryGroup* alike : {&tasks, &means, &summaries}) {
+    for (const QueryGroup* alike : {&tasks, &with_engines, &means, &summaries}) {
       const std::optional<QueryPlan> plan = plan_together(model, evidence, *alike, context);
       for (const Query* query : plan ? *alike : QueryGroup()) plans[query] = *plan;
     }

@@ -16,6 +16,7 @@ struct QueryPlan : PlanSummary {
   // engine. The cost and the reason then mean nothing.
   std::optional<std::size_t> hidden_numbers;
   std::string why;
+  bool brief_search = false;  // comes before the elimination, and may answer in its place
   std::vector<CostlyTerm> costly_terms;  // to blame, where exact inference is slow or too large
   double rounding = 0;                   // as in Answer
 };

@@ -132,6 +132,10 @@ class Estimator {
     PlanSummary plan = Plan(lowered_.graph, {&base_task_, 1}, context_, {effort_}).describe();
     QuantityList left = all_;
     if (fits) {
+      if (plan.reason == PlanSummary::Reason::rival_is_cheaper) {  // only for plain marginals
+        plan.reason = PlanSummary::Reason::elimination_fits;
+        plan.engine = JtOptions::kName;
+      }
       std::erase_if(left, [&](const Quantity* one) { return independent_sum(*one).has_value(); });
       left = offer_in_halves(left, [&](Quantities group) {
         return with_exact_plan(group, [&](const Readout&, const Elimination& planned) {

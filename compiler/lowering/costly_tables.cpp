@@ -34,8 +34,8 @@ std::string rewrite_of_table(const Model& model, const Term& term,
            "so that nothing is tabulated; or give them coarser grids";
   }
   if (variables.size() >= kManyVariables && 2 * count_additions(term) >= variables.size()) {
-    return "a sum of small whole numbers needs no such table: round its weights and scale it "
-           "outside, as in '0.1 * sum(round(10 * w[i]) * x[i] for ...)'";
+    return "a sum of small whole numbers needs no such table: round its addends and scale it "
+           "outside, as in '0.1 * sum(round(10 * w[i] * x[i]) for ...)'";
   }
   return "give parts of it variables of their own, with few states, as in 'var part : 0..9' and "
          "'part := ...', so that each term mentions only a few";

@@ -54,6 +54,11 @@ bool is_constrained(const FactorGraph& graph) {
   return 10 * soft < joining;
 }
 
+double work_of_search(const Task& task, const ExactCost& elimination) {
+  constexpr double kShare = 0.2;
+  return std::min(kShare * price_of_elimination({}, task.kind, elimination), kSearchWork / 2);
+}
+
 }  // namespace
 
 std::optional<Engine> cheaper_than_elimination(const FactorGraph& graph, const Task& task,
@@ -74,25 +79,26 @@ std::optional<Engine> cheaper_than_elimination(const FactorGraph& graph, const T
   return std::nullopt;
 }
 
-std::optional<Solution> search_briefly(const FactorGraph& graph, const Task& task,
-                                       const ExactCost& elimination, const Context& context) {
+bool searches_briefly(const FactorGraph& graph, const Task& task, const ExactCost& elimination) {
   constexpr double kCostly = 1e8;  // with less, starting a search is much of its share
-  constexpr double kShare = 0.2;
-  const double price = price_of_elimination({}, task.kind, elimination);
-  if (price < kCostly || task.ranks() || task.timeline || task.kind == Task::Kind::sample ||
-      elimination.width < 3)
-    return std::nullopt;
-  const double work = std::min(kShare * price, kSearchWork / 2);
+  if (price_of_elimination({}, task.kind, elimination) < kCostly || task.ranks() || task.timeline ||
+      task.kind == Task::Kind::sample || elimination.width < 3)
+    return false;
   const FactorGraph pruned = prune_barren(graph, task.targets);
   // Either search reads every table several times before it starts.
-  if (has_sparse_tables(pruned) || 4 * least_price_of_elimination(pruned, task.kind) > work)
-    return std::nullopt;
+  if (has_sparse_tables(pruned) ||
+      4 * least_price_of_elimination(pruned, task.kind) > work_of_search(task, elimination))
+    return false;
+  return task.kind == Task::Kind::map ? !leaves_sums(pruned, task.targets) : is_constrained(pruned);
+}
+
+std::optional<Solution> search_briefly(const FactorGraph& graph, const Task& task,
+                                       const ExactCost& elimination, const Context& context) {
+  if (!searches_briefly(graph, task, elimination)) return std::nullopt;
+  const double work = work_of_search(task, elimination);
   try {
-    if (task.kind == Task::Kind::map) {
-      if (leaves_sums(pruned, task.targets)) return std::nullopt;
-      return optimize(graph, task, work / kSearchWork, context);
-    }
-    if (!is_constrained(pruned)) return std::nullopt;
+    if (task.kind == Task::Kind::map) return optimize(graph, task, work / kSearchWork, context);
+    const FactorGraph pruned = prune_barren(graph, task.targets);
     return condition_by_search(exact::Compact(pruned, task, context), work, context);
   } catch (const NoAnswer& error) {
     if (error.reason() == NoAnswer::Reason::impossible) throw;

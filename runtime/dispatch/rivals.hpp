@@ -20,5 +20,7 @@ std::optional<Engine> cheaper_than_elimination(const FactorGraph& graph, const T
 // be short of a proof.
 std::optional<Solution> search_briefly(const FactorGraph& graph, const Task& task,
                                        const ExactCost& elimination, const Context& context);
+// Whether it would try.
+bool searches_briefly(const FactorGraph& graph, const Task& task, const ExactCost& elimination);
 
 }  // namespace sepset

@@ -68,11 +68,11 @@ class Plans(CommandTest):
             self.assertIn(engine + " apart", seen)
 
     def test_a_map_shares_the_tree_of_the_queries_beside_it(self) -> None:
-        chain = "var x[1000] : bool\nplate i in 1..<1000 { energy x[i] != x[i - 1] }\n"
+        chain = "var x[9000] : bool\nplate i in 1..<9000 { energy x[i] != x[i - 1] }\n"
         model = self.write("m.sep", chain)
-        self.assertEqual(self.engines(model, "map()"), ["graph_cut"])
+        self.assertEqual(self.engines(model, "map()"), ["bp"])
         self.assertEqual(self.engines(model, "map()", "log_z()"), ["jt", "jt"])
-        self.assertEqual(self.engines(model, "map()", "log_z(| x[0] = true)"), ["graph_cut", "jt"])
+        self.assertEqual(self.engines(model, "map()", "log_z(| x[0] = true)"), ["bp", "bp"])
 
 
 if __name__ == "__main__":

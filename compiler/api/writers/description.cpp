@@ -101,7 +101,9 @@ std::string plan_text(const QueryPlan& plan) {
     return fmt::format("auto picks {}; approximate, with sums rounded by at most {:.2g}: {}",
                        plan.engine, plan.rounding, cost_text(plan.cost));
   }
-  return fmt::format("auto picks {}; exact: {}", plan.engine, cost_text(plan.cost));
+  return fmt::format("auto picks {}{}; exact: {}", plan.engine,
+                     plan.brief_search ? ", unless a brief search settles it" : "",
+                     cost_text(plan.cost));
 }
 
 // What no query asks is worth a warning only if there is no query.
@@ -187,6 +189,7 @@ void write_plan(JsonWriter& json, const QueryPlan& plan) {
   if (!plan.refusal.empty()) json.key("refusal").string(plan.refusal);
   if (plan.reason == PlanSummary::Reason::only_draws_fit) json.key("draws").boolean(true);
   if (plan.rounding > 0) json.key("rounding").number(plan.rounding);
+  if (plan.brief_search) json.key("brief_search").boolean(true);
   if (!plan.costly_terms.empty()) write_costly_terms(json, plan.costly_terms);
   if (plan.parts == 0) return;
   json.key("parts").number(plan.parts);
