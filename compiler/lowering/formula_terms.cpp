@@ -228,8 +228,10 @@ struct Single {
       part.add_notes(error, {}, slice);
       throw;
     }
-    if (chains.empty()) return false;
+    if (chains.empty() && plain.space.entries() <= kLargeEntries) return false;
     narrow.space.axes = chains.axes_of(narrow.formula);
+    // Evidence may have taken variables out of the formula, as that on k does in x[k].
+    if (chains.empty() && narrow.space.axes.size() == plain.space.axes.size()) return false;
     const Space space = narrow.space;
     const std::optional<Scalar> defined =
         child_is_axis() ? defined_state(part, narrow) : std::nullopt;

@@ -52,6 +52,14 @@ struct LongSums::Lattice {
     if (addends[0].values[0] > addends[0].values.back()) flip();
   }
 
+  // The least, of a short decimal. Any other number stays as it is.
+  static double whole_multiple(double x) {
+    constexpr Whole kParts = 1000;
+    const double parts = std::round(x * kParts);
+    if (!(parts < 0x1p47) || parts / kParts != x) return x;
+    return parts / static_cast<double>(std::gcd(std::llround(parts), kParts));
+  }
+
   // Counts from the other end.
   void flip() {
     for (WholeTable& addend : addends) {
@@ -65,6 +73,7 @@ struct LongSums::Lattice {
   // May flip. A cap that saves little is left out, so that other terms can share the total.
   Joining cut_at(SumLimit limit) {
     constexpr double kLeastSaving = 4;
+    if (limit.op == Op::modulo) limit.by = whole_multiple(limit.by);
     const double by = limit.by * scale;
     if (limit.op == Op::modulo) {
       if (by > 0x1p52 || !formula::is_whole(limit.by)) return {};

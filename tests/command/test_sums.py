@@ -164,6 +164,37 @@ class Sums(CommandTest):
         narrow = self.write("narrow.sep", text.replace("5..3005", "5..3004"))
         self.assertIn("3005 is not a state of 'total'", self.refusal("run", narrow))
 
+    def test_evidence_that_leaves_few_of_many_variables(self) -> None:
+        head = coins(56, 0.3) + "var k : 0..50\nvar y : bool\nk ~ Uniform()\n"
+        for value, k, count in (
+            ("sum(x[0..<k])", 0, 0),
+            ("sum(x[0..<k])", 3, 3),
+            ("x[k]", 7, 1),
+            ("sum(x[k..<k + 5])", 7, 5),
+            ("if k > 0 then sum(x) else x[0]", 0, 1),
+        ):
+            with self.subTest(value):
+                found = self.exact(
+                    head + f"y ~ Bernoulli(sigmoid({value}))\nobserve k = {k}\n"
+                    "query p = probability(y)\nquery z = log_z(| y = true)\n"
+                    f"query none = probability(({value}) == 0)\n"
+                )
+                wanted = expect(fold([{0: 1.0}] + [{0: 0.7, 1: 0.3}] * count), sigmoid)
+                self.close(found["p"]["value"], wanted)
+                self.close(found["z"]["value"], math.log(wanted / 51))
+                self.close(found["none"]["value"], 0.7**count)
+        wrong = self.write("w.sep", head + "y ~ Bernoulli(2 * x[k])\nobserve k = 7\n")
+        self.assertIn("x[7] = true", self.refusal("run", wrong, "--query", "marginals(y)"))
+
+    def test_a_decimal_modulus_cuts_a_sum_short(self) -> None:
+        found = self.exact(
+            "var x[400] : {0, 0.5, 2}\nplate i in 0..<400 { x[i] ~ [0.998, 0.001, 0.001] }\n"
+            "require sum(x) % 1.5 > 0\nquery z = log_z()\n"
+        )
+        law = fold([{0: 0.998, 1: 0.002}] * 400, lambda a, b: (a + b) % 3)
+        self.close(found["z"]["value"], math.log(1 - law[0]))
+        self.assertLess(self.json("check", "m.sep")["queries"]["z"]["clique_entries"], 1e5)
+
     def test_knapsack(self) -> None:
         rng = random.Random(2)
         items = [(rng.randint(5, 60), rng.randint(1, 99)) for _ in range(100)]
