@@ -12,7 +12,7 @@ namespace sepset {
 
 inline constexpr std::size_t kManyQueries = 16;
 
-using KeepAnswer = FunctionRef<void(const Query*, Answer)>;
+using KeepAnswer = FunctionRef<void(const Query*, Answer&&)>;
 
 // A probability, or a mean or a summary of expressions, for `auto`.
 bool asks_for_quantities(const Query& query);

@@ -27,12 +27,12 @@ Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Que
   }
   for (std::size_t k = 0; k + 1 < ways.size(); ++k) {
     try {
-      return within_limit(context, ways[k]);
+      return within_limit(context, std::cref(ways[k]));
     } catch (const NoAnswer& error) {
       if (error.reason() != NoAnswer::Reason::too_large) throw;
     }
   }
-  return within_limit(context, ways.back());
+  return within_limit(context, std::cref(ways.back()));
 }
 
 void note_rounding(const Question& question, const Lowered& lowered, Answer& answer) {

@@ -236,6 +236,11 @@ std::vector<const ast::Expr*> distribute(Specializer& s, Scalar formula, Fold fo
                                          std::vector<TermPiece>& pieces) {
   if (!kept.empty()) {
     if (Distributor distributor(s, formula, kept, first_own); distributor.holds(formula)) {
+      // As an energy, what is left of the exponent keeps all its digits.
+      if (fold == Fold::product && formula.is(Op::exp)) {
+        const Scalar energy = s.arena()->make(Op::negate, {formula.node->operands[0]});
+        return distribute(s, energy, Fold::sum, kept, first_own, pieces);
+      }
       std::vector<const ast::Expr*> whole = distributor.run(formula, fold, pieces);
       if (!whole.empty()) return whole;
       formula = distributor.rest(formula);

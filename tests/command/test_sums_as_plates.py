@@ -90,6 +90,8 @@ class SumsAsPlates(CommandTest):
             model = self.write("m.sep", f"var x[12] : 0..1\n{term}\nquery q = mean(x[5])")
             got = self.json("run", model)["queries"]["q"]["mean"]["x[5]"]
             self.assertAlmostEqual(got, 1 / (1 + math.exp(0.3)), delta=1e-12, msg=term)
+        log_z = self.ask(model, "log_z()")["value"]
+        self.assertAlmostEqual(log_z, 12 * math.log1p(math.exp(-0.3)), delta=1e-12)
 
     def test_an_image_is_not_written_out(self):
         head = "const G = grid(200, 200)\nvar x[G] : 0..1\nquery best = map(x)\n"
