@@ -8,9 +8,10 @@
 #include "runtime/support/memory.hpp"
 
 namespace sepset {
+namespace {
 
-Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Query& query,
-                         const Context& context) {
+Lowered lower_by_first_way_that_fits(const Model& model, const Evidence& evidence,
+                                     const Query& query, const Context& context) {
   const auto with_rounding = [&](const Term* event) {
     return lower(model, evidence, {.event = event, .rounds_sums = true}, context);
   };
@@ -33,6 +34,31 @@ Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Que
     }
   }
   return within_limit(context, std::cref(ways.back()));
+}
+
+SharedBuffer<State> starting_states(const Model& model, const Evidence& start,
+                                    const Lowered& lowered) {
+  Buffer<State> states;
+  for (std::size_t i = 0; i < model.variables.size(); ++i) {
+    const std::span<const double> values = start.values(model.variables[i]);
+    const std::optional<VarId> first = lowered.first[i];
+    if (values.empty() || !first) continue;
+    states.resize(lowered.graph.variable_count(), kFree);
+    for (VarId k = 0; k < values.size(); ++k) {
+      if (!std::isnan(values[k]) && lowered.graph.clamp_of(*first + k) == kFree)
+        states[*first + k] = static_cast<State>(values[k]);
+    }
+  }
+  return states.empty() ? nullptr : share(std::move(states));
+}
+
+}  // namespace
+
+Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Query& query,
+                         const Context& context) {
+  Lowered lowered = lower_by_first_way_that_fits(model, evidence, query, context);
+  lowered.graph.start = starting_states(model, query.start, lowered);
+  return lowered;
 }
 
 void note_rounding(const Question& question, const Lowered& lowered, Answer& answer) {

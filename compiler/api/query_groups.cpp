@@ -25,7 +25,9 @@ std::uint64_t hash_of_evidence(const Model& model, const Evidence& evidence) {
   return hash;
 }
 
-bool has_own_graph(const Query& query) { return query.event || !query.on.empty(); }
+bool has_own_graph(const Query& query) {
+  return query.event || !query.on.empty() || query.start != Evidence();
+}
 
 }  // namespace
 

@@ -251,41 +251,56 @@ Value shape(const BuiltinCall& call) {
   return make_array(Buffer<double>(sizes.begin(), sizes.end()), call.span);
 }
 
+// Each written out, or all in one list.
+std::vector<Value> sizes_of_grid(const BuiltinCall& call, std::size_t most) {
+  std::vector<Value> sizes{call.argument(0)};
+  for (std::size_t k = 1; k < most && call.arguments[k] != nullptr; ++k)
+    sizes.push_back(call.argument(k));
+  if (sizes.size() > 1) return sizes;
+  const Value list = sizes[0];
+  const std::size_t count = is_sequence(list) ? length_of(call.s, list) : 1;
+  if (count != 2 && count != 3) {
+    if (list.is<Bare>()) mismatch(call.s, list, {});
+    fail(list.span, "a grid needs two or three sizes",
+         "write grid(H, W), grid(D, H, W), or grid(shape(a)) where 'a' has that many axes");
+  }
+  sizes.clear();
+  for (std::size_t k = 0; k < count; ++k)
+    sizes.push_back(element_at(call.s, list, static_cast<double>(k), list.span));
+  return sizes;
+}
+
 Value grid(const BuiltinCall& call) {
   Specializer& s = call.s;
-  const auto& given = call.written.arguments;
-  if (std::ranges::count_if(given, [](const auto& one) { return !one.name; }) > 2) {
-    fail(call.span, "three sizes would make a volume, but a grid has two dimensions",
-         "for a plane's neighbours, name the argument: grid(H, W, connect = 8)");
-  }
-  Value rows = call.argument(0);
-  Value cols;
-  if (call.arguments[1] != nullptr) {
-    cols = call.argument(1);
-  } else if (is_sequence(rows) && length_of(s, rows) == 2) {
-    cols = element_at(s, rows, 1.0, rows.span);
-    rows = element_at(s, rows, 0.0, rows.span);
-  } else {
-    if (rows.is<Bare>()) mismatch(s, rows, {});
-    fail(rows.span, "a grid needs two sizes",
-         "write grid(H, W), or grid(shape(a)) where 'a' has two axes");
-  }
-  const double height = as_count(s, rows, "a grid's height");
-  const double width = as_count(s, cols, "a grid's width");
-  if (const double sites = std::max({height * width, height, width}); sites > limits::kVariables) {
+  const std::size_t connect_at = call.arguments.size() - 2;
+  const std::vector<Value> sizes = sizes_of_grid(call, connect_at);
+  const bool volume = sizes.size() == 3;
+  const double depth = volume ? as_count(s, sizes[0], "a grid's depth") : 1;
+  const double height = as_count(s, sizes[sizes.size() - 2], "a grid's height");
+  const double width = as_count(s, sizes.back(), "a grid's width");
+  if (depth == 0) fail(sizes[0].span, "a volume needs at least one slice");
+  if (const double sites = depth * std::max({height * width, height, width, 1.0});
+      sites > limits::kVariables) {
     fail(call.span, fmt::format("a grid of {} sites is past the limit of {}", format_count(sites),
                                 format_count(limits::kVariables)));
   }
-  Grid made{static_cast<std::uint32_t>(height), static_cast<std::uint32_t>(width)};
-  if (call.arguments[2] != nullptr) {
-    const Span span = call.arguments[2]->span;
-    const double connect = s.demand(as_number(s, call.argument(2)), span, "'connect'");
-    if (connect != 4 && connect != 8) fail(span, "'connect' must be 4 or 8");
+  Grid made{.rows = static_cast<std::uint32_t>(depth * height),
+            .cols = static_cast<std::uint32_t>(width),
+            .connect = volume ? 6 : 4,
+            .slices = static_cast<std::uint32_t>(depth)};
+  if (const ast::Expr* given = call.arguments[connect_at]) {
+    const double connect =
+        s.demand(as_number(s, call.argument(connect_at)), given->span, "'connect'");
+    if (volume && connect != 6 && connect != 18 && connect != 26) {
+      fail(given->span, "three sizes make a volume, where 'connect' must be 6, 18 or 26",
+           "for the pixels of a colour image, write grid(shape(a)[0], shape(a)[1])");
+    }
+    if (!volume && connect != 4 && connect != 8) fail(given->span, "'connect' must be 4 or 8");
     made.connect = static_cast<int>(connect);
   }
-  if (call.arguments[3] != nullptr) {
-    made.wrap = s.demand(as_condition(s, call.argument(3)), call.arguments[3]->span, "'wrap'") != 0;
-  }
+  if (const ast::Expr* given = call.arguments[connect_at + 1])
+    made.wrap =
+        s.demand(as_condition(s, call.argument(connect_at + 1)), given->span, "'wrap'") != 0;
   return {Sites{made}, call.span};
 }
 
@@ -293,7 +308,9 @@ Value edges(const BuiltinCall& call) {
   const Value given = call.argument(0);
   const Value& value = call.s.decide(given, "a grid");
   if (!value.is<Sites>()) mismatch(call.s, value, "a grid");
-  return {Edges{value.as<Sites>()->grid}, call.span};
+  Grid made = value.as<Sites>()->grid;
+  made.every_pair = call.builtin.name == "pairs";
+  return {Edges{made}, call.span};
 }
 
 Value distinct(const BuiltinCall& call) {
@@ -341,8 +358,14 @@ constexpr Builtin kOthers[] = {
     {"softmax", {"scores"}, 1, to_probabilities, Op::exp},
     {"len", {"values"}, 1, length},
     {"shape", {"values"}, 1, shape},
+    {.name = "grid",
+     .parameters = {"slices", "rows", "cols", "connect", "wrap"},
+     .required = 3,
+     .evaluate = grid,
+     .overloaded = true},
     {"grid", {"rows", "cols", "connect", "wrap"}, 1, grid},
     {"edges", {"grid"}, 1, edges},
+    {"pairs", {"grid"}, 1, edges},
     {"distinct", {}, Builtin::kAnyNumber, distinct},
     {"simplex", {"size"}, 1, simplex},
     {"array", {"path", "header"}, 1, reader},

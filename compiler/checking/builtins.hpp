@@ -31,11 +31,12 @@ struct Builtin {
   static constexpr std::size_t kAnyNumber = ~std::size_t{0};  // of arguments, but at least one
 
   std::string_view name;
-  std::array<std::string_view, 4> parameters;
+  std::array<std::string_view, 5> parameters;
   std::size_t required;
   Value (*evaluate)(const BuiltinCall&);
   Op op = Op::failure;  // for those that share their `evaluate`
   const Family* family = nullptr;
+  bool overloaded = false;  // a later row has this name, for calls without the required arguments
 };
 
 std::span<const Builtin> builtins();

@@ -62,6 +62,13 @@ std::vector<const ast::Expr*> list_arguments(const ast::Call& call, Span span) {
   return listed;
 }
 
+bool gives_required(const ast::Call& call, const Builtin& builtin) {
+  const auto required = std::span(builtin.parameters).first(builtin.required);
+  return std::ranges::count_if(call.arguments, [&](const ast::Argument& argument) {
+           return !argument.name || std::ranges::count(required, argument.name->text) > 0;
+         }) >= std::ssize(required);
+}
+
 [[noreturn]] void unknown_function(const Session& session, const ast::Name& name) {
   if (session.find(name.text) != nullptr || session.model().find(name.text)) {
     fail(name.span, fmt::format("'{}' is not a function", name.text),
@@ -91,6 +98,7 @@ Callee resolve_call(const Session& session, const ast::Call& call, Span span) {
     if (builtin.name != call.function.text) continue;
     // Uniform() comes before Uniform(low, high).
     if (builtin.required == 0 && !call.arguments.empty()) continue;
+    if (builtin.overloaded && !gives_required(call, builtin)) continue;
     if (builtin.required == Builtin::kAnyNumber) {
       return {nullptr, &builtin, list_arguments(call, span)};
     }

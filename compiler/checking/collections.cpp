@@ -58,8 +58,16 @@ DomainPtr first_labels(const Value& value) {
       ->axes[value.is<Array>() ? value.as<Array>()->depth : value.as<FormulaArray>()->depth];
 }
 
+Scalar slice_of(Specializer& s, const Site& site) {
+  const double area = static_cast<double>(site.grid.height()) * site.grid.cols;
+  return s.make(Op::floor, {s.make(Op::divide, {site.index, area})});
+}
+
 Scalar row_of(Specializer& s, const Site& site) {
-  return s.make(Op::floor, {s.make(Op::divide, {site.index, static_cast<double>(site.grid.cols)})});
+  const Scalar row =
+      s.make(Op::floor, {s.make(Op::divide, {site.index, static_cast<double>(site.grid.cols)})});
+  if (!site.grid.volume()) return row;
+  return s.make(Op::modulo, {row, static_cast<double>(site.grid.height())});
 }
 
 Scalar col_of(Specializer& s, const Site& site) {
@@ -132,11 +140,11 @@ template <class View>
 std::optional<View> at_site(Specializer& s, const View* base, const Site& site) {
   if (base == nullptr) return std::nullopt;
   const std::span<const std::size_t> shape = base->shape();
-  if (shape.size() < 2 || shape[0] != site.grid.rows || shape[1] != site.grid.cols) {
+  const std::vector<std::size_t> sizes = site.grid.shape();
+  if (shape.size() < sizes.size() || !std::equal(sizes.begin(), sizes.end(), shape.begin()))
     return std::nullopt;
-  }
   View result = *base;
-  result.depth += 2;
+  result.depth += sizes.size();
   result.offset = advance(s, base->offset, site.grid.sites(), site.index);
   return result;
 }
@@ -153,10 +161,15 @@ Value index_by_site(Specializer& s, const Value& base, const Site& site, Span si
   if (variables != nullptr && !site.index.on_state()) {
     auto part = at_site(s, variables, site);
     const std::vector<DomainPtr>& labels = variables->declared->labels;
-    if (part && !labels[part->depth - 2] && !labels[part->depth - 1])
+    const auto unlabelled = [](const DomainPtr& axis) { return !axis; };
+    if (part &&
+        std::all_of(labels.begin() + variables->depth, labels.begin() + part->depth, unlabelled))
       return {std::move(*part), span};
   }
-  const Value row = index_into(s, base, {Number{row_of(s, site)}, site_span}, name, span);
+  const Value slice = site.grid.volume()
+                          ? index_into(s, base, {Number{slice_of(s, site)}, site_span}, name, span)
+                          : base;
+  const Value row = index_into(s, slice, {Number{row_of(s, site)}, site_span}, name, span);
   return index_into(s, row, {Number{col_of(s, site)}, site_span}, name, span);
 }
 
@@ -322,7 +335,7 @@ std::vector<std::size_t> shape_of(Specializer& s, const Value& value) {
   if (const auto* array = value.as<Array>()) return copy(array->shape());
   if (const auto* array = value.as<FormulaArray>()) return copy(array->shape());
   if (const auto* variables = value.as<Variables>()) return copy(variables->shape());
-  if (const auto* sites = value.as<Sites>()) return {sites->grid.rows, sites->grid.cols};
+  if (const auto* sites = value.as<Sites>()) return sites->grid.shape();
   if (!is_sequence(value)) return {};
   const std::size_t length = length_of(s, value);
   std::vector<std::size_t> shape;
@@ -410,7 +423,9 @@ Value field_of(Specializer& s, const Value& base, const ast::Name& field, Span s
              base.is<Sites>() ? "its sizes are shape(G)[0] and shape(G)[1]" : "");
   if (field.text == "row") return {Number{row_of(s, *site)}, span};
   if (field.text == "col") return {Number{col_of(s, *site)}, span};
-  fail(field.span, fmt::format("a site has no field '{}'", field.text), "it has 'row' and 'col'");
+  if (field.text == "slice" && site->grid.volume()) return {Number{slice_of(s, *site)}, span};
+  fail(field.span, fmt::format("a site has no field '{}'", field.text),
+       site->grid.volume() ? "it has 'slice', 'row' and 'col'" : "it has 'row' and 'col'");
 }
 
 void for_each_leaf(Specializer& s, const Value& value, FunctionRef<void(const Value&)> visit) {

@@ -11,6 +11,10 @@
 namespace sepset::semantics {
 namespace {
 
+bool numbered_alike(const Grid& a, const Grid& b) {
+  return a.cols == b.cols && a.volume() == b.volume() && (!a.volume() || a.height() == b.height());
+}
+
 using Strangers = Wanted::Strangers;
 
 // What Session::cached keeps. Lookups come last, with one purpose for each kind of Strangers.
@@ -412,7 +416,7 @@ Scalar are_equal(Specializer& s, const Value& left, const Value& right, Span spa
       mismatch(s, left.is<Text>() ? right : left, "a string");
   }
   if (left.is<Site>() && right.is<Site>() &&
-      left.as<Site>()->grid.cols == right.as<Site>()->grid.cols) {
+      numbered_alike(left.as<Site>()->grid, right.as<Site>()->grid)) {
     return s.make(Op::equal, {left.as<Site>()->index, right.as<Site>()->index});
   }
   return s.make(Op::equal, {as_number(s, left), as_number(s, right)}, span);

@@ -154,8 +154,7 @@ void add_axes(Specializer& s, const Value& size, std::vector<Axis>& axes) {
   };
   const auto* range = size.as<Range>();
   if (const auto* sites = size.as<Sites>()) {
-    add(sites->grid.rows);
-    add(sites->grid.cols);
+    for (const std::size_t count : sites->grid.shape()) add(static_cast<double>(count));
   } else if (range != nullptr && range->first.is(0.0) && range->count.constant()) {
     add(range->count.value);
   } else if (range != nullptr || size.is<Type>()) {

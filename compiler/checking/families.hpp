@@ -23,7 +23,7 @@ struct Family {
     vectors,      // rows of numbers. These two have neither: see joint.hpp
     proportions,  // rows that sum to 1
   };
-  using Names = std::array<std::string_view, 4>;
+  using Names = std::array<std::string_view, 5>;
   using Check = std::vector<Scalar> (*)(Specializer&, std::span<const Value>);
   using Formula = formula::Symbol (*)(formula::Symbol y, distributions::Law::Parameters);
 

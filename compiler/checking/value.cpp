@@ -236,7 +236,10 @@ std::string show(const Value& value) {
   if (const auto* bare = value.as<Bare>()) return std::string(bare->name);
   if (const auto* site = value.as<Site>(); site != nullptr && site->index.constant()) {
     const auto index = static_cast<std::size_t>(site->index.value);
-    return fmt::format("({}, {})", index / site->grid.cols, index % site->grid.cols);
+    const Grid& grid = site->grid;
+    const std::size_t row = index / grid.cols;
+    if (!grid.volume()) return fmt::format("({}, {})", row, index % grid.cols);
+    return fmt::format("({}, {}, {})", row / grid.height(), row % grid.height(), index % grid.cols);
   }
   if (const auto* variables = value.as<Variables>();
       variables != nullptr && variables->depth == 0) {

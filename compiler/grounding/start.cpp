@@ -15,6 +15,18 @@
 namespace sepset::semantics {
 namespace {
 
+bool takes_start(const Engine& engine) {
+  return std::visit(
+      []<class Options>(const Options&) {
+        return std::ranges::count(
+                   std::array{AutoOptions::kName, GibbsOptions::kName, NewtonOptions::kName,
+                              IcmOptions::kName, AnnealOptions::kName, ExpansionOptions::kName,
+                              SwapOptions::kName, TrwsOptions::kName, SearchOptions::kName},
+                   Options::kName) > 0;
+      },
+      engine);
+}
+
 class StartBuilder {
  public:
   StartBuilder(Session& session, const Query& query)
@@ -34,13 +46,11 @@ class StartBuilder {
       hidden_.push_back(i);
       if (variable.domain.kind() == Domain::Kind::real) numbers_.push_back(i);
     }
+    if (numbers_.empty()) numbers_ = hidden_;
   }
 
   Evidence build(const ast::Setting& option) {
-    if (numbers_.empty()) {
-      fail(option.name.span, "'start' is for hidden numbers, and this query has none",
-           "discrete variables alone cannot be given a start");
-    }
+    if (numbers_.empty()) fail(option.name.span, "this query has no hidden variable to start");
     if (const auto* map = std::get_if<ast::Map>(&option.value.node)) {
       for (std::size_t k = 0; k < map->keys.size(); ++k)
         assign(named(map->keys[k]), value_of(map->values[k]));
@@ -137,11 +147,9 @@ void ground_start(Session& session, const ast::Query& written, Query& query) {
   for (const ast::Setting& option : written.engine->options) {
     if (option.name.text != kStartOption) continue;
     if (std::exchange(seen, true)) fail(option.name.span, "'start' is set twice");
-    if (!std::holds_alternative<NewtonOptions>(query.engine) &&
-        !std::holds_alternative<GibbsOptions>(query.engine) &&
-        !std::holds_alternative<AutoOptions>(query.engine)) {
+    if (!takes_start(query.engine)) {
       fail(option.name.span, fmt::format("'{}' takes no start", written.engine->name.text),
-           "newton, gibbs and auto take one, for hidden numbers");
+           "auto, gibbs, newton, icm, anneal, expansion, swap, trws and search take one");
     }
     query.start = StartBuilder(session, query).build(option);
   }

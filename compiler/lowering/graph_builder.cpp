@@ -27,8 +27,12 @@ GraphBuilder::GraphBuilder(const Model& model, const Evidence& evidence, const C
       lowered_.first.emplace_back();
       continue;
     }
-    const auto cols = static_cast<VarId>(variable.axes.size() == 2 ? variable.axes[1].size : 0);
-    const VarId first = graph.add_block(variable.range.count, variable.domain.size(), cols);
+    const std::vector<Axis>& axes = variable.axes;
+    const auto cols =
+        static_cast<VarId>(axes.size() == 2 || axes.size() == 3 ? axes.back().size : 0);
+    const auto slices = static_cast<VarId>(axes.size() == 3 ? axes[0].size : 0);
+    const VarId first = graph.add_block(variable.range.count, variable.domain.size(), cols,
+                                        VariableBlock::Role::declared, slices);
     lowered_.first.emplace_back(first);
     for (VarId i = 0; i < values.size(); ++i) {
       if (!std::isnan(values[i])) graph.clamp(first + i, static_cast<State>(values[i]));

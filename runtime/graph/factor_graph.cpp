@@ -5,9 +5,9 @@
 namespace sepset {
 
 VarId FactorGraph::add_block(VarId count, State cardinality, std::uint32_t cols,
-                             VariableBlock::Role role) {
+                             VariableBlock::Role role, std::uint32_t slices) {
   const VarId first = variable_count();
-  if (count > 0) blocks.push_back({{first, count}, cardinality, cols, role});
+  if (count > 0) blocks.push_back({{first, count}, cardinality, cols, role, slices});
   if (!clamped.empty()) clamped.resize(variable_count(), kFree);
   return first;
 }

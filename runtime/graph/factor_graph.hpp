@@ -19,8 +19,9 @@ struct VariableBlock {
 
   VarRange range;
   State cardinality = 2;
-  std::uint32_t cols = 0;  // the row length of a two-dimensional array, else 0
+  std::uint32_t cols = 0;  // the row length of an array of two or three dimensions, else 0
   Role role = Role::declared;
+  std::uint32_t slices = 0;  // the first size of an array of three dimensions, else 0
 };
 
 // `count` factors of one shape. No variable occurs twice in a factor; no scope is empty.
@@ -43,10 +44,13 @@ struct FactorGraph {
   std::vector<FactorGroup> groups;
   double constant_energy = 0;  // finite
   std::vector<State> clamped;  // empty, or a state or kFree for every variable
+  // The same, for where a sampler or an optimizer begins; or null. It is no part of the weight.
+  SharedBuffer<State> start;
 
   // Returns the first new variable.
   VarId add_block(VarId count, State cardinality, std::uint32_t cols = 0,
-                  VariableBlock::Role role = VariableBlock::Role::declared);
+                  VariableBlock::Role role = VariableBlock::Role::declared,
+                  std::uint32_t slices = 0);
   // Adds a group of one factor.
   FactorGroup& add_factor(std::span<const VarId> scope, Tables::Scale scale, Buffer<double> table);
   void clamp(VarId v, State state);
@@ -56,6 +60,9 @@ struct FactorGraph {
   }
   [[nodiscard]] std::size_t factor_count() const;
   [[nodiscard]] State clamp_of(VarId v) const { return clamped.empty() ? kFree : clamped[v]; }
+  [[nodiscard]] State start_of(VarId v) const {
+    return start && v < start->size() ? (*start)[v] : kFree;
+  }
   // A binary search: loops use cardinalities().
   [[nodiscard]] const VariableBlock& block_of(VarId v) const;
   [[nodiscard]] std::vector<State> cardinalities() const;

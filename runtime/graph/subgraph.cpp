@@ -88,6 +88,13 @@ Subgraph::Subgraph(const FactorGraph& whole, std::span<const VarId> variables,
   for (FactorGroup& group : graph_.groups) {
     for (IndexColumn& column : group.scope) renumber(column, group.count);
   }
+  if (whole.start) {
+    Buffer<State> start;
+    for (const auto& [run, first] : runs_) {
+      for (VarId v = run.first; v < run.end(); ++v) start.push_back(whole.start_of(v));
+    }
+    graph_.start = share(std::move(start));
+  }
   if (variables.size() == graph_.variable_count()) return;
   // A site that only fills out an image is in no factor, so any state will do.
   graph_.clamped.reserve(graph_.variable_count());
@@ -105,8 +112,8 @@ void Subgraph::add_variables(const FactorGraph& whole, std::span<const VarId> us
     const auto end = std::lower_bound(next, used.end(), block.range.end());
     const auto count = static_cast<VarId>(end - next);
     if (block.cols > 0 && count * kSparsestImage >= block.range.count) {
-      add_run(block.range,
-              graph_.add_block(block.range.count, block.cardinality, block.cols, block.role));
+      add_run(block.range, graph_.add_block(block.range.count, block.cardinality, block.cols,
+                                            block.role, block.slices));
     } else {
       VarId first = graph_.add_block(count, block.cardinality, 0, block.role);
       for (; next != end; ++next) add_run({*next, 1}, first++);

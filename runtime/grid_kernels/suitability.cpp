@@ -34,6 +34,7 @@ Buffer<std::uint8_t> find_free_sites(const Lattice& lattice, const Context& cont
 }  // namespace
 
 std::optional<EdgeRanges> measure_edges(const Lattice& lattice, const Context& context) {
+  if (lattice.grid.volume()) return std::nullopt;
   const Buffer<std::uint8_t> free = find_free_sites(lattice, context);
   const auto free_sites = static_cast<std::size_t>(std::count(free.begin(), free.end(), 1));
   const double cells = Layout(lattice.grid).cells();

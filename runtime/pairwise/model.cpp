@@ -38,6 +38,7 @@ std::optional<Model> pairwise_model(const FactorGraph& graph, const Context& con
   terms.constant_energy = 0;
   std::optional<Lattice> lattice = recognize_lattice(terms, context);
   if (lattice && (!lowered || remove_offsets(*lattice, context))) {
+    if (lattice->grid.volume()) return GridModel<kVolume>(std::move(*lattice));
     if (lattice->grid.directions() == 2) return GridModel<2>(std::move(*lattice));
     return GridModel<4>(std::move(*lattice));
   }
@@ -80,6 +81,19 @@ Labels cheapest_labels(const Model& model, const Context& context) {
     };
     std::visit(choose, model);
   });
+  return labels;
+}
+
+Labels starting_labels(const Model& model, const FactorGraph& graph, const Context& context) {
+  Labels labels = cheapest_labels(model, context);
+  std::visit(
+      [&](const auto& m) {
+        for (Node p = 0; graph.start && p < labels.size(); ++p) {
+          const State given = graph.start_of(m.variable(p));
+          if (given != kFree && m.unary(p)[given] < kInfinity) labels[p] = given;
+        }
+      },
+      model);
   return labels;
 }
 

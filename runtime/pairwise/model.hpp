@@ -9,7 +9,7 @@
 
 namespace sepset::pairwise {
 
-using Model = std::variant<GridModel<2>, GridModel<4>, ListModel>;
+using Model = std::variant<GridModel<2>, GridModel<4>, GridModel<kVolume>, ListModel>;
 using Labels = std::vector<State>;  // one per node
 
 // The graph's energy but for a constant (see offsets.hpp), on an implicit grid where the graph is
@@ -26,6 +26,9 @@ double energy(const Model& model, std::span<const State> labels, const Context& 
 
 // Each node's cheapest label. Throws NoAnswer::impossible() if some node has none.
 Labels cheapest_labels(const Model& model, const Context& context);
+
+// The graph's start where it has an allowed one, and elsewhere the cheapest label.
+Labels starting_labels(const Model& model, const FactorGraph& graph, const Context& context);
 
 // Between a label per node and a state per variable of the graph.
 std::vector<State> states_of(const Model& model, const FactorGraph& graph, Labels labels);

@@ -56,17 +56,18 @@ class GridModel {
   [[nodiscard]] State labels(Node /*p*/) const { return lattice_.labels; }
   [[nodiscard]] const double* unary(Node p) const { return lattice_.unary_at(p); }
   [[nodiscard]] PairEnergy pair(Node p, unsigned a) const {
-    const Lattice::Direction& direction = lattice_.directions[a % kDirections];
+    const Lattice::Direction& direction = lattice_.directions[topology_.direction(a)];
     const double* table = direction.interaction.table.data();
     const auto stride = static_cast<std::size_t>(lattice_.labels);
     const Interaction* form =
         direction.interaction.form == Interaction::Form::general ? nullptr : &direction.interaction;
-    if (a < kDirections) return {table, stride, 1, direction.weight_at(p), form};
+    if (a < topology_.directions()) return {table, stride, 1, direction.weight_at(p), form};
     return {table, 1, stride, direction.weight_at(topology_.head(p, a)), form};
   }
   // The same from both ends, and less than half the number of arcs.
   [[nodiscard]] std::size_t edge_index(Node p, unsigned a) const {
-    return std::size_t{a < kDirections ? p : topology_.head(p, a)} * kDirections + a % kDirections;
+    const std::size_t origin = a < topology_.directions() ? p : topology_.head(p, a);
+    return origin * topology_.directions() + topology_.direction(a);
   }
   // Whether every finite energy, the constant apart, is a whole number.
   [[nodiscard]] bool integral() const { return all_integral(lattice_); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -14,59 +15,75 @@ using Node = std::uint32_t;
 // degree(p); arc a leads to head(p, a), where reverse(p, a) leads back. first_arc(p) + a numbers
 // the arcs of the whole graph.
 
-// A grid with sites row by row and no stored arcs. Arcs below kDirections follow Grid::kSteps, and
+// In place of a count of directions: a volume has 3, 9 or 13, which one piece of code serves.
+inline constexpr int kVolume = 0;
+
+// A grid with sites row by row and no stored arcs. Arcs below directions() follow Grid::step, and
 // the rest go against them. An arc that would leave the grid has its own tail as its head.
 template <int kDirections>
 class GridTopology {
  public:
   using Arc = std::uint8_t;
-  static constexpr unsigned kDegree = 2 * kDirections;
 
-  explicit GridTopology(const Grid& grid) : cols_(grid.cols), borders_(grid.sites(), 0) {
-    for (std::size_t c = 0; c < grid.cols; ++c) {
-      borders_[c] |= kTop;
-      borders_[size() - 1 - c] |= kBottom;
-    }
-    for (std::size_t r = 0; r < grid.rows; ++r) {
-      borders_[r * grid.cols] |= kLeft;
-      borders_[(r + 1) * grid.cols - 1] |= kRight;
-    }
-    for (unsigned border = 0; border < offsets_.size(); ++border) {
-      for (unsigned a = 0; a < kDegree; ++a) offsets_[border][a] = offset(grid, border, a);
+  explicit GridTopology(const Grid& grid)
+      : bandwidth_(grid.slices > 1 ? std::size_t{grid.height()} * grid.cols : grid.cols),
+        directions_(grid.directions()),
+        borders_(grid.sites()) {
+    for (std::size_t row = 0; row < grid.rows; ++row) {
+      const std::size_t slice = row / grid.height();
+      unsigned border = sides(row % grid.height(), grid.height()) << 2;
+      if constexpr (kDirections == kVolume) border |= sides(slice, grid.slices) << 4;
+      std::uint8_t* const own = &borders_[row * grid.cols];
+      std::fill_n(own, grid.cols, border);
+      for (const std::size_t col : {0U, grid.cols - 1}) own[col] |= sides(col, grid.cols);
+      for (const std::size_t col : {0U, grid.cols / 2, grid.cols - 1})
+        learn_offsets(grid, row, col, offsets_[own[col]]);
     }
   }
 
+  [[nodiscard]] unsigned directions() const {
+    return kDirections == kVolume ? directions_ : kDirections;
+  }
   [[nodiscard]] Node size() const { return static_cast<Node>(borders_.size()); }
   [[nodiscard]] std::size_t arcs() const { return first_arc(size()); }
-  [[nodiscard]] static unsigned degree(Node /*p*/) { return kDegree; }
-  [[nodiscard]] static std::size_t first_arc(Node p) { return std::size_t{p} * kDegree; }
+  [[nodiscard]] unsigned degree(Node /*p*/) const { return 2 * directions(); }
+  [[nodiscard]] std::size_t first_arc(Node p) const { return std::size_t{p} * degree(p); }
   [[nodiscard]] Node head(Node p, unsigned a) const { return p + offsets_[borders_[p]][a]; }
-  [[nodiscard]] static unsigned reverse(Node /*p*/, unsigned a) { return a ^ kDirections; }
+  [[nodiscard]] unsigned reverse(Node /*p*/, unsigned a) const {
+    if constexpr (kDirections != kVolume) return a ^ kDirections;
+    return a < directions_ ? a + directions_ : a - directions_;
+  }
+  // The direction that an arc follows or goes against.
+  [[nodiscard]] unsigned direction(unsigned a) const { return std::min(a, reverse(0, a)); }
   // How far apart the numbers of most neighbours are, at most.
-  [[nodiscard]] std::size_t bandwidth() const { return cols_; }
+  [[nodiscard]] std::size_t bandwidth() const { return bandwidth_; }
 
  private:
-  static constexpr std::uint8_t kTop = 1, kBottom = 2, kLeft = 4, kRight = 8;
-
   // Modulo 2^32.
-  static Node offset(const Grid& grid, unsigned border, unsigned a) {
-    const int sign = a < kDirections ? 1 : -1;
-    std::int64_t rows = sign * Grid::kSteps[a % kDirections].rows;
-    std::int64_t cols = sign * Grid::kSteps[a % kDirections].cols;
-    if (rows != 0 && (border & (rows < 0 ? kTop : kBottom)) != 0) {
-      if (!grid.wraps_rows()) return 0;
-      rows -= rows * grid.rows;
-    }
-    if (cols != 0 && (border & (cols < 0 ? kLeft : kRight)) != 0) {
-      if (!grid.wraps_cols()) return 0;
-      cols -= cols * grid.cols;
-    }
-    return static_cast<Node>(rows * grid.cols + cols);
+  using Offsets =
+      std::array<Node, 2 * (kDirections == kVolume ? Grid::kMostDirections : kDirections)>;
+
+  static unsigned sides(std::size_t place, std::size_t length) {
+    return (place == 0 ? 1 : 0) | (place + 1 == length ? 2 : 0);
   }
 
-  std::uint32_t cols_;
+  // They are the same for all sites that lie on the same sides.
+  void learn_offsets(const Grid& grid, std::size_t row, std::size_t col, Offsets& offsets) const {
+    for (unsigned a = 0; a < degree(0); ++a) {
+      const Grid::Step forward = grid.step(static_cast<int>(direction(a)));
+      const Grid::Step step = a < directions() ? forward : forward.reversed();
+      const std::size_t to_row = grid.row_after(row, step);
+      const std::size_t to_col = (col + grid.cols + step.cols) % grid.cols;
+      const bool leaves =
+          to_row == grid.rows || (col + step.cols >= grid.cols && !grid.wraps_cols());
+      offsets[a] = leaves ? 0 : static_cast<Node>((to_row - row) * grid.cols + to_col - col);
+    }
+  }
+
+  std::size_t bandwidth_;
+  unsigned directions_;
   Buffer<std::uint8_t> borders_;  // which sides of the grid each site lies on
-  std::array<std::array<Node, kDegree>, 16> offsets_{};
+  std::array<Offsets, kDirections == kVolume ? 64 : 16> offsets_{};
 };
 
 // Any graph, as adjacency lists.

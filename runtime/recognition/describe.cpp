@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -45,16 +45,17 @@ std::string describe_terms(Interaction interaction, WeightRange weights, std::st
 
 Lines describe_lattice(const Lattice& lattice) {
   const Grid& grid = lattice.grid;
-  Lines lines{fmt::format("{} x {} grid, {}-connected{}, {} labels", grid.rows, grid.cols,
+  Lines lines{fmt::format("{} grid, {}-connected{}, {} labels", fmt::join(grid.shape(), " x "),
                           grid.connect, grid.wrap ? ", wrapped" : "", lattice.labels)};
   for (const Lattice::Direction& direction : lattice.directions) {
     WeightRange weights;
     for (const double weight : direction.all_weights()) weights.add(weight);
     if (!weights.empty()) add_once(lines, describe_terms(direction.interaction, weights, "edges"));
   }
-  const bool odd_ring =
-      (grid.wraps_rows() && grid.rows % 2 == 1) || (grid.wraps_cols() && grid.cols % 2 == 1);
-  if (grid.connect == 4 && !odd_ring) lines.emplace_back("two-colourable");
+  const bool odd_ring = (grid.wraps_slices() && grid.slices % 2 == 1) ||
+                        (grid.wraps_rows() && grid.height() % 2 == 1) ||
+                        (grid.wraps_cols() && grid.cols % 2 == 1);
+  if (grid.connect <= 6 && !odd_ring) lines.emplace_back("two-colourable");
   return lines;
 }
 

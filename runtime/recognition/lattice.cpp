@@ -23,9 +23,8 @@ void transpose(std::span<double> table, std::size_t labels) {
 }
 
 std::size_t edge_target(const Grid& grid, int direction, std::size_t p) {
-  const Grid::Step step = Grid::kSteps[direction];
-  const std::size_t row = (p / grid.cols + step.rows) % grid.rows;
-  return row * grid.cols + (p + grid.cols + step.cols) % grid.cols;
+  const Grid::Step step = grid.step(direction);
+  return grid.row_after(p / grid.cols, step) * grid.cols + (p + grid.cols + step.cols) % grid.cols;
 }
 
 // Calls visit(i, p) for the edges of one direction, which are numbered i = 0, 1, ...
@@ -33,9 +32,8 @@ template <class Visit>
 void for_each_origin(const Grid& grid, int direction, Visit visit) {
   const Grid::Origins from = grid.origins(direction);
   for (std::size_t row = 0; row < from.rows; ++row) {
-    for (std::size_t k = 0; k < from.cols; ++k) {
-      visit(row * from.cols + k, row * grid.cols + from.first_col + k);
-    }
+    const std::size_t first = from.row(row) * grid.cols + from.first_col;
+    for (std::size_t k = 0; k < from.cols; ++k) visit(row * from.cols + k, first + k);
   }
 }
 
@@ -96,7 +94,8 @@ class LatticeBuilder {
   [[nodiscard]] bool is_common_table(const FactorGroup& group) const {
     if (group.tables.layout != Tables::Layout::shared || !covers_edges(group, image_)) return false;
     const Grid& own = group.scope[0].grid;
-    return own.wraps_rows() == grid_.wraps_rows() && own.wraps_cols() == grid_.wraps_cols();
+    return own.wraps_slices() == grid_.wraps_slices() && own.wraps_rows() == grid_.wraps_rows() &&
+           own.wraps_cols() == grid_.wraps_cols();
   }
 
   // Into table_, with p first, for a group that covers_edges() with one table.
@@ -253,7 +252,8 @@ class LatticeBuilder {
     }
     if (edges.weights.empty()) return direction;
 
-    const double first = edges.weights[grid_.origins(d).first_col] + edges.common;
+    const Grid::Origins from = grid_.origins(d);
+    const double first = edges.weights[from.row(0) * grid_.cols + from.first_col] + edges.common;
     bool all_equal = true;
     for_each_origin(grid_, d, [&](std::size_t, std::size_t p) {
       edges.weights[p] += edges.common;
@@ -274,7 +274,7 @@ class LatticeBuilder {
   std::vector<Edges> edges_;
   SharedBuffer<double> borrowed_;
   Buffer<double> unary_;
-  std::array<std::optional<std::pair<Slice, TableFit>>, 8> fitted_;
+  std::array<std::optional<std::pair<Slice, TableFit>>, 2 * Grid::kMostDirections> fitted_;
   bool moved_too_much_ = false;
 };
 

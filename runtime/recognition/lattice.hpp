@@ -31,7 +31,7 @@ struct Lattice {
   State labels = 0;
   // Energies, label fastest: the graph's own buffer where it has one. Clamps are folded in as +inf.
   SharedBuffer<double> unary;
-  std::vector<Direction> directions;  // grid.directions() of them, in the order of Grid::kSteps
+  std::vector<Direction> directions;  // grid.directions() of them, in the order of Grid::step
   double constant = 0;
 
   [[nodiscard]] const double* unary_at(std::size_t p) const { return unary->data() + p * labels; }
@@ -50,9 +50,10 @@ void for_each_edge(const Lattice& lattice, std::size_t begin, std::size_t end, V
   const Grid& grid = lattice.grid;
   for (int d = 0; d < grid.directions(); ++d) {
     const Grid::Origins from = grid.origins(d);
-    const Grid::Step step = Grid::kSteps[d];
-    for (std::size_t row = begin; row < end && row < from.rows; ++row) {
-      const std::size_t next_row = (row + step.rows) % grid.rows;
+    const Grid::Step step = grid.step(d);
+    for (std::size_t row = begin; row < end; ++row) {
+      const std::size_t next_row = grid.row_after(row, step);
+      if (next_row == grid.rows) continue;
       std::size_t next_col = (from.first_col + grid.cols + step.cols) % grid.cols;
       for (std::size_t k = 0; k < from.cols; ++k) {
         const std::size_t p = row * grid.cols + from.first_col + k;

@@ -22,6 +22,11 @@ std::int64_t step_between(std::int64_t from, std::int64_t to, std::int64_t lengt
   return step > 0 ? -1 : 1;
 }
 
+int connectivity_with(const Grid& grid, int direction) {
+  if (!grid.volume()) return direction < 2 ? 4 : 8;
+  return direction < 3 ? 6 : direction < 9 ? 18 : 26;
+}
+
 // Widens the grid to hold the group's pairs of sites, and counts them. False if none can.
 bool admit_scopes(const FactorGroup& group, VarRange sites, Grid& grid, std::size_t& pairs) {
   bool fits = true;
@@ -38,7 +43,7 @@ bool admit_scopes(const FactorGroup& group, VarRange sites, Grid& grid, std::siz
     if (!fits) return;
     ++pairs;
     grid.wrap = grid.wrap || place->wraps;
-    if (place->direction >= 2) grid.connect = 8;
+    grid.connect = std::max(grid.connect, connectivity_with(grid, place->direction));
   });
   return fits;
 }
@@ -47,12 +52,17 @@ bool admit_scopes(const FactorGroup& group, VarRange sites, Grid& grid, std::siz
 
 std::optional<EdgePlace> place_edge(const Grid& grid, VarId a, VarId b) {
   bool wraps = false;
-  const std::int64_t down = step_between(a / grid.cols, b / grid.cols, grid.rows, wraps);
+  const VarId height = grid.height();
+  const VarId from = a / grid.cols;
+  const VarId to = b / grid.cols;
+  const std::int64_t deeper = step_between(from / height, to / height, grid.slices, wraps);
+  const std::int64_t down = step_between(from % height, to % height, height, wraps);
   const std::int64_t right = step_between(a % grid.cols, b % grid.cols, grid.cols, wraps);
-  for (int direction = 0; direction < 4; ++direction) {
-    const Grid::Step step = Grid::kSteps[direction];
-    if (step.rows == down && step.cols == right) return EdgePlace{direction, a, false, wraps};
-    if (step.rows == -down && step.cols == -right) return EdgePlace{direction, b, true, wraps};
+  const Grid::Step taken{static_cast<int>(down), static_cast<int>(right), static_cast<int>(deeper)};
+  for (int direction = 0; direction < (grid.volume() ? Grid::kMostDirections : 4); ++direction) {
+    const Grid::Step step = grid.step(direction);
+    if (step == taken) return EdgePlace{direction, a, false, wraps};
+    if (step == taken.reversed()) return EdgePlace{direction, b, true, wraps};
   }
   return std::nullopt;
 }
@@ -79,7 +89,8 @@ bool covers_sites(const FactorGroup& group, const VariableBlock& image) {
 
 bool covers_edges(const FactorGroup& group, const VariableBlock& image) {
   const auto on_image = [&](const IndexColumn& column) {
-    return on_edges(column) && column.first == image.range.first &&
+    return on_edges(column) && !column.grid.every_pair && column.first == image.range.first &&
+           (column.grid.volume() ? column.grid.slices : 0) == image.slices &&
            column.grid.cols == image.cols && column.grid.sites() == image.range.count &&
            column.grid.edges() == group.count;
   };
@@ -88,13 +99,16 @@ bool covers_edges(const FactorGroup& group, const VariableBlock& image) {
 }
 
 std::optional<Grid> find_grid(const FactorGraph& graph, const VariableBlock& image) {
-  Grid grid{.rows = image.range.count / image.cols, .cols = image.cols};
+  Grid grid{.rows = image.range.count / image.cols,
+            .cols = image.cols,
+            .connect = image.slices > 0 ? 6 : 4,
+            .slices = std::max(image.slices, 1U)};
   std::size_t pairs = 0;
   for (const FactorGroup& group : graph.groups) {
     if (covers_edges(group, image)) {
       const Grid& own = group.scope[0].grid;
       grid.connect = std::max(grid.connect, own.connect);
-      grid.wrap = grid.wrap || own.wraps_rows() || own.wraps_cols();
+      grid.wrap = grid.wrap || own.wraps_slices() || own.wraps_rows() || own.wraps_cols();
       pairs += group.count;
     } else if (group.arity() > 1 && !admit_scopes(group, image.range, grid, pairs)) {
       return std::nullopt;

@@ -17,7 +17,7 @@ struct EdgePlace {
 // For sites numbered from 0; only the grid's size matters. No value if they are not neighbours.
 std::optional<EdgePlace> place_edge(const Grid& grid, VarId a, VarId b);
 
-// The two-dimensional block that holds all the free variables, or null.
+// The block of two or three dimensions that holds all the free variables, or null.
 const VariableBlock* find_image(const FactorGraph& graph);
 
 // Whether the group has one factor for each of the image's sites, in order.

@@ -64,7 +64,7 @@ double fill_arcs(const ListModel& model, Node p, FlowNetwork<ListTopology>& netw
 template <int kDirections>
 double fill_arcs(const GridModel<kDirections>& model, Node p,
                  FlowNetwork<GridTopology<kDirections>>& network) {
-  for (unsigned a = 0; a < 2 * kDirections; ++a) {
+  for (unsigned a = 0; a < model.topology().degree(p); ++a) {
     network.capacity(p, a) = model.topology().head(p, a) == p ? 0 : model.pair(p, a).weight;
   }
   return 0;

@@ -306,7 +306,7 @@ std::unique_ptr<MessagePasses> grid_passes(const Lattice& lattice, const Context
   // On less, most lanes would be empty.
   constexpr std::uint32_t kShortestSide = 16;
   const Grid& grid = lattice.grid;
-  if (grid.wrap || std::min(grid.rows, grid.cols) < kShortestSide) return nullptr;
+  if (grid.volume() || grid.wrap || std::min(grid.rows, grid.cols) < kShortestSide) return nullptr;
   std::unique_ptr<MessagePasses> narrow = passes_in<std::int16_t>(lattice, context);
   return narrow ? std::move(narrow) : passes_in<std::int32_t>(lattice, context);
 }
