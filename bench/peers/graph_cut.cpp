@@ -32,9 +32,11 @@ void for_each_edge(const Grid& grid, Visit visit) {
 
 // Positive inside the objects.
 double relief(const Grid& grid, std::size_t p, double size) {
-  const std::size_t row = p / grid.cols;
-  const double y = static_cast<double>(row) / size;
-  const double x = static_cast<double>(p % grid.cols) / size;
+  const std::size_t row = p / grid.cols % grid.height();
+  const std::size_t slice = p / grid.cols / grid.height();
+  const double z = static_cast<double>(slice) / size;
+  const double y = static_cast<double>(row) / size + z;
+  const double x = static_cast<double>(p % grid.cols) / size + std::sin(2 * z);
   return std::sin(y + std::sin(0.7 * x)) + std::sin(0.8 * x + std::cos(0.4 * y)) - 0.3;
 }
 
@@ -102,8 +104,9 @@ double peer_minimum(const Problem& problem) {
 
 // Whether the minima agree.
 bool race(const Problem& problem) {
-  const FactorGraph graph =
+  FactorGraph graph =
       image_model(problem.grid, problem.unary, Tables::scaled({0, 1, 1, 0}, problem.weights));
+  if (problem.grid.volume()) graph.blocks[0].slices = problem.grid.slices;
   double theirs = 0;
   double ours = 0;
   const double peer = fastest_ms(2, [&] { theirs = peer_minimum(problem); });
@@ -129,6 +132,11 @@ int main(int argc, char** argv) {
   agree &= race(denoising("denoising, strong prior", {side, side}, 3));
   agree &= race(denoising("denoising, 8-connected", {side, side, 8}, 0.3));
   agree &= race(strokes({side, side}));
+  const auto edge = static_cast<std::uint32_t>(std::cbrt(side * side));
+  Grid volume{.rows = edge * edge, .cols = edge, .connect = 6, .slices = edge};
+  agree &= race(denoising("as a volume, 6-connected", volume, 0.5));
+  volume.connect = 26;
+  agree &= race(denoising("as a volume, 26-connected", volume, 0.1));
   agree &= race(seed({96, 96}));  // the peer's time grows with the square of the sites
   return agree ? 0 : 1;
 }

@@ -8,6 +8,7 @@
 #include "compiler/checking/parameters.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/limits.hpp"
+#include "compiler/lowering/blocks.hpp"
 #include "compiler/lowering/censoring.hpp"
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/fitting_helpers.hpp"
@@ -58,8 +59,7 @@ class ProblemBuilder {
     problem_.cardinality.reserve(count);
     problem_.evidence.resize(count, kNaN);
     for (const Variable& variable : model_.variables) {
-      const auto cols = static_cast<VarId>(variable.axes.size() == 2 ? variable.axes[1].size : 0);
-      problem_.arrays.push_back({variable.range, variable.domain.size(), cols});
+      problem_.arrays.push_back(block_for(variable));
       problem_.cardinality.resize(variable.range.end(), variable.domain.size());
       problem_.real.resize(variable.range.end(), is_whole_line(variable.domain));
       std::ranges::copy(evidence.values(variable),

@@ -1,5 +1,6 @@
 #include "compiler/lowering/graph_builder.hpp"
 
+#include "compiler/lowering/blocks.hpp"
 #include "compiler/lowering/constant_factors.hpp"
 #include "compiler/lowering/listing.hpp"
 #include "runtime/graph/columns.hpp"
@@ -27,12 +28,9 @@ GraphBuilder::GraphBuilder(const Model& model, const Evidence& evidence, const C
       lowered_.first.emplace_back();
       continue;
     }
-    const std::vector<Axis>& axes = variable.axes;
-    const auto cols =
-        static_cast<VarId>(axes.size() == 2 || axes.size() == 3 ? axes.back().size : 0);
-    const auto slices = static_cast<VarId>(axes.size() == 3 ? axes[0].size : 0);
-    const VarId first = graph.add_block(variable.range.count, variable.domain.size(), cols,
-                                        VariableBlock::Role::declared, slices);
+    const VariableBlock block = block_for(variable);
+    const VarId first =
+        graph.add_block(block.range.count, block.cardinality, block.cols, block.role, block.slices);
     lowered_.first.emplace_back(first);
     for (VarId i = 0; i < values.size(); ++i) {
       if (!std::isnan(values[i])) graph.clamp(first + i, static_cast<State>(values[i]));

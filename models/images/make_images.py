@@ -71,11 +71,20 @@ def scratches() -> None:
     save("scratches", mask)
 
 
+def vessel(random: np.random.Generator) -> None:
+    """A coiled tube at grey level 160 in a volume at 96, under Gaussian noise."""
+    z, y, x = np.indices((32, 40, 40))
+    inside = np.hypot(y - 20 - 10 * np.sin(z / 5), x - 20 - 10 * np.cos(z / 5)) < 6.5
+    levels = 96 + 64 * inside + random.normal(0, 40, inside.shape)
+    np.save(FOLDER / "vessel.npy", np.clip(np.round(levels), 0, 255).astype(np.uint8))
+
+
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     random = np.random.default_rng(0)
     shapes(random)
     blocks(random)
+    vessel(random)
     save("coins", photograph("coins").reduce(2))
     strokes()
     scratches()

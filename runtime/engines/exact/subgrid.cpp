@@ -7,18 +7,31 @@ namespace sepset::exact {
 namespace {
 
 constexpr VarId kSide = 48;
+constexpr VarId kCubeSide = 13;  // about as many sites
 constexpr std::size_t kBatch = 1024;
 
-// A square of a two-dimensional block.
+// A square of a two-dimensional block, or a cube of a three-dimensional one.
 struct Subgrid {
-  VarId first;
-  VarId cols;
+  VarId cols;  // of the block
+  VarId area;  // of its slices
+  VarId side;
+  VarId depth;
+  VarId first = 0;
 
-  // Whether `v` is in the subgrid's rows.
-  [[nodiscard]] bool spans(VarId v) const { return v - first < kSide * cols; }
+  explicit Subgrid(const VariableBlock& block)
+      : cols(block.cols),
+        area(block.range.count / std::max(block.slices, 1U)),
+        side(block.slices >= kCubeSide ? kCubeSide : kSide),
+        depth(block.slices >= kCubeSide ? kCubeSide : 1) {}
+
+  [[nodiscard]] Index size() const { return side * side * depth; }
+  // Whether `v` is between the subgrid's first row and its last.
+  [[nodiscard]] bool spans(VarId v) const { return v - first < (depth - 1) * area + side * cols; }
   [[nodiscard]] Index site(VarId v) const {
+    const VarId row = (v - first) % area / cols;
     const VarId col = (v - first) % cols;
-    return spans(v) && col < kSide ? (v - first) / cols * kSide + col : kNone;
+    return spans(v) && row < side && col < side ? ((v - first) / area * side + row) * side + col
+                                                : kNone;
   }
 };
 
@@ -46,7 +59,7 @@ bool depends_on_all(const FactorGroup& group, std::size_t factor) {
 class SubgridGraph {
  public:
   SubgridGraph(const FactorGraph& graph, Subgrid subgrid)
-      : graph_(graph), subgrid_(subgrid), doubtful_(kSide * kSide, 0) {
+      : graph_(graph), subgrid_(subgrid), doubtful_(subgrid.size(), 0) {
     for (const FactorGroup& group : graph.groups) scan(group);
   }
 
@@ -109,17 +122,20 @@ class SubgridGraph {
 }  // namespace
 
 bool has_subgrid(const VariableBlock& block) {
-  return block.range.count >= 4 * kSide * kSide && block.cardinality > 1 && block.cols >= kSide &&
-         block.range.count / block.cols >= kSide;
+  const Subgrid subgrid(block);
+  return block.range.count >= 4 * subgrid.size() && block.cardinality > 1 &&
+         subgrid.cols >= subgrid.side && subgrid.area / subgrid.cols >= subgrid.side;
 }
 
 std::optional<ExactCost> find_hopeless_subgrid(const FactorGraph& graph, const VariableBlock& block,
                                                const Context& context) {
   // Along the diagonal, the middle first: parts of an image may be observed.
   for (const VarId quarter : {2, 1, 3}) {
-    const VarId row = (block.range.count / block.cols - kSide) / 4 * quarter;
-    const VarId col = (block.cols - kSide) / 4 * quarter;
-    const Subgrid subgrid{block.range.first + row * block.cols + col, block.cols};
+    Subgrid subgrid(block);
+    const VarId slice = (block.range.count / subgrid.area - subgrid.depth) / 4 * quarter;
+    const VarId row = (subgrid.area / block.cols - subgrid.side) / 4 * quarter;
+    const VarId col = (block.cols - subgrid.side) / 4 * quarter;
+    subgrid.first = block.range.first + slice * subgrid.area + row * block.cols + col;
     const Hypergraph part = SubgridGraph(graph, subgrid).finish(block.cardinality);
     if (const auto cost = cost_if_hopeless(part, memory_entries(context), context)) {
       return cost_of_refusal(*cost);

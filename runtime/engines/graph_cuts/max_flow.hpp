@@ -14,11 +14,34 @@
 
 namespace sepset::pairwise {
 
+// What is left of each arc's capacity. Arc a leads from p to q.
+template <class Topology>
+class ArcResiduals {
+ public:
+  static double bytes(const Topology& topology) { return 8.0 * topology.arcs(); }
+
+  explicit ArcResiduals(const Topology& topology) : topology_(topology), left_(topology.arcs()) {}
+
+  double& capacity(Node p, unsigned a) { return left_[topology_.first_arc(p) + a]; }
+  [[nodiscard]] double room(Node p, unsigned a, Node /*q*/) const {
+    return left_[topology_.first_arc(p) + a];
+  }
+  // `back` is the arc from q to p. Returns the room that is left.
+  double send(Node p, unsigned a, Node q, unsigned back, double flow) {
+    capacity(q, back) += flow;
+    return capacity(p, a) -= flow;
+  }
+
+ private:
+  const Topology& topology_;
+  Buffer<double> left_;
+};
+
 // Minimum cuts by augmenting paths between two search trees that are mended, not rebuilt, after
 // each path (Boykov and Kolmogorov 2004). Ranges of consecutive nodes are solved first, each by
 // itself, in cache and on any thread; their trees then grow on across the seams (Liu and Sun 2010).
 // Capacities may be infinite.
-template <class Topology>
+template <class Topology, class Residuals = ArcResiduals<Topology>>
 class FlowNetwork {
  public:
   // Gives each node in [begin, end) that takes part its excess and the capacity of all its arcs,
@@ -26,18 +49,19 @@ class FlowNetwork {
   using Fill = FunctionRef<void(Node begin, Node end, std::vector<Node>& members)>;
 
   static double bytes(const Topology& topology) {
-    return (sizeof(Vertex) + 4.0) * topology.size() + 8.0 * topology.arcs();
+    return (sizeof(Vertex) + 4.0) * topology.size() + Residuals::bytes(topology);
   }
 
-  explicit FlowNetwork(const Topology& topology)
-      : topology_(topology), vertices_(topology.size()), residuals_(topology.arcs()) {}
+  explicit FlowNetwork(const Topology& topology) : FlowNetwork(topology, Residuals(topology)) {}
+  FlowNetwork(const Topology& topology, Residuals residuals)
+      : topology_(topology), vertices_(topology.size()), residuals_(std::move(residuals)) {}
 
   // The capacity from the source, less that to the sink.
   double& excess(Node p) { return vertices_[p].excess; }
-  double& capacity(Node p, unsigned a) { return residuals_[topology_.first_arc(p) + a]; }
+  double& capacity(Node p, unsigned a) { return residuals_.capacity(p, a); }
   void clear(Node p) {
     vertices_[p] = {};
-    std::fill_n(residuals_.data() + topology_.first_arc(p), topology_.degree(p), 0.0);
+    for (unsigned a = 0; a < topology_.degree(p); ++a) capacity(p, a) = 0;
   }
 
   // False if it was stopped first. Throws NoAnswer::impossible() if every cut is infinite.
@@ -65,17 +89,17 @@ class FlowNetwork {
 
   const Topology& topology_;
   Buffer<Vertex> vertices_;
-  Buffer<double> residuals_;
+  Residuals residuals_;
 };
 
 // The search among the nodes of one range.
-template <class Topology>
-class FlowNetwork<Topology>::Search {
+template <class Topology, class Residuals>
+class FlowNetwork<Topology, Residuals>::Search {
  public:
   Search(FlowNetwork& network, Node begin, Node end, std::uint32_t clock)
       : topology_(network.topology_),
         vertices_(network.vertices_.data()),
-        residuals_(network.residuals_.data()),
+        residuals_(network.residuals_),
         begin_(begin),
         count_(end - begin),
         clock_(clock) {}
@@ -124,16 +148,24 @@ class FlowNetwork<Topology>::Search {
 
  private:
   [[nodiscard]] bool inside(Node p) const { return p - begin_ < count_; }
-  double& out(Node p, unsigned a) { return residuals_[topology_.first_arc(p) + a]; }
-  double& in(Node p, unsigned a, Node q) { return out(q, topology_.reverse(p, a)); }
+  [[nodiscard]] double out(Node p, unsigned a, Node q) const { return residuals_.room(p, a, q); }
+  [[nodiscard]] double in(Node p, unsigned a, Node q) const {
+    return out(q, topology_.reverse(p, a), p);
+  }
+  double send_out(Node p, unsigned a, Node q, double flow) {
+    return residuals_.send(p, a, q, topology_.reverse(p, a), flow);
+  }
+  double send_in(Node p, unsigned a, Node q, double flow) {
+    return residuals_.send(q, topology_.reverse(p, a), p, a, flow);
+  }
   // What is left for flow between p and its neighbour q, if q is p's child in the tree, or parent.
   template <Tree kTree>
-  double& as_child(Node p, unsigned a, Node q) {
-    return kTree == Tree::source ? out(p, a) : in(p, a, q);
+  [[nodiscard]] double as_child(Node p, unsigned a, Node q) const {
+    return kTree == Tree::source ? out(p, a, q) : in(p, a, q);
   }
   template <Tree kTree>
-  double& as_parent(Node p, unsigned a, Node q) {
-    return kTree == Tree::source ? in(p, a, q) : out(p, a);
+  [[nodiscard]] double as_parent(Node p, unsigned a, Node q) const {
+    return kTree == Tree::source ? in(p, a, q) : out(p, a, q);
   }
 
   // Sends the flow that needs only one edge from p to a later node, without a branch on the data.
@@ -144,14 +176,13 @@ class FlowNetwork<Topology>::Search {
       const Node q = topology_.head(p, a);
       if (q <= p || !inside(q)) continue;
       double& other = vertices_[q].excess;
-      const double forth = std::max(std::min(std::min(own, -other), out(p, a)), 0.0);
+      const double forth = std::max(std::min(std::min(own, -other), out(p, a, q)), 0.0);
       const double back = std::max(std::min(std::min(-own, other), in(p, a, q)), 0.0);
       const double flow = forth - back;
       if (forth + back > kLargest) throw NoAnswer::impossible();
       own -= flow;
       other += flow;
-      out(p, a) -= flow;
-      in(p, a, q) += flow;
+      send_out(p, a, q, flow);
     }
     vertices_[p].excess = own;
   }
@@ -201,7 +232,7 @@ class FlowNetwork<Topology>::Search {
   void augment(Node p, unsigned a, Node q) {
     const Path from_source = path_of<Tree::source>(p);
     const Path to_sink = path_of<Tree::sink>(q);
-    const double room = std::min({out(p, a), from_source.capacity, to_sink.capacity});
+    const double room = std::min({out(p, a, q), from_source.capacity, to_sink.capacity});
     const auto [less, more] = std::minmax(from_source.excess, to_sink.excess);
     // A large excess among many small ones would meet them one path at a time, from ever further
     // away. So it moves on to the small root, which changes sides; no cut's cost changes. The limit
@@ -209,8 +240,7 @@ class FlowNetwork<Topology>::Search {
     const double most = std::min(room, more);
     const double flow = most > 8 * less ? std::min(most, 0x1p20 * less) : std::min(room, less);
     if (flow == kInfinity) throw NoAnswer::impossible();
-    out(p, a) -= flow;
-    in(p, a, q) += flow;
+    send_out(p, a, q, flow);
     ++clock_;
     push<Tree::source>(p, flow);
     push<Tree::sink>(q, flow);
@@ -230,9 +260,8 @@ class FlowNetwork<Topology>::Search {
   void push(Node p, double flow) {
     for (; vertices_[p].arc != kRoot; p = vertices_[p].parent) {
       const Vertex& v = vertices_[p];
-      as_child<kTree>(p, v.arc, v.parent) += flow;
-      double& left = as_parent<kTree>(p, v.arc, v.parent);
-      left -= flow;
+      const double left = kTree == Tree::source ? send_in(p, v.arc, v.parent, flow)
+                                                : send_out(p, v.arc, v.parent, flow);
       if (left == 0) orphan(p);
     }
     Vertex& root = vertices_[p];
@@ -307,7 +336,7 @@ class FlowNetwork<Topology>::Search {
 
   const Topology& topology_;
   Vertex* vertices_;
-  double* residuals_;
+  Residuals& residuals_;
   Node begin_;
   Node count_;
   std::uint32_t clock_;  // counts the paths
@@ -316,8 +345,8 @@ class FlowNetwork<Topology>::Search {
   std::vector<Node> seam_;
 };
 
-template <class Topology>
-bool FlowNetwork<Topology>::solve(Fill fill, const Context& context) {
+template <class Topology, class Residuals>
+bool FlowNetwork<Topology, Residuals>::solve(Fill fill, const Context& context) {
   constexpr std::size_t kRowsPerRange = 32;
   constexpr std::size_t kSmallestRange = 16384;
   const std::size_t grain = std::max(kRowsPerRange * topology_.bandwidth(), kSmallestRange);

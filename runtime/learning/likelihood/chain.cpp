@@ -103,7 +103,8 @@ void Chain::place_variables(const Problem& problem, std::span<const double> valu
   for (const VariableBlock& array : problem.arrays) {
     const auto own = std::span(places).subspan(array.range.first, array.range.count);
     if (std::ranges::find(own, 0U) == own.end()) continue;
-    const VarId first = graph_.add_block(array.range.count, array.cardinality, array.cols);
+    const VarId first = graph_.add_block(array.range.count, array.cardinality, array.cols,
+                                         array.role, array.slices);
     for (VarId i = 0, v = array.range.first; i < own.size(); ++i, ++v) {
       own[i] = first + i;
       if (!std::isnan(values[v])) graph_.clamp(own[i], static_cast<State>(values[v]));

@@ -84,7 +84,8 @@ class SizeFinder {
   [[nodiscard]] VarId kin_of(VarId v) const {
     const VariableBlock& array = *std::ranges::upper_bound(
         problem_.arrays, v, {}, [](const VariableBlock& block) { return block.range.end(); });
-    const bool by_column = array.cols > 0 && array.range.count / array.cols > array.cols;
+    const bool by_column =
+        array.cols > 0 && array.slices == 0 && array.range.count / array.cols > array.cols;
     return array.range.first + (by_column ? (v - array.range.first) % array.cols : 0);
   }
   double& variable(VarId v) {
