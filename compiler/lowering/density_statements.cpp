@@ -17,9 +17,9 @@ using continuous::Support;
 
 continuous::Array array_for(const Variable& variable) {
   const Domain& domain = variable.domain;
-  continuous::Array array{
-      variable.range, Support::real, domain.size(),
-      variable.axes.size() == 2 ? static_cast<VarId>(variable.axes[1].size) : 0};
+  continuous::Array array{variable.range, Support::real, domain.size(),
+                          variable.axes.size() == 2 ? static_cast<VarId>(variable.axes[1].size) : 0,
+                          variable.axes.size() == 3};
   if (domain.finite()) {
     array.support = Support::finite;
   } else if (domain.kind() == Domain::Kind::integer) {

@@ -31,8 +31,9 @@ enum class Support : std::uint8_t {
 struct Array {
   VarRange range;
   Support support = Support::real;
-  State size = 0;  // the number of states, or the length of a simplex
-  VarId cols = 0;  // of an array with two axes
+  State size = 0;       // the number of states, or the length of a simplex
+  VarId cols = 0;       // of an array with two axes
+  bool volume = false;  // it has three
 };
 
 enum class Role : std::uint8_t {

@@ -21,6 +21,8 @@ def neighbours(shape, connect, wrap):
 
 
 def flat(nested):
+    if isinstance(nested, dict):
+        return flat(list(nested.values()))
     return [x for item in nested for x in flat(item)] if isinstance(nested, list) else [nested]
 
 
@@ -33,7 +35,7 @@ class Volumes(CommandTest):
         )
         self.write("pairs.json", json.dumps(neighbours(shape, connect, wrap)))
         volume = f"""{NOISE}{terms}
-            const G = grid({depth}, {height}, {width}, connect = {connect}, wrap = {str(wrap).lower()})
+            const G = grid({list(shape)}, connect = {connect}, wrap = {json.dumps(wrap)})
             fn at(p) = (p.slice * {height} + p.row) * {width} + p.col
             var x[G] : 0..<{labels}
             plate p in G {{ energy own(at(p), x[p]) }}
@@ -76,7 +78,7 @@ class Volumes(CommandTest):
             models = self.both((4, 5, 6), connect, wrap, labels=3)
             for engine in ("bp", "mean_field"):
                 got, wanted = (
-                    flat(self.ask(m, f"marginals(x) using {engine}")["marginals"]["x"]["p"])
+                    flat(self.ask(m, f"marginals(x) using {engine}")["marginals"]["x"])
                     for m in models
                 )
                 self.assertLess(max(abs(a - b) for a, b in zip(got, wanted, strict=True)), 1e-3)
@@ -101,6 +103,22 @@ class Volumes(CommandTest):
         got = self.ask(volume, "map(x) using graph_cut", "--observe", "x[1,2,3]=1")
         wanted = self.ask(listed, "map(x)", "--observe", "x[27]=1")
         self.assertEqual(flat(got["assignment"]["x"]), wanted["assignment"]["x"])
+
+    def test_the_means_of_a_membrane_are_those_of_its_factorization(self):
+        text = f"""{NOISE}const G = grid(17, 16, 16)
+            const hole = 0
+            var x[G] : real
+            plate p in G if p.slice >= hole {{ energy (x[p] - noise(p.slice + 9 * p.col))^2 }}
+            plate (p, q) in edges(G) {{ energy 3 * (x[p] - x[q])^2 }}
+            observe x[3, 4, 5] = 2"""
+        model = self.write("membrane.sep", text)
+        for hole in ("hole=0", "hole=16"):
+            means = flat(self.ask(model, "mean(x)", "--set", hole)["mean"]["x"])
+            wanted = flat(self.ask(model, "summary(x)", "--set", hole)["summary"]["x"])[::5]
+            self.assertLess(max(abs(a - b) for a, b in zip(means, wanted, strict=True)), 1e-8)
+        floating = self.write("floating.sep", text.replace("observe", "#"))
+        asked = ("--query", "q = mean(x)", "--set", "hole=17")
+        self.assertIn("improper", self.sepset("run", floating, *asked, status=3).stderr)
 
     def test_a_volume_is_shown_by_its_shares_and_its_slices(self):
         volume, _ = self.both((20, 6, 7), 6, False)

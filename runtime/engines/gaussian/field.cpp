@@ -5,11 +5,13 @@
 
 #include "runtime/density/definitions.hpp"
 #include "runtime/density/energy.hpp"
+#include "runtime/density/expansion.hpp"
 #include "runtime/density/field_expansion.hpp"
 #include "runtime/engines/gaussian/normal_summary.hpp"
 #include "runtime/engines/gaussian/rows.hpp"
 #include "runtime/engines/gaussian/system.hpp"
 #include "runtime/sparse/conjugate_gradients.hpp"
+#include "runtime/sparse/dominant.hpp"
 
 namespace sepset::continuous::gaussian {
 namespace {
@@ -49,6 +51,22 @@ bool are_few(std::size_t targets, std::size_t iterations_each, std::size_t sites
   return static_cast<double>(targets * iterations_each) <= 100 + std::sqrt(sites);
 }
 
+Buffer<double> origin_of(const Density& density) {
+  Buffer<double> point(density.values.size());
+  std::ranges::transform(density.values, density.roles, point.begin(),
+                         [](double x, Role role) { return role == Role::observed ? x : 0; });
+  return point;
+}
+
+Buffer<double> take_targets(Buffer<double> point, const VarRanges& targets) {
+  if (targets.size() == 1 && targets[0].count == point.size()) return point;
+  Buffer<double> taken(count_variables(targets));
+  double* out = taken.data();
+  for (const VarRange range : targets)
+    out = std::copy_n(point.data() + range.first, range.count, out);
+  return taken;
+}
+
 class FieldPosterior {
  public:
   FieldPosterior(const Density& density, VarRanges hidden, FieldExpansion field,
@@ -67,7 +85,7 @@ class FieldPosterior {
     if (only_means) {
       if (request.kind == Request::Kind::map)
         outcome.value = density_.constant + sum_at(density_.terms, point_, context_);
-      outcome.numbers = take_means(request.targets);
+      outcome.numbers = take_targets(std::move(point_), request.targets);
     } else if (!find_spreads(request, outcome.numbers)) {
       return std::nullopt;
     }
@@ -79,21 +97,7 @@ class FieldPosterior {
 
  private:
   // It is not kept while the multigrid is at its largest: fresh memory costs as much as the solve.
-  [[nodiscard]] Buffer<double> origin() const {
-    Buffer<double> point(density_.values.size());
-    std::ranges::transform(density_.values, density_.roles, point.begin(),
-                           [](double x, Role role) { return role == Role::observed ? x : 0; });
-    return point;
-  }
-
-  Buffer<double> take_means(const VarRanges& targets) {
-    if (targets.size() == 1 && targets[0].count == point_.size()) return std::move(point_);
-    Buffer<double> means(count_variables(targets));
-    double* out = means.data();
-    for (const VarRange range : targets)
-      out = std::copy_n(point_.data() + range.first, range.count, out);
-    return means;
-  }
+  [[nodiscard]] Buffer<double> origin() const { return origin_of(density_); }
 
   bool prepare() {
     const std::optional<double> energy = field_.expand(origin().data());
@@ -194,10 +198,41 @@ class FieldPosterior {
   std::size_t iterations_each_ = 0;
 };
 
+// A volume's factor would take n^2 operations for n voxels.
+std::optional<Outcome> means_in_volume(const Density& density, const Request& request,
+                                       const Context& context) {
+  constexpr std::size_t kFewestVoxels = 4096;
+  constexpr double kIterationsPerSide = 50;
+  const VarRanges hidden = hidden_ranges(density);
+  const bool maximizes = request.kind == Request::Kind::map;
+  if (count_variables(hidden) < kFewestVoxels || !density.outputs.empty() ||
+      (!maximizes && request.kind != Request::Kind::mean) ||
+      !suits_a_grid(density, request, hidden))
+    return std::nullopt;
+  Buffer<VarId> unknowns;
+  for_each_variable(hidden, [&](VarId v) { unknowns.push_back(v); });
+  Expansion expansion(pointers_to(density.terms), unknowns, density.variable_count(), context);
+  Buffer<double> point = origin_of(density);
+  if (!std::isfinite(expansion.expand(point.data()))) return std::nullopt;
+  const auto most = static_cast<std::size_t>(kIterationsPerSide * std::cbrt(unknowns.size()));
+  const auto step =
+      sparse::solve_dominant(expansion.hessian(), expansion.gradient(), most, context);
+  if (!step) return std::nullopt;
+  for (std::size_t i = 0; i < unknowns.size(); ++i) point[unknowns[i]] -= (*step)[i];
+  Outcome outcome;
+  outcome.summary.exact = true;
+  if (maximizes) outcome.value = density.constant + sum_at(density.terms, point, context);
+  outcome.numbers = take_targets(std::move(point), request.targets);
+  return outcome;
+}
+
 }  // namespace
 
 std::optional<Outcome> answer_on_grid(const Density& density, const Request& request,
                                       const Context& context) {
+  if (std::ranges::any_of(density.arrays, &Array::volume)) {
+    if (std::optional<Outcome> found = means_in_volume(density, request, context)) return found;
+  }
   if (std::ranges::none_of(density.arrays, [](const Array& array) { return array.cols > 0; }))
     return std::nullopt;
   VarRanges hidden = hidden_ranges(density);
