@@ -9,6 +9,7 @@ inline constexpr std::size_t kNesting = 200;                 // brackets, operat
 inline constexpr std::size_t kVariables = 200'000'000;       // in one model
 inline constexpr std::size_t kStates = 10'000'000;           // in one domain
 inline constexpr std::size_t kPlateSize = 1'000'000'000;     // instances of one statement
+inline constexpr std::size_t kTabulatedPairs = 1U << 23;     // of a pairs(G) that is not filtered
 inline constexpr std::size_t kTableEntries = 1U << 28;       // in one factor
 inline constexpr std::size_t kArrayElements = 1U << 28;      // in one constant, data array or image
 inline constexpr std::size_t kSourceBytes = 1U << 26;        // of a .sep file

@@ -45,5 +45,11 @@ paint strokes strokes cut.object
 paint scanline scanline disparity.d
 paint stereo stereo disparity.d
 paint inpaint inpaint filled.grey
+paint volume volume best.vessel
+paint parts parts where.at
+paint dense dense mask.object
+paint cliques cliques best.clean
+paint label_costs_free label_costs best.level --set price=0
+paint label_costs label_costs best.level
 for part in level right below; do paint line_process_$part line_process restored.$part; done
 for engine in icm anneal graph_cut; do paint optimizers_$engine optimizers best.label --engine $engine; done

@@ -133,7 +133,7 @@ int main(int argc, char** argv) {
   agree &= race(denoising("denoising, 8-connected", {side, side, 8}, 0.3));
   agree &= race(strokes({side, side}));
   const auto edge = static_cast<std::uint32_t>(std::cbrt(side * side));
-  Grid volume{.rows = edge * edge, .cols = edge, .connect = 6, .slices = edge};
+  sepset::Grid volume{.rows = edge * edge, .cols = edge, .connect = 6, .slices = edge};
   agree &= race(denoising("as a volume, 6-connected", volume, 0.5));
   volume.connect = 26;
   agree &= race(denoising("as a volume, 26-connected", volume, 0.1));

@@ -26,10 +26,21 @@ Lowered timed_lower(const Model& model, const Evidence& evidence, const Query& q
   return lower_for_answer(model, evidence, query, context);
 }
 
+// Whoever names an exact engine wants an exact answer or none.
+void refuse_rounding(const Question& question, const Lowered& lowered) {
+  const EngineInfo& engine = about(question.query.engine);
+  if (engine.family != EngineInfo::Family::exact || rounding_in(question, lowered) == 0) return;
+  throw NoAnswer(NoAnswer::Reason::too_large,
+                 fmt::format("{} is exact, and a sum of arbitrary numbers is past the limit of a "
+                             "table unless it is rounded; use {}, which says by how much",
+                             engine.name, AutoOptions::kName));
+}
+
 // Queries with one engine, on one graph. Those that need the same task solve it once.
 std::vector<Answer> answer_together(const Model& model, const Evidence& evidence,
                                     const Lowered& lowered, std::span<const Query* const> queries,
                                     const Context& context) {
+  for (const Query* query : queries) refuse_rounding({model, evidence, *query, context}, lowered);
   std::vector<Answer> answers;
   if (is_composite(*queries[0]) || lacks_event(*queries[0], lowered)) {
     answers.push_back(answer_composite({model, evidence, *queries[0], context}, lowered));
@@ -45,7 +56,11 @@ std::vector<Answer> answer_together(const Model& model, const Evidence& evidence
   std::vector<Task> tasks;
   tasks.reserve(askers.size());
   for (const std::vector<std::size_t>& same : askers) tasks.push_back(asked[same[0]].task());
-  std::vector<Solution> solutions = solve(lowered.graph, tasks, queries[0]->engine, context);
+  const Engine& engine = queries[0]->engine;
+  std::vector<Solution> solutions =
+      lowered.gaussian_pairs.empty()
+          ? solve(lowered.graph, tasks, engine, context)
+          : solve(lowered.graph, lowered.gaussian_pairs, tasks, engine, context);
   answers.resize(queries.size());
   for (std::size_t t = 0; t < tasks.size(); ++t) {
     const std::size_t first = askers[t][0];
@@ -183,7 +198,7 @@ std::vector<Answer> answer_queries(const Model& model, const Evidence& base,
     answer_with_numbers(model, evidence, routed, context, stats, keep);
     timed(stats.inference_seconds,
           [&] { answer_as_quantities(model, evidence, finite, fewest_to_merge, context, keep); });
-    for (const QueryGroup& same : group_by_graph(finite))
+    for (const QueryGroup& same : group_by_graph(model, finite))
       answer_on_one_graph(model, evidence, same, context, stats, keep);
   }
   return answers;

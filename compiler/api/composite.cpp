@@ -4,6 +4,7 @@
 #include "compiler/api/query_task.hpp"
 #include "compiler/api/routing.hpp"
 #include "compiler/lowering/filtering.hpp"
+#include "compiler/lowering/gaussian_kernels.hpp"
 #include "compiler/model/quantity.hpp"
 #include "runtime/support/memory.hpp"
 
@@ -54,9 +55,20 @@ SharedBuffer<State> starting_states(const Model& model, const Evidence& start,
 
 }  // namespace
 
+bool filters_pairs(const Model& model, const Query& query) {
+  const std::optional<Task::Kind> task = about(query.kind).task;
+  return (std::holds_alternative<AutoOptions>(query.engine) ||
+          std::holds_alternative<MeanFieldOptions>(query.engine)) &&
+         (task == Task::Kind::marginals || task == Task::Kind::log_z) && !is_composite(query) &&
+         query.kind != Query::Kind::filtered &&
+         std::ranges::any_of(model.terms, semantics::is_dense_term);
+}
+
 Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Query& query,
                          const Context& context) {
-  Lowered lowered = lower_by_first_way_that_fits(model, evidence, query, context);
+  Lowered lowered = filters_pairs(model, query)
+                        ? lower(model, evidence, {.filters_pairs = true}, context)
+                        : lower_by_first_way_that_fits(model, evidence, query, context);
   lowered.graph.start = starting_states(model, query.start, lowered);
   return lowered;
 }

@@ -10,6 +10,9 @@ inline bool is_composite(const Query& query) {
   return !query.quantities.empty() || !query.about.empty();
 }
 
+// Whether the query's graph leaves Gaussian kernels on all pairs to mean field.
+bool filters_pairs(const Model& model, const Query& query);
+
 // The query's graph. An event that is too wide for one is left out of it: see lacks_event.
 Lowered lower_for_answer(const Model& model, const Evidence& evidence, const Query& query,
                          const Context& context);

@@ -49,7 +49,7 @@ std::vector<MemoryColumn> CasesWithGaps::fill(const Context& context) const {
     if (domain.kind() == Domain::Kind::named) {
       std::vector<std::string> texts;
       texts.reserve(filled.rows());
-      for (const State state : column.codes) texts.push_back(domain.names()[state]);
+      for (const State state : column.codes) texts.push_back(domain.text(state));
       columns.push_back({names[v], std::move(texts)});
     } else {
       for (const State state : column.codes) column.numbers.push_back(domain.number(state));

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "compiler/api/composite.hpp"
+#include "compiler/lowering/gaussian_kernels.hpp"
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/support/random.hpp"
 
@@ -54,9 +55,11 @@ bool share_call(const Query& a, const Query& b) {
           (task == about(b.kind).task && a.targets == b.targets && task != Task::Kind::sample));
 }
 
-std::vector<QueryGroup> group_by_graph(const QueryGroup& queries) {
-  const auto graph_of = [](const Query* query) {
-    return has_own_graph(*query) ? std::bit_cast<std::uintptr_t>(query) : 0;
+std::vector<QueryGroup> group_by_graph(const Model& model, const QueryGroup& queries) {
+  const bool dense = std::ranges::any_of(model.terms, semantics::is_dense_term);
+  const auto graph_of = [&](const Query* query) -> std::uintptr_t {
+    if (has_own_graph(*query)) return std::bit_cast<std::uintptr_t>(query);
+    return dense && filters_pairs(model, *query) ? 1 : 0;
   };
   return group_alike(queries, graph_of, [](const Query*, const Query*) { return true; });
 }

@@ -37,7 +37,7 @@ std::vector<QueryGroup> group_by_evidence(const Model& model, std::span<const Qu
 bool share_graph(const Query& a, const Query& b);
 bool share_call(const Query& a, const Query& b);
 // The groups of those, among queries with the same evidence.
-std::vector<QueryGroup> group_by_graph(const QueryGroup& queries);
+std::vector<QueryGroup> group_by_graph(const Model& model, const QueryGroup& queries);
 std::vector<QueryGroup> group_by_call(const QueryGroup& queries);
 
 }  // namespace sepset

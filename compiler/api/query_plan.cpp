@@ -87,6 +87,7 @@ QueryPlan plan_finite(const Model& model, const Evidence& evidence, const Query&
     if (decide_feasibility(lowered.graph, kBriefElimination, context) == Verdict::impossible) {
       throw NoAnswer::impossible();
     }
+    if (!lowered.gaussian_pairs.empty()) return QueryPlan{describe(lowered.gaussian_pairs), true};
     const Query answered = lacks_event(query, lowered) ? as_mean_of_event(query) : query;
     const Question question{model, evidence, answered, context};
     if (!answered.quantities.empty()) {

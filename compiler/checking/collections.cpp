@@ -379,16 +379,19 @@ Value index_into(Specializer& s, const Value& base, const Value& index, std::str
          direct ? fmt::format("{} is {}, which cannot be indexed", mention(name), describe(base))
                 : fmt::format("too many indices for {}", mention(name)));
   }
-  if (const auto* site = index.as<Site>()) {
-    return index_by_site(s, base, *site, index.span, name, span);
+  const DomainPtr labels = first_labels(base);
+  if (labels && labels->grid() != nullptr) {
+    return element_at(s, base, position_in(s, index, {labels, "an index of " + mention(name)}),
+                      span);
   }
+  if (const std::optional<Site> site = as_site(s, index))
+    return index_by_site(s, base, *site, index.span, name, span);
 
   if (is_sequence(index)) {
     mismatch(s, index, "one index or a range",
              fmt::format("a comprehension picks several: [{}[i] for i in ...]", name));
   }
   const std::size_t size = length_of(s, base);
-  const DomainPtr labels = first_labels(base);
   const Scalar position = labels ? labelled_position(s, index, labels, name)
                                  : unlabelled_position(s, index, size, name);
   const auto checked = [&](Scalar offset) {
@@ -417,8 +420,8 @@ Value field_of(Specializer& s, const Value& base, const ast::Name& field, Span s
     const Wanted key{map->keys, "a key of " + mention(base.span.text())};
     return map->items->values[position_of_name(field.text, field.span, key)];
   }
-  const auto* site = base.as<Site>();
-  if (site == nullptr)
+  const std::optional<Site> site = as_site(s, base);
+  if (!site)
     mismatch(s, base, "records, a map or a grid's site before the dot",
              base.is<Sites>() ? "its sizes are shape(G)[0] and shape(G)[1]" : "");
   if (field.text == "row") return {Number{row_of(s, *site)}, span};

@@ -147,6 +147,28 @@ Scalar position_of_cell(Specializer& s, const Array& cell, Span span, const Want
   return s.make(Op::gather, lookup, cell.offset, span);
 }
 
+// A site of any grid, or a list such as [3, 4], by its place.
+Scalar position_of_site(Specializer& s, const Value& value, const Wanted& wanted) {
+  const std::vector<std::size_t> sizes = wanted.domain->grid()->shape();
+  const std::optional<Site> site = as_site(s, value);
+  if (site && site->grid.shape() == sizes) return site->index;
+  if (site ? site->grid.shape().size() != sizes.size()
+           : shape_of(s, value) != std::vector{sizes.size()}) {
+    mismatch(s, value, wanted.phrase,
+             sizes.size() == 2 ? "write a site as [row, col]" : "write it as [slice, row, col]");
+  }
+  constexpr std::array kFields{"slice", "row", "col"};
+  Scalar position = 0.0;
+  for (std::size_t a = 0; a < sizes.size(); ++a) {
+    const ast::Name field{kFields[kFields.size() - sizes.size() + a], value.span};
+    const Value place = site ? field_of(s, value, field, value.span)
+                             : element_at(s, value, static_cast<double>(a), value.span);
+    position = s.make(Op::step, {position, as_number(s, place), static_cast<double>(sizes[a])},
+                      value.span, s.arena()->keep(wanted.domain->describe()));
+  }
+  return position;
+}
+
 DomainPtr texts_of(Specializer& s, const Array& cell, Span span) {
   return std::static_pointer_cast<const Domain>(
       s.session.cached(cell.data, nullptr, distinct_texts, [&] {
@@ -200,8 +222,10 @@ void mismatch(Specializer& s, const Value& value, std::string_view wanted, std::
   }
   if (const DomainPtr domain = domain_of(shown);
       domain && is_named(*domain) && domain->size() > 0) {
-    hint = fmt::format("compare it with a state, as in '== {}', or use it as an index",
-                       domain->names().back());
+    hint = domain->grid() != nullptr
+               ? "take its '.row' or '.col', or use it as an index"
+               : fmt::format("compare it with a state, as in '== {}', or use it as an index",
+                             domain->names().back());
   }
   fail(
       value.span,
@@ -307,6 +331,14 @@ std::optional<Member> as_member(Specializer& s, const Value& value) {
   return Member{position, domain};
 }
 
+std::optional<Site> as_site(Specializer& s, const Value& value) {
+  if (const auto* site = value.as<Site>()) return *site;
+  const DomainPtr domain = domain_of(representative(value));
+  if (!domain || domain->grid() == nullptr) return std::nullopt;
+  const std::optional<Member> member = as_member(s, value);
+  return member ? std::optional(Site{*domain->grid(), member->position}) : std::nullopt;
+}
+
 State position_of_name(std::string_view name, Span span, const Wanted& wanted) {
   if (const std::optional<State> state = wanted.domain->find_text(name)) return *state;
   throw Error(stranger(name, span, *wanted.domain, wanted.phrase));
@@ -330,6 +362,7 @@ Scalar position_in(Specializer& s, const Value& value, const Wanted& wanted) {
     return s.pick_options(*choice,
                           [&](const Value& option) { return position_in(s, option, wanted); });
   }
+  if (domain.grid() != nullptr && !is_textual(value)) return position_of_site(s, value, wanted);
   const auto* number = value.as<Number>();
   if (number != nullptr && number->boolean && number->value.constant() && is_named(domain)) {
     return position_of_name(show(value), value.span, wanted);
@@ -391,6 +424,8 @@ std::optional<std::array<Scalar, 2>> ranks_of(Specializer& s, const Value& left,
                      second->describe()),
          "give both variables one domain, or compare each with a state");
   }
+  if ((first ? first : second)->grid() != nullptr)
+    fail((first ? left : right).span, "sites have no order", "compare their '.row' or '.col'");
   const Wanted wanted{first ? first : second,
                       "a state of " + mention((first ? left : right).span.text())};
   const auto rank = [&](const Value& value, bool own) {
@@ -401,6 +436,10 @@ std::optional<std::array<Scalar, 2>> ranks_of(Specializer& s, const Value& left,
 }
 
 Scalar are_equal(Specializer& s, const Value& left, const Value& right, Span span) {
+  if (const auto a = as_site(s, left), b = a ? as_site(s, right) : std::nullopt;
+      b && numbered_alike(a->grid, b->grid)) {
+    return s.make(Op::equal, {a->index, b->index});
+  }
   if (is_textual(representative(left)) || is_textual(representative(right))) {
     if (const auto* choice = left.as<Choice>()) {
       return s.pick_options(*choice,
@@ -414,10 +453,6 @@ Scalar are_equal(Specializer& s, const Value& left, const Value& right, Span spa
     }
     if (left.is<Text>() || right.is<Text>())
       mismatch(s, left.is<Text>() ? right : left, "a string");
-  }
-  if (left.is<Site>() && right.is<Site>() &&
-      numbered_alike(left.as<Site>()->grid, right.as<Site>()->grid)) {
-    return s.make(Op::equal, {left.as<Site>()->index, right.as<Site>()->index});
   }
   return s.make(Op::equal, {as_number(s, left), as_number(s, right)}, span);
 }

@@ -28,6 +28,9 @@ double as_count(Specializer& s, const Value& value, std::string_view what);
 // For a variable with a finite domain, a state of a domain, or a boolean.
 std::optional<Member> as_member(Specializer& s, const Value& value);
 
+// For a site, or for what as_member accepts if its states are sites.
+std::optional<Site> as_site(Specializer& s, const Value& value);
+
 // A place that calls for a state.
 struct Wanted {
   // What is no state of the domain is an error, or else gets position -1.

@@ -116,6 +116,10 @@ DomainPtr as_domain(Specializer& s, const Value& value) {
     return std::make_shared<const Domain>(
         Domain::range(s.demand(range->first, value.span, "a domain"), static_cast<State>(count)));
   }
+  if (const auto* sites = value.as<Sites>()) {
+    require_few_states(static_cast<double>(sites->grid.sites()), value.span);
+    return std::make_shared<const Domain>(Domain::sites(sites->grid));
+  }
   if (!is_sequence(value)) mismatch(s, value, "a domain, such as bool, {a, b} or 0..9");
   StateList states(s);
   for_each_leaf(s, value, [&](const Value& state) {

@@ -1,6 +1,6 @@
 #include "compiler/checking/value.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -91,6 +91,7 @@ std::string describe_variables(const Variables& variables) {
   if (!variables.shape().empty()) return "an array of variables";
   const Domain& domain = *variables.declared->domain;
   if (domain.kind() != Domain::Kind::named) return "a variable";
+  if (domain.grid() != nullptr) return "a variable whose states are sites";
   return "a variable with the named states " + domain.describe();
 }
 
@@ -236,10 +237,7 @@ std::string show(const Value& value) {
   if (const auto* bare = value.as<Bare>()) return std::string(bare->name);
   if (const auto* site = value.as<Site>(); site != nullptr && site->index.constant()) {
     const auto index = static_cast<std::size_t>(site->index.value);
-    const Grid& grid = site->grid;
-    const std::size_t row = index / grid.cols;
-    if (!grid.volume()) return fmt::format("({}, {})", row, index % grid.cols);
-    return fmt::format("({}, {}, {})", row / grid.height(), row % grid.height(), index % grid.cols);
+    return fmt::format("({})", fmt::join(site->grid.place(index), ", "));
   }
   if (const auto* variables = value.as<Variables>();
       variables != nullptr && variables->depth == 0) {

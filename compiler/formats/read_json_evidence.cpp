@@ -1,6 +1,6 @@
 // Evidence as JSON. It is read as a stream of events: a document would lose the places for
 // messages, keep only one of two equal keys, and cost a heap object per pixel of an image.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -31,7 +31,7 @@ struct Slot {
 
 // An open bracket or brace.
 struct Frame {
-  enum class Kind : std::uint8_t { variables, list, labels, likelihood };
+  enum class Kind : std::uint8_t { variables, list, labels, likelihood, site };
 
   Kind kind;
   Span span;
@@ -39,7 +39,7 @@ struct Frame {
   Slot keyed;             // what the last key named
   std::size_t index = 0;  // a list's next item, or the state that a likelihood's last key named
   std::unordered_set<std::string> keys;
-  std::vector<double> weights;
+  std::vector<double> weights;  // or the place of a site
 };
 
 // Calls `lookup` with a Location only if it is going to fail: finding one scans the file.
@@ -150,6 +150,10 @@ class EvidenceReader {
   bool start_array(std::size_t /*size*/) {
     const Span span = token();
     const Slot slot = next_slot(span);
+    if (slot.single() && slot.variable->domain.grid() != nullptr) {
+      frames_.push_back({Frame::Kind::site, span, slot});
+      return true;
+    }
     if (slot.single()) {
       fail(span, fmt::format("{} is one variable, but is given a list", name_of(slot)),
            R"(give a state, or a likelihood such as {"no": 0.2, "yes": 0.8})");
@@ -161,7 +165,12 @@ class EvidenceReader {
   bool end_array() {
     const Frame& frame = frames_.back();
     const Span span = join(frame.span, token());
-    if (frame.index != frame.slot.length()) fail_shape(frame.slot, span);
+    if (frame.kind == Frame::Kind::site) {
+      const std::string place = fmt::format("[{}]", fmt::join(frame.weights, ", "));
+      observe(frame.slot, value_of(*frame.slot.variable, place, span), span);
+    } else if (frame.index != frame.slot.length()) {
+      fail_shape(frame.slot, span);
+    }
     frames_.pop_back();
     return true;
   }
@@ -192,6 +201,7 @@ class EvidenceReader {
     if (frame.kind == Frame::Kind::likelihood) {
       fail(span, "a likelihood needs a number for this state");
     }
+    if (frame.kind == Frame::Kind::site) fail(span, "a site is a list of numbers, such as [3, 4]");
     if (frame.kind != Frame::Kind::list) return frame.keyed;
     if (frame.index == frame.slot.length()) fail_shape(frame.slot, span);
     return frame.slot.part(frame.index++);
@@ -215,6 +225,10 @@ class EvidenceReader {
   bool scalar(std::string_view text, Span span, bool is_number = false) {
     if (!frames_.empty() && frames_.back().kind == Frame::Kind::likelihood)
       return weight(text, span);
+    if (is_number && !frames_.empty() && frames_.back().kind == Frame::Kind::site) {
+      frames_.back().weights.push_back(parse_number(text).value_or(-1));
+      return true;
+    }
     const Slot slot = next_slot(span);
     const Variable& variable = *slot.variable;
     if (text == "_" && !(variable.domain.finite() && variable.domain.find_text(text))) {
@@ -227,10 +241,13 @@ class EvidenceReader {
     std::optional<double> value =
         find_saved_state(variable.domain, text, is_number ? parse_number(text) : std::nullopt);
     if (!value) value = value_of(variable, text, span);
-    if (!evidence_.observe(variable, slot.range.first, *value)) {
-      fail_conflict(slot.range.first, span);
-    }
+    observe(slot, *value, span);
     return true;
+  }
+
+  void observe(const Slot& slot, double value, Span span) {
+    if (!evidence_.observe(*slot.variable, slot.range.first, value))
+      fail_conflict(slot.range.first, span);
   }
 
   static double value_of(const Variable& variable, std::string_view text, Span span) {

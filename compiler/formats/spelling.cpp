@@ -18,7 +18,8 @@ std::string spell_value(const Domain& domain, State state) {
 }
 
 std::string spell_domain(const Domain& domain) {
-  if (!domain.finite() || domain.kind() == Domain::Kind::boolean) return domain.describe();
+  if (!domain.finite() || domain.kind() == Domain::Kind::boolean || domain.grid() != nullptr)
+    return domain.describe();
   if (domain.kind() == Domain::Kind::numeric && domain.number(0) == std::floor(domain.number(0)) &&
       domain == Domain::range(domain.number(0), domain.size())) {
     return domain.text(0) + ".." + domain.text(domain.size() - 1);

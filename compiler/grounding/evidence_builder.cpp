@@ -31,7 +31,10 @@ Scalar observed_value(Specializer& s, const Declared& declared, const Value& val
     fail(value.span, "evidence cannot depend on a variable",
          also_a_state ? fmt::format("quote it to mean the state: \"{}\"", *value.name) : "");
   }
-  const Scalar skip = is_missing(s, value, declared.domain);
+  const bool has_parts =
+      declared.domain->grid() != nullptr && is_sequence(value) && length_of(s, value) > 0;
+  const Scalar skip =
+      is_missing(s, has_parts ? element_at(s, value, 0.0, value.span) : value, declared.domain);
   if (skip.is(1.0)) return kSkipped;
   Scalar found;
   if (declared.domain->finite()) {
@@ -58,6 +61,12 @@ void require_domain(const Declared& declared, Span span) {
   if (declared.domain->kind() != Domain::Kind::unspecified) return;
   fail(span, fmt::format("'{}' has no domain, so it cannot be observed", declared.name),
        "to condition on it, list it after the bar of a separated(...)");
+}
+
+// A list of numbers, such as the [3, 4] of a site.
+bool is_place(const Value& value) {
+  const auto* array = value.as<Array>();
+  return array != nullptr && array->shape().size() == 1 && !array->data->cells;
 }
 
 // A slice, or any other list of variables.
@@ -127,7 +136,9 @@ void EvidenceBuilder::assign(Specializer& s, const Variables& subject, const Val
         static_cast<double>(2 * product_of(declared.shape) * sizeof(double)), "this evidence");
   }
   // One value sets all of an array that is intervened on, or given a start.
-  if (shape.empty() || (mode_ != Mode::observing && !is_sequence(given) && !given.is<Map>())) {
+  const Grid* const sites = declared.domain->grid();
+  const bool single = is_sequence(given) ? sites != nullptr && is_place(given) : !given.is<Map>();
+  if (shape.empty() || (mode_ != Mode::observing && single)) {
     const Scalar found = observed_value(s, declared, given);
     require_known(found.depends(), given.span, "evidence");
     if (found.constant() && subject.offset.constant()) {
@@ -155,7 +166,8 @@ void EvidenceBuilder::assign(Specializer& s, const Variables& subject, const Val
     return;
   }
   if (value.is<Bare>()) mismatch(s, value, {});
-  const std::vector<std::size_t> own = shape_of(s, value);
+  std::vector<std::size_t> own = shape_of(s, value);
+  if (sites != nullptr && own.size() > shape.size()) own.pop_back();  // of each site's place
   if (!is_sequence(value) || !std::equal(own.begin(), own.end(), shape.begin(), shape.end())) {
     fail(value.span,
          fmt::format(
@@ -163,7 +175,8 @@ void EvidenceBuilder::assign(Specializer& s, const Variables& subject, const Val
              is_sequence(value) ? "has the shape " + format_shape(own) : "is " + describe(value)));
   }
   const auto* array = value.as<Array>();
-  if (array != nullptr && array->offset.constant() && subject.offset.constant()) {
+  if (array != nullptr && array->offset.constant() && subject.offset.constant() &&
+      array->shape().size() == shape.size()) {
     const std::size_t count = product_of(shape);
     const auto first = static_cast<VarId>(subject.offset.value * static_cast<double>(count));
     record(declared, IndexColumn::affine(first, 1),

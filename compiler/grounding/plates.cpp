@@ -72,7 +72,10 @@ class Extension {
     total_ = lengths_.empty()
                  ? static_cast<double>(length_) * static_cast<double>(frame_.space.count)
                  : std::accumulate(lengths_.begin(), lengths_.end(), 0.0);
-    require_plate_size(total_, head_);
+    // The pairs of a grid are listed only when a later stage has to, which then checks their
+    // number.
+    const auto* edges = over.as<Edges>();
+    if (edges == nullptr || !edges->grid.every_pair) require_plate_size(total_, head_);
     if (total_ == 0) return;
 
     frame_.indices = s.indices();
@@ -88,6 +91,7 @@ class Extension {
     const auto total = static_cast<std::size_t>(total_);
     const std::size_t outer_count = frame_.space.count;
     if (outer_count == 1 && filter == nullptr) return whole(total);
+    require_plate_size(total_, head_);
     if (filter == nullptr) price(total);
 
     Pairs kept;
@@ -205,6 +209,22 @@ const IndexColumn* matching_edges(const Space& space, const Buffer<VarId>& offse
   return nullptr;
 }
 
+// The same for one end of all the pairs, from the value at each site.
+const IndexColumn* matching_pairs(const Space& space, Scalar element, const Context& context) {
+  const std::vector<const Node*> nodes = Order(element).nodes;
+  if (std::ranges::count(nodes, Op::input, &Node::op) != 1) return nullptr;
+  const std::uint32_t slot = (*std::ranges::find(nodes, Op::input, &Node::op))->slot;
+  const IndexColumn& column = space.inputs[slot].column;
+  if (!on_every_pair(column)) return nullptr;
+  Space sites{column.grid.sites(), space.inputs};
+  for (Space::Input& input : sites.inputs) input.column = IndexColumn::affine(0, 1);
+  const Buffer<double> values = evaluate_all(element, sites, context).values;
+  for (VarId p = 0; p < values.size(); ++p) {
+    if (values[p] != p) return nullptr;
+  }
+  return &column;
+}
+
 IndexColumn shifted(IndexColumn column, VarId first) {
   column.first += first;
   return column;
@@ -229,7 +249,8 @@ std::vector<FramePtr> enter_plate(Session& session, const FramePtr& outer,
       for (Extension& extension : extensions) {
         FramePtr inner = extension.finish(filter);
         if (!inner) continue;
-        require_plate_size(count += static_cast<double>(inner->space.count), head);
+        if (count > 0) require_plate_size(count + static_cast<double>(inner->space.count), head);
+        count += static_cast<double>(inner->space.count);
         extended.push_back(std::move(inner));
       }
     }
@@ -242,6 +263,8 @@ IndexColumn column_of(Specializer& s, Scalar element, VarId first) {
   if (element.constant()) return IndexColumn::single(first + static_cast<VarId>(element.value));
   const Space& space = s.frame()->space;
   if (element.is(Op::input)) return shifted(space.inputs[element.node->slot].column, first);
+  if (const IndexColumn* pairs = matching_pairs(space, element, s.session.context()))
+    return shifted(*pairs, first);
   s.session.context().require_memory(static_cast<double>(space.count * sizeof(VarId)),
                                      "this plate");
   Buffer<VarId> offsets(space.count);

@@ -109,8 +109,11 @@ void require_answerable(const Variable& variable, const QueryKind& kind, Span sp
          fmt::format("ask for summary({})", variable.name));
   }
   if (kind.arguments == Arguments::numeric_targets && domain.kind() == Domain::Kind::named) {
-    fail(span, fmt::format("'{}' has named states, so it has no {}", variable.name, kind.name),
-         "ask for its marginals, or for mpm");
+    const bool sites = domain.grid() != nullptr;
+    fail(span,
+         fmt::format("'{}' has {} states, so it has no {}", variable.name,
+                     sites ? "sites for" : "named", kind.name),
+         sites ? "ask for that of its '.row' or '.col'" : "ask for its marginals, or for mpm");
   }
 }
 

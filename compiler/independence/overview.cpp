@@ -56,6 +56,14 @@ Overview overview_of(const Model& model) {
     overview.terms += term.count;
     (term.has_child() || term.kind == Term::Kind::confounded ? directed : undirected) = true;
     if (is_bare(term) || term.scope.size() < 2) continue;
+    if (std::ranges::all_of(term.scope, on_every_pair)) {
+      // The first pairs join one site to all the others, and the next closes a loop.
+      for (std::size_t i = 0; i < std::min(term.count, term.scope[0].grid.sites()); ++i) {
+        for (const IndexColumn& column : std::span(term.scope).subspan(1))
+          join(term.scope[0][i], column[i]);
+      }
+      continue;
+    }
     for_each_scope(term.scope, term.count, [&](std::size_t, std::span<const VarId> scope) {
       for (const VarId v : scope.subspan(1)) join(scope.front(), v);
     });

@@ -13,6 +13,7 @@
 #include "compiler/lowering/large_normals.hpp"
 #include "compiler/lowering/part.hpp"
 #include "compiler/lowering/sparse_terms.hpp"
+#include "compiler/lowering/springs.hpp"
 
 namespace sepset::semantics {
 namespace {
@@ -274,8 +275,11 @@ bool add_chains(const Part& part, const Slice& slice) {
 void add_part(Part part, bool wide_tables) {
   std::vector<Slice> slices = split_by_evidence(part.scope, part.term.count, part.builder);
   merge_rare_blanks(slices, part.term.row);
-  const std::size_t added = std::erase_if(
-      slices, [&](const Slice& slice) { return !wide_tables && add_compactly(part, slice); });
+  Springs* const springs = part.builder.springs;
+  const std::size_t added = std::erase_if(slices, [&](const Slice& slice) {
+    return !wide_tables &&
+           ((springs != nullptr && springs->add(part, slice)) || add_compactly(part, slice));
+  });
   if (added == 0 && add_from_one_table(part, slices, wide_tables)) return;
   for (const Slice& slice : slices) {
     const Bound bound = part.bind(slice);
@@ -291,12 +295,6 @@ void add_part(Part part, bool wide_tables) {
       add_plain(part, bound, slice);
     }
   }
-}
-
-std::vector<std::uint32_t> all_columns(const Term& term) {
-  std::vector<std::uint32_t> columns(term.scope.size());
-  std::iota(columns.begin(), columns.end(), 0);
-  return columns;
 }
 
 bool splits(const Term& term, bool wide_tables, const GraphBuilder& builder) {

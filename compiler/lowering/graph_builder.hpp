@@ -29,6 +29,8 @@ struct Observations {
   [[nodiscard]] double at(VarId v) const { return values[v - base]; }
 };
 
+class Springs;
+
 // The graph under construction, and where the model's variables stand in it.
 class GraphBuilder {
  public:
@@ -59,6 +61,7 @@ class GraphBuilder {
     origin_ = term;
     children_.reset();
   }
+  [[nodiscard]] std::optional<std::size_t> origin() const { return origin_; }
   // For Lowered::children: those of the groups added from now on.
   void start_noting_children() {
     notes_children_ = true;
@@ -81,7 +84,8 @@ class GraphBuilder {
     double& most = lowered_.roundings[origin_.value_or(model_.terms.size())];
     most = std::max(most, bound);
   }
-  bool rounds_sums = false;  // as in LoweringOptions
+  bool rounds_sums = false;    // as in LoweringOptions
+  Springs* springs = nullptr;  // if set, it takes the terms that it can
 
   // Throws ImpossibleTerm if the constant is a weight of 0.
   Lowered finish();

@@ -17,9 +17,11 @@
 #include "compiler/lowering/costly_tables.hpp"
 #include "compiler/lowering/finite_part.hpp"
 #include "compiler/lowering/formula_terms.hpp"
+#include "compiler/lowering/gaussian_kernels.hpp"
 #include "compiler/lowering/graph_builder.hpp"
 #include "compiler/lowering/idle_operands.hpp"
 #include "compiler/lowering/slices.hpp"
+#include "compiler/lowering/springs.hpp"
 #include "runtime/distributions/vectors.hpp"
 #include "runtime/support/memory.hpp"
 #include "runtime/support/vocabulary.hpp"
@@ -156,6 +158,9 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
   if (!options.wide_tables) builder.start_making_sparse_tables();
   if (options.note_children) builder.start_noting_children();
   builder.rounds_sums = options.rounds_sums;
+  Springs springs;
+  builder.springs = &springs;
+  std::vector<GaussianPairs> gaussian_pairs;
   std::optional<VarId> event;
   errors.run([&] {
     std::vector<std::size_t> order(model.terms.size());
@@ -174,6 +179,7 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
         context.report("building tables",
                        static_cast<double>(t) / static_cast<double>(model.terms.size()));
         errors.attempt([&] {
+          if (take_gaussian_pairs(term, options.filters_pairs, builder, gaussian_pairs)) return;
           blaming(term, builder, [&] { add_statement(term, options.wide_tables, builder); });
         });
       }
@@ -190,12 +196,14 @@ Lowered lower(const Model& model, const Evidence& evidence, const LoweringOption
         });
       });
     }
+    std::exchange(builder.springs, nullptr)->flush(builder);
     builder.set_origin(std::nullopt);
     builder.rounds_sums = false;  // an event can be had from draws instead
     if (options.event != nullptr) event = add_event(*options.event, options.wide_tables, builder);
   });
   Lowered lowered = builder.finish();
   lowered.event = event;
+  lowered.gaussian_pairs = std::move(gaussian_pairs);
   return lowered;
 }
 

@@ -8,6 +8,7 @@
 #include "compiler/lowering/known_sums.hpp"
 #include "compiler/model/model.hpp"
 #include "runtime/graph/factor_graph.hpp"
+#include "runtime/graph/gaussian_pairs.hpp"
 #include "runtime/support/context.hpp"
 
 namespace sepset {
@@ -19,6 +20,7 @@ struct LoweringOptions {
   bool wide_tables = false;     // no helper variables: every term is a dense table, as exports need
   bool note_children = false;   // fills in Lowered::children
   bool rounds_sums = false;     // where no table holds a sum of arbitrary numbers
+  bool filters_pairs = false;   // the caller takes Lowered::gaussian_pairs into account
 };
 
 // The graph has a block for each declaration with a finite domain that is not wholly observed, in
@@ -26,8 +28,9 @@ struct LoweringOptions {
 // up a grid's edges; every observed variable that is in the graph is clamped.
 struct Lowered {
   FactorGraph graph;
-  std::vector<std::optional<VarId>> first;  // per declaration: where its block starts
-  std::optional<VarId> event;               // a helper: state 1 where the event holds
+  std::vector<GaussianPairs> gaussian_pairs;  // terms that the graph lacks
+  std::vector<std::optional<VarId>> first;    // per declaration: where its block starts
+  std::optional<VarId> event;                 // a helper: state 1 where the event holds
   // Per group, the position of the term that it came from; none for a likelihood or the event.
   // The evidence's conditions count on from the model's terms.
   std::vector<std::optional<std::size_t>> origins;

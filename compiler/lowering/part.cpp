@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/limits.hpp"
 #include "compiler/lowering/listing.hpp"
@@ -34,6 +35,12 @@ Entries entries_of(Numbers weights) {
 }
 
 }  // namespace
+
+std::vector<std::uint32_t> all_columns(const Term& term) {
+  std::vector<std::uint32_t> columns(term.scope.size());
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
+}
 
 Part::Part(const Term& whole, Scalar piece, std::vector<std::uint32_t> columns, GraphBuilder& graph)
     : term(whole),

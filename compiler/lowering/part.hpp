@@ -21,6 +21,9 @@ struct Entries {
   Buffer<double> values;
 };
 
+// 0, 1, ... for each column of its scope.
+std::vector<std::uint32_t> all_columns(const Term& term);
+
 // One part of a term, and its numbers: a formula and the columns that it needs.
 class Part {
  public:

@@ -1,13 +1,15 @@
 #include "compiler/model/domain.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "compiler/diagnostics/utf8.hpp"
+#include "runtime/graph/grid.hpp"
 
 namespace sepset {
 namespace {
@@ -30,6 +32,27 @@ std::optional<State> find_position(const std::vector<T>& values, const std::vect
   return *at;
 }
 
+// "[3, 4]", "(3,4)" or "3 4"
+std::optional<State> find_site(const Grid& grid, std::string_view text) {
+  text = trimmed(text);
+  if ((text.starts_with('[') && text.ends_with(']')) ||
+      (text.starts_with('(') && text.ends_with(')')))
+    text = text.substr(1, text.size() - 2);
+  double site = 0;
+  bool first = true;
+  for (const std::size_t size : grid.shape()) {
+    text = trimmed(text);
+    if (!std::exchange(first, false) && text.starts_with(',')) text = trimmed(text.substr(1));
+    const std::string_view word = text.substr(0, text.find_first_of(", "));
+    const double place = parse_number(word).value_or(-1);
+    if (place < 0 || place >= static_cast<double>(size) || place != std::floor(place))
+      return std::nullopt;
+    site = site * static_cast<double>(size) + place;
+    text.remove_prefix(word.size());
+  }
+  return trimmed(text).empty() ? std::optional(static_cast<State>(site)) : std::nullopt;
+}
+
 }  // namespace
 
 Domain Domain::named(std::vector<std::string> names) {
@@ -49,6 +72,12 @@ Domain Domain::numeric(std::vector<double> numbers) {
 Domain Domain::range(double first, State size) {
   Domain domain(Kind::numeric, size);
   domain.first_ = first;
+  return domain;
+}
+
+Domain Domain::sites(const Grid& grid) {
+  Domain domain(Kind::named, static_cast<State>(grid.sites()));
+  domain.grid_ = std::make_shared<const Grid>(grid);
   return domain;
 }
 
@@ -80,6 +109,7 @@ const std::vector<std::string>& Domain::names() const {
 }
 
 std::string Domain::text(State state) const {
+  if (grid_) return fmt::format("[{}]", fmt::join(grid_->place(state), ", "));
   if (kind_ == Kind::named) return (*names_)[state];
   if (kind_ == Kind::boolean) return state == 0 ? "false" : "true";
   return format_number(number(state));
@@ -88,6 +118,7 @@ std::string Domain::text(State state) const {
 std::string Domain::describe() const {
   if (kind_ == Kind::unspecified) return "no domain";
   if (kind_ == Kind::boolean) return "bool";
+  if (grid_) return fmt::format("grid({})", fmt::join(grid_->shape(), ", "));
   if (parts_) return fmt::format("simplex({})", parts_->size());
   if (kind_ == Kind::real) return high_ == 1 ? "probability" : low_ > 0 ? "positive" : "real";
   if (kind_ == Kind::integer) return "int";
@@ -111,6 +142,7 @@ std::optional<State> Domain::find_number(double value) const {
 }
 
 std::optional<State> Domain::find_text(std::string_view text) const {
+  if (grid_) return find_site(*grid_, text);
   if (kind_ == Kind::named) {
     const auto find = [&](std::string_view name) {
       return find_position(*names_, *by_value_, name);
@@ -132,6 +164,7 @@ std::optional<State> Domain::find_text(std::string_view text) const {
 bool Domain::operator==(const Domain& other) const {
   if (kind_ != other.kind_ || size_ != other.size_) return false;
   if (parts_ || other.parts_) return parts_ && other.parts_ && *parts_ == *other.parts_;
+  if (grid_ || other.grid_) return grid_ && other.grid_ && grid_->shape() == other.grid_->shape();
   if (kind_ == Kind::real) return low_ == other.low_ && high_ == other.high_;
   if (kind_ == Kind::named) return names_ == other.names_ || *names_ == *other.names_;
   if (numbers_ == other.numbers_) return first_ == other.first_;

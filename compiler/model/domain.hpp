@@ -10,6 +10,8 @@
 
 namespace sepset {
 
+struct Grid;
+
 // The states of a variable. Immutable and cheap to copy.
 class Domain {
  public:
@@ -27,6 +29,7 @@ class Domain {
   static Domain named(std::vector<std::string> names);  // distinct
   static Domain numeric(std::vector<double> numbers);   // distinct
   static Domain range(double first, State size);        // first, first + 1, ...
+  static Domain sites(const Grid& grid);                // named by their places, as "[3, 4]"
   static Domain real() { return {Kind::real, 0}; }
   // These three are real too. A simplex gives its variable a last axis, of numbers that sum to 1.
   static Domain positive() { return between(std::numeric_limits<double>::min(), kInfinity); }
@@ -43,6 +46,7 @@ class Domain {
   [[nodiscard]] double low() const { return low_; }
   [[nodiscard]] double high() const { return high_; }
   [[nodiscard]] const Domain* simplex_parts() const { return parts_.get(); }  // or null
+  [[nodiscard]] const Grid* grid() const { return grid_.get(); }  // of its sites, or null
   // For a real or int domain: whether a finite number lies in it, and "a number above 0" or such.
   [[nodiscard]] bool admits(double value) const;
   [[nodiscard]] std::string_view describe_value() const;
@@ -50,7 +54,7 @@ class Domain {
   [[nodiscard]] double number(State state) const {
     return numbers_ ? (*numbers_)[state] : first_ + state;
   }
-  // A named domain's states.
+  // A named domain's states; none for sites.
   [[nodiscard]] const std::vector<std::string>& names() const;
   // "yes", "true", "-1", "0.5"
   [[nodiscard]] std::string text(State state) const;
@@ -73,6 +77,7 @@ class Domain {
   double low_ = -kInfinity;
   double high_ = kInfinity;
   std::shared_ptr<const Domain> parts_;
+  std::shared_ptr<const Grid> grid_;
   std::shared_ptr<const std::vector<double>> numbers_;
   std::shared_ptr<const std::vector<std::string>> names_;
   std::shared_ptr<const std::vector<State>> by_value_;  // the states, sorted by number or name

@@ -106,7 +106,7 @@ std::optional<State> find_saved_state(const Domain& domain, std::string_view tex
   if (const std::optional<State> state = domain.find_text(text)) return state;
   const std::string folded = unicode::fold_case(text);
   std::optional<State> found;
-  for (State state = 0; state < domain.size(); ++state) {
+  for (State state = 0; state < std::ssize(domain.names()); ++state) {
     const std::string& name = domain.names()[state];
     if (number ? name != format_number(*number) : unicode::fold_case(name) != folded) continue;
     if (found) return std::nullopt;

@@ -79,12 +79,22 @@ def vessel(random: np.random.Generator) -> None:
     np.save(FOLDER / "vessel.npy", np.clip(np.round(levels), 0, 255).astype(np.uint8))
 
 
+def sky(random: np.random.Generator) -> None:
+    """Sixty stars at random, and five in a zigzag."""
+    zigzag = np.array([[30, 34], [53, 47], [38, 64], [57, 80], [32, 94]])
+    stars = np.vstack([zigzag, random.random((60, 2)) * [96, 128]])
+    row, col = np.indices((96, 128))
+    light = np.max([np.exp(-((row - r) ** 2 + (col - c) ** 2) / 4) for r, c in stars], axis=0)
+    save("sky", grey(20 + 210 * light + random.normal(0, 6, light.shape)))
+
+
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     random = np.random.default_rng(0)
     shapes(random)
     blocks(random)
     vessel(random)
+    sky(random)
     save("coins", photograph("coins").reduce(2))
     strokes()
     scratches()

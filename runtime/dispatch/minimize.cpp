@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "runtime/dispatch/allowance.hpp"
+#include "runtime/dispatch/engines.hpp"
 #include "runtime/dispatch/optimizers.hpp"
 #include "runtime/dispatch/pairwise_mix.hpp"
 #include "runtime/engines/bp/bp.hpp"
 #include "runtime/engines/graph_cuts/graph_cut.hpp"
+#include "runtime/engines/graph_cuts/wide_cuts.hpp"
 #include "runtime/engines/local_search/anneal.hpp"
 #include "runtime/engines/local_search/icm.hpp"
 #include "runtime/engines/search/search.hpp"
@@ -87,6 +89,10 @@ class Minimizer {
         allowance_{effort, suits_search(whole, effort)},
         model_(pairwise_model(whole, context)),
         wide_(!model_) {
+    if (wide_ ? may_suit_cuts(whole)
+              : most_labels(*model_) == 2 && !is_cut(*model_) && affords_passes(whole, 1, effort))
+      cuts_ = attempt([&] { return WideCuts::from(whole, context); }).value_or(std::nullopt);
+    if (cuts_ && !cuts_->binary() && !cuts_->counts_only()) cuts_.reset();
     if (!wide_) return;
     // Energies are compared without their constants, which could round a difference away.
     graph_ = without_offsets(whole, context).value_or(whole);
@@ -95,12 +101,77 @@ class Minimizer {
     if (parts_) model_ = attempt([&] { return pairwise_model(parts_->pairwise, context).value(); });
   }
 
-  [[nodiscard]] std::string_view first_engine() const {
+  std::string_view first_engine() {
+    if (cuts_ && cuts_->submodular()) return GraphCutOptions::kName;
+    if (cuts_ && !cuts_->binary()) return ExpansionOptions::kName;
     if (!model_) return allowance_.search_leads ? SearchOptions::kName : BpOptions::kName;
     return is_cut(*model_) ? GraphCutOptions::kName : TrwsOptions::kName;
   }
 
   Solution run() {
+    if (cuts_ && !cuts_->binary()) return run_moves();
+    const std::optional<Solution> roof =
+        cuts_ ? attempt([&] { return cuts_->roof_dual(); }) : std::nullopt;
+    cuts_.reset();
+    if (roof && roof->summary.exact) return *roof;
+    std::optional<Solution> best = roof ? finish_roof(*roof) : std::nullopt;
+    if (!best) best = run_mix();
+    if (roof && roof->lower_bound > best->lower_bound)
+      best->lower_bound = std::min(*roof->lower_bound, best->energy);
+    return *std::move(best);
+  }
+
+ private:
+  // Where wide terms are many and unlike, as in a large network, it is not worth a look.
+  static bool may_suit_cuts(const FactorGraph& graph) {
+    State labels = 0;
+    for (const VariableBlock& block : graph.blocks) {
+      if (block.role != VariableBlock::Role::declared) continue;
+      if (labels != 0 && block.cardinality != labels) return false;
+      labels = block.cardinality;
+    }
+    return true;
+  }
+
+  // What roof duality leaves open often falls into parts that are small enough to eliminate.
+  // Nothing if it has decided too few variables to matter.
+  std::optional<Solution> finish_roof(const Solution& roof) {
+    constexpr double kFewDecided = 0.1;
+    FactorGraph rest = whole_;
+    double decided = 0;
+    for (VarId v = 0; v < roof.states.size(); ++v) {
+      if (roof.states[v] == kFree || rest.clamp_of(v) != kFree) continue;
+      rest.clamp(v, roof.states[v]);
+      ++decided;
+    }
+    if (decided < kFewDecided * static_cast<double>(std::ranges::count(roof.states, kFree)) ||
+        decided == 0)
+      return std::nullopt;
+    model_.reset();
+    parts_.reset();
+    Solution best = run_engine(AutoOptions{allowance_.effort}, rest,
+                               {Task::Kind::map, {{0, rest.variable_count()}}}, context_);
+    const std::string_view then = best.summary.engine;
+    best.summary.engine = then == JtOptions::kName   ? "graph_cut+jt"
+                          : then.ends_with("search") ? "graph_cut+search"
+                          : then.starts_with("trws") ? "graph_cut+trws"
+                                                     : then;
+    return best;
+  }
+
+  Solution run_moves() {
+    const double work =
+        kWorkPerCutNode * whole_.blocks[0].cardinality * static_cast<double>(whole_.factor_count());
+    const std::size_t cycles = affordable(allowance_.messages(), work, kBriefCycles, kMostCycles);
+    Solution best = cuts_->improve(MoveKind::expansion, start_of(whole_), cycles);
+    cuts_.reset();
+    model_.reset();
+    parts_.reset();
+    if (best.summary.stopped || !allowance_.search_leads) return best;
+    return search_further(std::move(best), allowance_.effort / 4);
+  }
+
+  Solution run_mix() {
     if (!model_ && allowance_.search_leads)
       return search_from(whole_, {}, allowance_.effort, context_);
     std::optional<Solution> first;
@@ -123,7 +194,6 @@ class Minimizer {
     return search_further(std::move(*first), effort);
   }
 
- private:
   // After the answer of the pairwise engines, if they have one. 0 for no search.
   [[nodiscard]] double effort_of_search(const std::optional<Solution>& first) const {
     const double effort = allowance_.effort;
@@ -220,6 +290,7 @@ class Minimizer {
   bool wide_;                   // some terms are not pairwise; the rest is only for that case
   FactorGraph graph_;
   std::optional<Relaxation> parts_;
+  std::optional<WideCuts> cuts_;
   Solution relaxed_;
 };
 

@@ -13,6 +13,7 @@
 #include "runtime/graph/components.hpp"
 #include "runtime/graph/prune.hpp"
 #include "runtime/graph/sparse_tables.hpp"
+#include "runtime/graph/sparsity.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset {
@@ -65,17 +66,22 @@ std::optional<Engine> cheaper_than_elimination(const FactorGraph& graph, const T
                                                const Context& context) {
   const bool maximizes = task.kind == Task::Kind::map;
   const bool sums = task.kind == Task::Kind::marginals || task.kind == Task::Kind::log_z;
-  if (!(maximizes || sums) || task.ranks() || task.timeline || has_sparse_tables(graph))
+  const bool springs = std::ranges::any_of(graph.groups, [](const FactorGroup& group) {
+    return group.tables.sparsity && group.tables.sparsity->line();
+  });
+  if (!(maximizes || sums) || task.ranks() || task.timeline ||
+      (has_sparse_tables(graph) && !springs))
     return std::nullopt;
   const double least = least_price_of_elimination(graph, task.kind);
-  const bool by_passes = least > kNoticeable && price_of_two_passes(graph, task.kind) <
-                                                    (maximizes ? 1 : kClearGain) * least;
+  const bool by_passes =
+      springs || (least > kNoticeable &&
+                  price_of_two_passes(graph, task.kind) < (maximizes ? 1 : kClearGain) * least);
   if (!by_passes && !maximizes) return std::nullopt;
   const FactorGraph pruned = prune_barren(graph, task.targets);
   if (maximizes && leaves_sums(pruned, task.targets)) return std::nullopt;
   // On a forest a cut is no faster, and far slower if the couplings are strong.
   if (by_passes && !has_loops(pruned) && !has_huge_terms(pruned)) return BpOptions{};
-  if (maximizes && cut_is_cheaper(pruned, task, context)) return GraphCutOptions{};
+  if (maximizes && !springs && cut_is_cheaper(pruned, task, context)) return GraphCutOptions{};
   return std::nullopt;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/graph/factor_graph.hpp"
+#include "runtime/graph/gaussian_pairs.hpp"
 #include "runtime/options.hpp"
 #include "runtime/support/context.hpp"
 #include "runtime/task.hpp"
@@ -15,6 +16,11 @@ namespace sepset {
 // Even `auto` may find several tasks too large together: ask again for each alone.
 std::vector<Solution> solve(const FactorGraph& graph, std::span<const Task> tasks,
                             const Engine& engine, const Context& context);
+
+// The same for a graph with more terms, by `mean_field`, which is also what `auto` takes.
+std::vector<Solution> solve(const FactorGraph& graph, std::span<const GaussianPairs> pairs,
+                            std::span<const Task> tasks, const Engine& engine,
+                            const Context& context);
 
 // What `auto` will run for a task, and why.
 struct PlanSummary {
@@ -37,5 +43,7 @@ struct PlanSummary {
   std::vector<std::string> structure;  // what is recognized in that engine's graph, for people
   std::string refusal;                 // why the task will get no answer, if so
 };
+
+PlanSummary describe(std::span<const GaussianPairs> pairs);
 
 }  // namespace sepset

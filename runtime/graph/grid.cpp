@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/support/no_answer.hpp"
+#include "runtime/support/units.hpp"
+
 namespace sepset {
 namespace {
 
@@ -39,6 +42,12 @@ std::vector<std::size_t> Grid::shape() const {
   return {rows, cols};
 }
 
+std::vector<std::size_t> Grid::place(std::size_t site) const {
+  const std::size_t row = site / cols;
+  if (volume()) return {row / height(), row % height(), site % cols};
+  return {row, site % cols};
+}
+
 std::size_t Grid::row_after(std::size_t row, Step step) const {
   if (slices == 1) return step.slices != 0 ? rows : step_along(row, step.rows, rows, wraps_rows());
   const std::size_t down = height();
@@ -70,6 +79,13 @@ std::size_t Grid::edges() const {
 
 void Grid::edge_ends(int end, std::size_t begin, std::size_t count, std::uint32_t offset,
                      std::uint32_t* out) const {
+  if (every_pair && count > 1 && edges() > kMostListedPairs) {
+    throw NoAnswer(NoAnswer::Reason::unsupported,
+                   "this needs a list of the " + format_count(static_cast<double>(edges())) +
+                       " pairs of a pairs(...), past the limit of " +
+                       format_count(kMostListedPairs) +
+                       "; only mean_field does without, for Gaussian kernels");
+  }
   if (every_pair) return pair_ends(sites(), end, begin, count, offset, out);
   for (int direction = 0; direction < directions() && count > 0; ++direction) {
     const Origins from = origins(direction);

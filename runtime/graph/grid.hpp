@@ -38,6 +38,7 @@ struct Grid {
                                                       {-1, 1, 1},
                                                       {-1, -1, 1}}};
   static constexpr int kMostDirections = kVolumeSteps.size();
+  static constexpr std::size_t kMostListedPairs = std::size_t{1} << 28;
 
   // The sites that have an edge in one direction: columns [first_col, + cols) of `rows` rows.
   struct Origins {
@@ -66,6 +67,8 @@ struct Grid {
   [[nodiscard]] bool volume() const { return connect != 4 && connect != 8; }
   [[nodiscard]] std::uint32_t height() const { return rows / slices; }
   [[nodiscard]] std::vector<std::size_t> shape() const;
+  // A site's index on each of those axes.
+  [[nodiscard]] std::vector<std::size_t> place(std::size_t site) const;
   [[nodiscard]] std::size_t sites() const { return std::size_t{rows} * cols; }
   [[nodiscard]] int directions() const { return connect / 2; }
   [[nodiscard]] Step step(int direction) const {
@@ -80,7 +83,8 @@ struct Grid {
   [[nodiscard]] std::size_t row_after(std::size_t row, Step step) const;
   [[nodiscard]] Origins origins(int direction) const;
   [[nodiscard]] std::size_t edges() const;
-  // Writes p (end 0) or q (end 1), plus `offset`, for edges [begin, begin + count).
+  // Writes p (end 0) or q (end 1), plus `offset`, for edges [begin, begin + count). Throws NoAnswer
+  // for more than one of more than kMostListedPairs pairs, so that no walk over them all begins.
   void edge_ends(int end, std::size_t begin, std::size_t count, std::uint32_t offset,
                  std::uint32_t* out) const;
 

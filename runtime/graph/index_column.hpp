@@ -52,6 +52,8 @@ inline bool is_single(const IndexColumn& column) {
   return column.kind == IndexColumn::Kind::affine && column.step == 0;
 }
 
+inline bool on_every_pair(const IndexColumn& column) { return column.grid.every_pair; }
+
 // How many of a column's `count` instances it takes to meet all of its variables.
 inline std::size_t instances_to_visit(const IndexColumn& column, std::size_t count) {
   return is_single(column) ? 1 : count;

@@ -1,8 +1,29 @@
 #include "runtime/graph/sparsity.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace sepset {
+
+namespace {
+
+// In the order of a Lookup.
+std::vector<Sparsity::Band> runs_along(State sites, Sparsity::Line line) {
+  std::vector<Sparsity::Band> bands{{.steps = {0, line.stride}, .varies = true}};
+  for (State first = 0; first < line.stride; ++first) {
+    for (State site = first; site < sites; site += line.stride) {
+      const State at = site / line.stride % line.length;
+      const State least = std::max(line.least, -at);
+      const State most = std::min(line.most, line.length - 1 - at);
+      if (least > most) continue;
+      bands[0].add_run(std::array{site, site + least * line.stride}, most - least + 1,
+                       1 + least - line.least);
+    }
+  }
+  return bands;
+}
+
+}  // namespace
 
 void Sparsity::Band::add_run(std::span<const State> start, State length, std::size_t place) {
   starts.insert(starts.end(), start.begin(), start.end());
@@ -25,10 +46,15 @@ Sparsity::Sparsity(std::vector<State> shape, std::vector<Band> bands)
       numbers_ = std::max(numbers_, band.places[r] + (band.varies ? length : 1));
       lookup.firsts.emplace_back(flat_index(shape_, band.start(r)), r);
     }
-    std::ranges::sort(lookup.firsts, {}, [&](const auto& run) {
+    const auto key = [&](const auto& run) {
       return std::pair(run.first % lookup.stride, run.first);
-    });
+    };
+    if (!std::ranges::is_sorted(lookup.firsts, {}, key)) std::ranges::sort(lookup.firsts, {}, key);
   }
+}
+
+Sparsity::Sparsity(State sites, Line line) : Sparsity({sites, sites}, runs_along(sites, line)) {
+  line_ = line;
 }
 
 std::size_t Sparsity::runs() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -34,9 +35,21 @@ class Sparsity {
     void add_run(std::span<const State> start, State length, std::size_t place);
   };
 
+  // Two sites of a grid that differ in one coordinate alone, where the second's is ahead by a step
+  // from `least` to `most`. The number of that step is at place 1 + step - least.
+  struct Line {
+    State length;
+    State stride;
+    State least;
+    State most;
+    auto operator<=>(const Line&) const = default;
+  };
+
   // The runs stay inside `shape`, and no two meet.
   Sparsity(std::vector<State> shape, std::vector<Band> bands);
+  Sparsity(State sites, Line line);
 
+  [[nodiscard]] const std::optional<Line>& line() const { return line_; }
   [[nodiscard]] std::span<const State> shape() const { return shape_; }
   [[nodiscard]] std::span<const Band> bands() const { return bands_; }
   [[nodiscard]] std::size_t entries() const { return entries_; }  // of the whole table
@@ -72,6 +85,7 @@ class Sparsity {
   std::vector<State> shape_;
   std::vector<Band> bands_;
   std::vector<Lookup> lookups_;
+  std::optional<Line> line_;
   std::size_t entries_ = 1;
   std::size_t listed_ = 0;
   std::size_t numbers_ = 1;

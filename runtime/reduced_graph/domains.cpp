@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "runtime/reduced_graph/line_messages.hpp"
+
 namespace sepset::reduced {
 namespace {
 
@@ -58,6 +60,24 @@ std::size_t support_run(std::span<const LiveAxis> axes, const Sparsity::Band& ba
       axes[c].supported[start[c] + k * steps[c]] = 1;
   }
   return end - first;
+}
+
+void support_along_lines(std::span<const LiveAxis> axes, const Sparsity& sparsity,
+                         const double* energies) {
+  const State sites = sparsity.shape()[0];
+  const Sparsity::Line line = sparsity.line().value();
+  for (std::size_t at = 0; at < 2; ++at) {
+    const LiveAxis& other = axes[1 - at];
+    if (other.gapless && other.high - other.low + 1 == sites && line.least <= 0 && line.most >= 0) {
+      std::fill_n(axes[at].supported, sites, 1);
+      continue;
+    }
+    Buffer<double> in(sites);
+    Buffer<double> out(sites);
+    for (State s = 0; s < sites; ++s) in[s] = other.alive[s] != 0 ? 0 : kInfinity;
+    min_along_lines(sparsity, at, energies, in.data(), out.data());
+    for (State s = 0; s < sites; ++s) axes[at].supported[s] = out[s] < kInfinity ? 1 : 0;
+  }
 }
 
 // One axis of a dense table: its live states, and a flag of support for each of all its states.
@@ -217,6 +237,11 @@ void Domains::find_support_in_runs(std::uint32_t f) {
   }
   const Table& table = graph_.table_of(f);
   const Sparsity& sparsity = table.runs->sparsity();
+  if (graph_.is_spring(table)) {
+    work_ += states;
+    support_along_lines({axes.data(), 2}, sparsity, graph_.energies_of(f));
+    return;
+  }
   const double* energies = table.allowed < sparsity.listed() ? graph_.energies_of(f) : nullptr;
   for (const Sparsity::Band& band : sparsity.bands()) {
     for (std::size_t r = 0; r < band.runs(); ++r)

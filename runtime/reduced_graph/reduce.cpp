@@ -256,7 +256,7 @@ ReducedGraph start(const FactorGraph& graph, const Context& context) {
 
 }  // namespace
 
-ReducedGraph reduce(const FactorGraph& graph, const Context& context) {
+ReducedGraph reduce(const FactorGraph& graph, const Context& context, bool merges_nested) {
   std::vector<bool> ruled_out;
   // Propagating fixes variables, and leaving those out can nest factors, whose zeros then say more.
   while (true) {
@@ -265,7 +265,7 @@ ReducedGraph reduce(const FactorGraph& graph, const Context& context) {
       if (ruled_out[i]) reduced.unary[i] = kInfinity;
     }
     Importer(reduced, context).import(graph);
-    merge_nested_factors(reduced, context);
+    if (merges_nested) merge_nested_factors(reduced, context);
 
     ruled_out.resize(reduced.unary.size());
     Domains domains(reduced);

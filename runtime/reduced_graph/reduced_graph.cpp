@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/reduced_graph/line_messages.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset::reduced {
+
+bool ReducedGraph::is_spring(const Table& table) const {
+  return table.runs != nullptr && is_convex_line(table.runs->sparsity(), &energies[table.first]);
+}
 
 double ReducedGraph::energy(std::span<const State> x) const {
   double total = 0;

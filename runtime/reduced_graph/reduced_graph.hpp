@@ -118,6 +118,8 @@ struct ReducedGraph {
   [[nodiscard]] const double* energies_of(std::uint32_t f) const {
     return energies.data() + table_of(f).first;
   }
+  // Whether line_messages.hpp has its messages.
+  [[nodiscard]] bool is_spring(const Table& table) const;
   // The states that x gives f's scope.
   [[nodiscard]] std::array<State, kMostArity> point(std::uint32_t f, const State* x) const {
     std::array<State, kMostArity> states;
@@ -182,7 +184,7 @@ struct ReducedGraph {
 };
 
 // Throws NoAnswer: impossible if propagating the zeros proves that, or too_large.
-ReducedGraph reduce(const FactorGraph& graph, const Context& context);
+ReducedGraph reduce(const FactorGraph& graph, const Context& context, bool merges_nested = true);
 
 // Adds each factor into another that holds its whole scope, so that the two make no loop.
 void merge_nested_factors(ReducedGraph& graph, const Context& context);

@@ -264,11 +264,11 @@ class Start(NewtonTest):
             ("newton(start = {o: 1})", "'o' is observed"),
             ("newton(start = {p: 0.5})", "sums to 1.5"),
             ("newton(start = s)", "cannot depend"),
-            ("icm(start = 1)", "takes no start"),
+            ("bp(start = 1)", "takes no start"),
         ):
             self.assertIn(message, self.refused(text, "map() using " + option, 2))
-        discrete = self.refused("var c : bool", "marginals(c) using gibbs(start = 1)", 2)
-        self.assertIn("hidden numbers", discrete)
+        discrete = self.refused("var c : bool", "marginals(c) using gibbs(start = 2)", 2)
+        self.assertIn("a state of 'c'", discrete)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ constexpr double kTie = 1e-9;
 constexpr double kCloseCall = 100;
 
 std::optional<State> read_state(const Json& value, const Domain& domain) {
+  if (domain.grid() != nullptr) return domain.find_text(value.dump());
   if (!value.is_primitive() || value.is_string() != (domain.kind() == Domain::Kind::named) ||
       value.is_boolean() != (domain.kind() == Domain::Kind::boolean)) {
     return std::nullopt;

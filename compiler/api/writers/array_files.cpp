@@ -52,12 +52,28 @@ std::string states_npy(std::span<const std::size_t> shape, std::span<const Targe
   return encode_npy(shape, values);
 }
 
+std::string places_npy(std::vector<std::size_t> shape, const Grid& grid,
+                       std::span<const TargetResult> draws) {
+  Buffer<std::int32_t> places;
+  for (const TargetResult& draw : draws) {
+    for (const State site : draw.states)
+      std::ranges::copy(grid.place(site), std::back_inserter(places));
+  }
+  shape.push_back(grid.shape().size());
+  return encode_npy(shape, places);
+}
+
 std::string result_npy(const Answer& answer, std::span<const TargetResult> draws) {
   const TargetResult& first = draws[0];
   std::vector<std::size_t> shape;
   if (has_rows(answer)) shape.push_back(draws.size());
   for (const Axis& axis : first.axes) shape.push_back(axis.size);
-  if (first.form == Form::distribution) shape.push_back(first.domain->size());
+  if (const Grid* grid = first.domain->grid(); grid != nullptr && first.form != Form::number) {
+    if (first.form == Form::state) return places_npy(std::move(shape), *grid, draws);
+    std::ranges::copy(grid->shape(), std::back_inserter(shape));
+  } else if (first.form == Form::distribution) {
+    shape.push_back(first.domain->size());
+  }
   if (first.form == Form::summary) shape.push_back(kSummarySize);
   if (first.form != Form::state && draws.size() == 1) return encode_npy(shape, first.numbers);
   if (first.form != Form::state) {
@@ -89,14 +105,15 @@ void encode_array_files(const Model& model, const Answer& answer,
   for (std::size_t draw = 0; draw < answer.count; ++draw) {
     if (draw > 0) to_next_row(results, answer);
     for (std::size_t t = 0; t < results.size(); ++t) {
-      if (!results[t].axes.empty()) draws_by_target[t].push_back(results[t]);
+      if (is_array(results[t])) draws_by_target[t].push_back(results[t]);
     }
   }
   for (const std::vector<TargetResult>& draws : draws_by_target) {
     if (draws.empty()) continue;
     const std::string stem = file_stem(answer.name, draws[0].name);
     take(stem + ".npy", result_npy(answer, draws));
-    if (draws[0].axes.size() != 2 || draws[0].range.count == 0) continue;
+    if (!has_picture(draws[0].axes, *draws[0].domain, draws[0].form == Form::distribution))
+      continue;
     take(stem + ".png", picture_png(draws, answer.kind != Query::Kind::information));
   }
 }
@@ -124,15 +141,20 @@ std::vector<std::string> array_file_names(const Program& program, const Query& q
   const auto is_finite = [](const Variable& variable) { return variable.domain.finite(); };
   if (query.kind == Query::Kind::sample && !std::ranges::all_of(variables, is_finite))
     names.push_back(draws_file(query.name));
-  const auto add = [&](const std::string& name, std::span<const Axis> axes) {
-    if (!axes.empty()) names.push_back(file_stem(query.name, name) + ".npy");
-    if (axes.size() == 2) names.push_back(file_stem(query.name, name) + ".png");
+  const bool distributions = form_by_target(query.kind) == Form::distribution;
+  const auto add = [&](const std::string& name, std::span<const Axis> axes, const Domain& domain) {
+    if (!axes.empty() || (distributions && domain.grid() != nullptr))
+      names.push_back(file_stem(query.name, name) + ".npy");
+    if (has_picture(axes, domain, distributions))
+      names.push_back(file_stem(query.name, name) + ".png");
   };
   for (const Target& target : targets) {
-    if (!target.element) add(variables[target.variable].name, variables[target.variable].axes);
+    const Variable& variable = variables[target.variable];
+    add(program.model().name_of(target), target.element ? std::span<const Axis>() : variable.axes,
+        variable.domain);
   }
   for (const std::shared_ptr<const Quantity>& quantity : query.quantities) {
-    if (!quantity->target) add(quantity->name, quantity->axes);
+    if (!quantity->target) add(quantity->name, quantity->axes, Domain::real());
   }
   return names;
 }

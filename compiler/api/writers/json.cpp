@@ -9,7 +9,8 @@ namespace {
 using Form = TargetResult::Form;
 
 std::string state_json(const Domain& domain, State state) {
-  return domain.kind() == Domain::Kind::named ? json_quote(domain.text(state)) : domain.text(state);
+  const bool is_name = domain.kind() == Domain::Kind::named && domain.grid() == nullptr;
+  return is_name ? json_quote(domain.text(state)) : domain.text(state);
 }
 
 class TargetWriter {
@@ -97,7 +98,7 @@ void write_targets(JsonWriter& json, const Model& model, const Answer& answer,
   json.begin_object(kLines);
   for (const TargetResult& result : results_by_target(model, answer, draw)) {
     json.key(result.name);
-    const bool replaced = stand_in && !result.axes.empty() && stand_in(json, answer, result, draw);
+    const bool replaced = stand_in && is_array(result) && stand_in(json, answer, result, draw);
     if (!replaced) TargetWriter(json, result).write();
   }
   json.end();
@@ -119,7 +120,7 @@ void write_draws(JsonWriter& json, const Model& model, const Answer& answer,
     for (std::size_t t = 0; t < results.size(); ++t) {
       json.quoted_key(members[t].first);
       const bool replaced =
-          stand_in && !results[t].axes.empty() && stand_in(json, answer, results[t], draw);
+          stand_in && is_array(results[t]) && stand_in(json, answer, results[t], draw);
       if (!replaced) members[t].second.write();
     }
     json.end();

@@ -11,7 +11,7 @@ namespace {
 using Form = TargetResult::Form;
 using Colour = std::array<std::uint8_t, 3>;
 
-constexpr std::size_t kDrawsShown = 16;
+constexpr std::size_t kTilesShown = 16;
 constexpr std::size_t kGap = 4;
 constexpr std::uint8_t kGapGrey = 128;
 
@@ -150,29 +150,54 @@ class Painter {
   std::vector<Colour> by_state_;
 };
 
-}  // namespace
-
-std::string picture_png(std::span<const TargetResult> draws, bool like_states) {
-  const Painter painter(draws[0], like_states);
-  const std::size_t rows = draws[0].axes[0].size;
-  const std::size_t cols = draws[0].axes[1].size;
-  const std::size_t shown = std::min(draws.size(), kDrawsShown);
-  const auto across = static_cast<std::size_t>(std::ceil(std::sqrt(shown)));
+// colour(tile, pixel)
+template <class Paint>
+std::string contact_sheet(std::size_t tiles, std::size_t rows, std::size_t cols, int channels,
+                          Paint colour) {
+  const auto across = static_cast<std::size_t>(std::ceil(std::sqrt(tiles)));
   const std::size_t width = across * (cols + kGap) - kGap;
-  const std::size_t height = (shown + across - 1) / across * (rows + kGap) - kGap;
-  const int channels = painter.channels();
-
+  const std::size_t height = (tiles + across - 1) / across * (rows + kGap) - kGap;
   Buffer<std::uint8_t> pixels(height * width * channels, kGapGrey);
-  for (std::size_t d = 0; d < shown; ++d) {
+  for (std::size_t t = 0; t < tiles; ++t) {
     for (std::size_t row = 0; row < rows; ++row) {
-      const std::size_t top = d / across * (rows + kGap) + row;
-      std::uint8_t* out = &pixels[(top * width + d % across * (cols + kGap)) * channels];
-      for (std::size_t col = 0; col < cols; ++col) {
-        out = std::copy_n(painter.colour(draws[d], row * cols + col).begin(), channels, out);
-      }
+      const std::size_t top = t / across * (rows + kGap) + row;
+      std::uint8_t* out = &pixels[(top * width + t % across * (cols + kGap)) * channels];
+      for (std::size_t col = 0; col < cols; ++col)
+        out = std::copy_n(colour(t, row * cols + col).begin(), channels, out);
     }
   }
   return encode_png(height, width, channels, pixels);
+}
+
+}  // namespace
+
+bool has_picture(std::span<const Axis> axes, const Domain& domain, bool distributions) {
+  if (std::ranges::count(axes, 0U, &Axis::size) > 0) return false;
+  if (domain.grid() != nullptr) return distributions && !domain.grid()->volume();
+  return axes.size() == 2 || axes.size() == 3;
+}
+
+std::string picture_png(std::span<const TargetResult> draws, bool like_states) {
+  const TargetResult& first = draws[0];
+  if (const Grid* grid = first.domain->grid();
+      grid != nullptr && first.form == Form::distribution) {
+    std::vector<double> peaks(std::min<std::size_t>(first.range.count, kTilesShown));
+    for (std::size_t t = 0; t < peaks.size(); ++t)
+      peaks[t] = std::ranges::max(first.distribution(t));
+    return contact_sheet(
+        peaks.size(), grid->rows, grid->cols, 3,
+        [&](std::size_t t, std::size_t p) { return ramp(first.distribution(t)[p] / peaks[t]); });
+  }
+  const Painter painter(first, like_states);
+  const bool volume = first.axes.size() == 3;
+  const std::size_t rows = first.axes[volume ? 1 : 0].size;
+  const std::size_t cols = first.axes.back().size;
+  const std::size_t all = volume ? first.axes[0].size : draws.size();
+  const std::size_t tiles = std::min(all, kTilesShown);
+  return contact_sheet(tiles, rows, cols, painter.channels(), [&](std::size_t t, std::size_t p) {
+    const std::size_t slice = volume ? (2 * t + 1) * all / (2 * tiles) : 0;
+    return painter.colour(draws[volume ? 0 : t], slice * rows * cols + p);
+  });
 }
 
 }  // namespace sepset

@@ -82,7 +82,15 @@ inline bool has_rows(const Answer& answer) {
 std::string alternatives_text(const Model& model, const Answer& answer);
 // The UAI competition's result formats: MAR, PR, MAP and MMAP.
 std::string answer_uai(const Model& model, const Answer& answer);
-// A PNG of a two-dimensional result, or a contact sheet of the first few draws of a sample.
+// Whether it gets a file of its own: an array does, and so does a distribution over sites.
+inline bool is_array(const TargetResult& result) {
+  return !result.axes.empty() ||
+         (result.form == TargetResult::Form::distribution && result.domain->grid() != nullptr);
+}
+// Whether an array of such states, or of `distributions` over them, has a picture.
+bool has_picture(std::span<const Axis> axes, const Domain& domain, bool distributions);
+// A PNG of a two-dimensional result. A contact sheet shows the first few draws of a sample, evenly
+// spaced slices of a volume, or the first few distributions over sites.
 // Unless its numbers are `like_states`, the colours span their own range.
 std::string picture_png(std::span<const TargetResult> draws, bool like_states);
 

@@ -245,12 +245,15 @@ std::string mean_text(double mean) {
 }
 
 bool is_image(const TargetResult& result) {
-  return result.axes.size() == 2 && result.range.count > kMatrixSide * kMatrixSide;
+  const bool volume = result.axes.size() == 3 && result.range.count > kMatrixSide * 8 &&
+                      std::ranges::none_of(result.axes, [](const Axis& a) { return !!a.labels; });
+  return volume || (result.axes.size() == 2 && result.range.count > kMatrixSide * kMatrixSide);
 }
 
 std::string image_text(const TargetResult& result) {
-  std::string text = fmt::format("  {}: {} x {}\n", printable(result.name), result.axes[0].size,
-                                 result.axes[1].size);
+  std::string text = fmt::format("  {}: {}", printable(result.name), result.axes[0].size);
+  for (const Axis& axis : result.axes.subspan(1)) text += fmt::format(" x {}", axis.size);
+  text += '\n';
   const auto count = static_cast<double>(result.range.count);
   if (result.form == Form::number) return text + "    " + range_text(result.numbers, 1);
   if (result.form == Form::summary) {

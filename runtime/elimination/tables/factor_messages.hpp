@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "runtime/recognition/interaction.hpp"
+#include "runtime/reduced_graph/line_messages.hpp"
 #include "runtime/reduced_graph/reduced_graph.hpp"
 #include "runtime/reduced_graph/run_messages.hpp"
 
@@ -85,8 +86,13 @@ void contract_tuples(const ReducedGraph& graph, std::uint32_t f, std::size_t at,
 template <class Ring, class Count>
 void contract(const ReducedGraph& graph, std::uint32_t f, std::size_t at, Count states,
               const double* values, const Inputs& inputs, double* scratch, double* out) {
-  if (const RunIndex* runs = graph.table_of(f).runs)
+  if (const RunIndex* runs = graph.table_of(f).runs) {
+    if (!std::is_same_v<Ring, SumProduct> && is_convex_line(runs->sparsity(), values)) {
+      const auto message = std::is_same_v<Ring, MinSum> ? min_along_lines : sum_along_lines;
+      return message(runs->sparsity(), at, values, inputs[1 - at], out);
+    }
     return contract_runs<Ring>(runs->sparsity(), at, values, inputs.data(), out);
+  }
   if (graph.table_of(f).sparse) return contract_tuples<Ring>(graph, f, at, values, inputs, out);
   const std::span<const Edge> scope = graph.scope(f);
   const std::span<const double> before = outer_product<Ring>(scope, inputs, 0, at, scratch);

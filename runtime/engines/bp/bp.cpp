@@ -248,7 +248,10 @@ Solution general_bp(const FactorGraph& graph, const Task& task, const BpOptions&
     solution.energy = energy_of(graph, solution.states);
     return solution;
   }
+  const bool has_springs =
+      std::ranges::any_of(model.tables, [&](const auto& table) { return model.is_spring(table); });
   for (const Arithmetic arithmetic : {Arithmetic::probabilities, Arithmetic::logarithms}) {
+    if (has_springs && arithmetic == Arithmetic::probabilities) continue;
     reduced::Propagation propagation(model, traversal, options, arithmetic, context);
     if (propagation.underflowed()) continue;
     solution.summary = propagation.run();

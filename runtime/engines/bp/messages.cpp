@@ -224,7 +224,9 @@ class MessagesIn final : public Messages {
     for (std::size_t c = 0; c < scope.size(); ++c) inputs[c] = &to_factor_[first[c]];
     if constexpr (kArithmetic != Arithmetic::logarithms) {
       eliminate<Ring>(link, states, inputs, scratch, out);
-    } else if (const Table& table = graph_.table_of(link.factor); is_plain_band(table)) {
+    } else if (const Table& table = graph_.table_of(link.factor); graph_.is_spring(table)) {
+      eliminate<LogSum>(link, State{states}, inputs, scratch, out);
+    } else if (is_plain_band(table)) {
       const std::size_t at = graph_.axis_of(link);
       band_message(table.runs->sparsity(), at, graph_.energies_of(link.factor),
                    &weights_[table.first], inputs[1 - at], scratch.inputs.data(),

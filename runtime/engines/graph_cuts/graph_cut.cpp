@@ -6,13 +6,17 @@
 #include <numeric>
 
 #include "runtime/engines/graph_cuts/binary_term.hpp"
+#include "runtime/engines/graph_cuts/edge_residuals.hpp"
 #include "runtime/engines/graph_cuts/max_flow.hpp"
+#include "runtime/engines/graph_cuts/wide_cuts.hpp"
 #include "runtime/pairwise/solution.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset {
 namespace pairwise {
 namespace {
+
+constexpr std::string_view kCut = "the graph cut";
 
 // A label that its own node forbids is forbidden here too, whatever the edge says about it.
 BinaryTerm term_of(const ListModel& model, const ListModel::Edge& edge) {
@@ -49,6 +53,20 @@ bool all_submodular(const GridModel<kDirections>& model) {
   });
 }
 
+FlowNetwork<ListTopology> network_for(const ListModel& model, const Context& context) {
+  context.require_memory(FlowNetwork<ListTopology>::bytes(model.topology()), kCut);
+  return FlowNetwork(model.topology());
+}
+
+template <int kDirections>
+using GridNetwork = FlowNetwork<GridTopology<kDirections>, EdgeResiduals<kDirections>>;
+
+template <int kDirections>
+GridNetwork<kDirections> network_for(const GridModel<kDirections>& model, const Context& context) {
+  context.require_memory(GridNetwork<kDirections>::bytes(model.topology()), kCut);
+  return {model.topology(), EdgeResiduals<kDirections>(model)};
+}
+
 // Sets the capacities of p's arcs, and returns what its edges add to its excess.
 double fill_arcs(const ListModel& model, Node p, FlowNetwork<ListTopology>& network) {
   double excess = 0;
@@ -62,9 +80,8 @@ double fill_arcs(const ListModel& model, Node p, FlowNetwork<ListTopology>& netw
 }
 
 template <int kDirections>
-double fill_arcs(const GridModel<kDirections>& model, Node p,
-                 FlowNetwork<GridTopology<kDirections>>& network) {
-  for (unsigned a = 0; a < model.topology().degree(p); ++a) {
+double fill_arcs(const GridModel<kDirections>& model, Node p, GridNetwork<kDirections>& network) {
+  for (unsigned a = 0; a < model.topology().directions(); ++a) {
     network.capacity(p, a) = model.topology().head(p, a) == p ? 0 : model.pair(p, a).weight;
   }
   return 0;
@@ -73,9 +90,7 @@ double fill_arcs(const GridModel<kDirections>& model, Node p,
 // False if it was stopped.
 template <class M>
 bool cut(const M& model, Labels& labels, const Context& context) {
-  using Network = FlowNetwork<typename M::Topology>;
-  context.require_memory(Network::bytes(model.topology()), "the graph cut");
-  Network network(model.topology());
+  auto network = network_for(model, context);
   const auto fill = [&](Node begin, Node end, std::vector<Node>& members) {
     for (Node p = begin; p < end; ++p) {
       network.excess(p) = model.unary(p)[1] - model.unary(p)[0] + fill_arcs(model, p, network);
@@ -113,20 +128,30 @@ Incumbent minimum_cut(const Model& model, const Context& context) {
 Solution solve_graph_cut(const FactorGraph& graph, const Task& /*task*/,
                          const GraphCutOptions& /*options*/, const Context& context) {
   using namespace pairwise;
-  const Model model = require_pairwise(graph, GraphCutOptions::kName, context);
-  if (most_labels(model) > 2) {
-    throw NoAnswer(NoAnswer::Reason::unsupported,
-                   fmt::format("graph_cut needs variables of two states, and this model has one of "
-                               "{}; use auto, trws or expansion",
-                               most_labels(model)));
+  std::optional<Model> model = pairwise_model(graph, context);
+  if (model && is_cut(*model)) {
+    return to_solution(graph, *model, minimum_cut(*model, context),
+                       {.engine = GraphCutOptions::kName}, context);
   }
-  if (!is_cut(model)) {
-    throw NoAnswer(NoAnswer::Reason::unsupported,
-                   "graph_cut needs submodular terms, E(0, 0) + E(1, 1) <= E(0, 1) + E(1, 0), and "
-                   "this model has a pair of variables that prefer to differ; use auto or trws");
+  model.reset();
+  for (const VariableBlock& block : graph.blocks) {
+    if (block.role != VariableBlock::Role::declared || block.cardinality <= 2) continue;
+    for (VarId v = block.range.first; v < block.range.end(); ++v) {
+      if (graph.clamp_of(v) != kFree) continue;
+      throw NoAnswer(NoAnswer::Reason::unsupported,
+                     fmt::format("graph_cut needs variables of two states, and this model has one "
+                                 "of {}; use auto, trws or expansion",
+                                 block.cardinality));
+    }
   }
-  return to_solution(graph, model, minimum_cut(model, context), {.engine = GraphCutOptions::kName},
-                     context);
+  WideCuts cuts = require_wide_cuts(graph, GraphCutOptions::kName, context);
+  Solution roof = cuts.binary() ? cuts.roof_dual() : Solution();
+  if (roof.summary.exact) return roof;
+  Solution solution = cuts.improve(MoveKind::expansion, std::move(roof.states),
+                                   std::numeric_limits<std::size_t>::max());
+  solution.summary = {.engine = GraphCutOptions::kName, .stopped = solution.summary.stopped};
+  if (roof.lower_bound) solution.lower_bound = std::min(*roof.lower_bound, solution.energy);
+  return solution;
 }
 
 bool suits_graph_cut(const FactorGraph& graph, const Context& context) {

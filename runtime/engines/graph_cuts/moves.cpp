@@ -6,18 +6,12 @@
 #include "runtime/engines/graph_cuts/binary_term.hpp"
 #include "runtime/engines/graph_cuts/graph_cut.hpp"
 #include "runtime/engines/graph_cuts/max_flow.hpp"
+#include "runtime/engines/graph_cuts/wide_cuts.hpp"
 #include "runtime/pairwise/solution.hpp"
 
 namespace sepset {
 namespace pairwise {
 namespace {
-
-// Each member takes the label `zero` or the label `one`.
-struct Move {
-  static constexpr State kOwn = kFree;
-  State zero;  // kOwn: the label that it has
-  State one;
-};
 
 struct Sum {
   double value = 0;
@@ -140,39 +134,23 @@ class Mover {
   std::vector<Change> changes_;
 };
 
-// Tries moves 0 to count - 1 round and round, until all have failed since the last that helped.
-Cycles cycle(std::size_t count, std::size_t most_cycles, std::string_view stage,
-             const Context& context, FunctionRef<bool(std::size_t)> attempt) {
-  Cycles cycles;
-  std::size_t failures = 0;
-  while (cycles.count < most_cycles && failures < count) {
-    ++cycles.count;
-    for (std::size_t move = 0; move < count && failures < count; ++move) {
-      context.report(stage, static_cast<double>(move) / count);
-      failures = attempt(move) ? 0 : failures + 1;
-      if (context.should_stop()) return cycles;
-    }
-  }
-  cycles.converged = failures == count;
-  return cycles;
-}
-
 template <class M>
 Cycles expand(const M& model, Labels& labels, std::size_t most_cycles, const Shortlist* shortlist,
               const Context& context) {
   Mover<M> mover(model, labels, context);
   std::vector<Node> members;
-  return cycle(model.most_labels(), most_cycles, "expansion moves", context, [&](std::size_t move) {
-    const auto label = static_cast<State>(move);
-    members.clear();
-    for (Node p = 0; p < labels.size(); ++p) {
-      if (shortlist != nullptr && !shortlist->has(p, label)) continue;
-      if (labels[p] != label && label < model.labels(p) && model.unary(p)[label] < kInfinity) {
-        members.push_back(p);
-      }
-    }
-    return mover.apply({Move::kOwn, label}, members);
-  });
+  return cycle_through(
+      MoveKind::expansion, model.most_labels(), most_cycles, context, [&](const Move& move) {
+        const State label = move.one;
+        members.clear();
+        for (Node p = 0; p < labels.size(); ++p) {
+          if (shortlist != nullptr && !shortlist->has(p, label)) continue;
+          if (labels[p] != label && label < model.labels(p) && model.unary(p)[label] < kInfinity) {
+            members.push_back(p);
+          }
+        }
+        return mover.apply(move, members);
+      });
 }
 
 template <class M>
@@ -183,26 +161,21 @@ Cycles swap(const M& model, Labels& labels, std::size_t most_cycles, const Conte
   for (Node p = 0; p < labels.size(); ++p) holders[labels[p]].push_back(p);
   std::vector<Node> both;
   std::vector<Node> members;
-  Move move{};
-  return cycle(count * (count - 1) / 2, most_cycles, "swap moves", context, [&](std::size_t index) {
-    if (index == 0) {
-      move = {0, 1};
-    } else if (++move.one == model.most_labels()) {
-      move = {move.zero + 1, move.zero + 2};
-    }
-    both.clear();
-    std::ranges::merge(holders[move.zero], holders[move.one], std::back_inserter(both));
-    members.clear();
-    std::ranges::copy_if(both, std::back_inserter(members), [&](Node p) {
-      return move.one < model.labels(p) &&
-             model.unary(p)[move.zero] + model.unary(p)[move.one] < kInfinity;
-    });
-    if (members.empty() || !mover.apply(move, members)) return false;
-    holders[move.zero].clear();
-    holders[move.one].clear();
-    for (const Node p : both) holders[labels[p]].push_back(p);
-    return true;
-  });
+  return cycle_through(
+      MoveKind::swap, model.most_labels(), most_cycles, context, [&](const Move& move) {
+        both.clear();
+        std::ranges::merge(holders[move.zero], holders[move.one], std::back_inserter(both));
+        members.clear();
+        std::ranges::copy_if(both, std::back_inserter(members), [&](Node p) {
+          return move.one < model.labels(p) &&
+                 model.unary(p)[move.zero] + model.unary(p)[move.one] < kInfinity;
+        });
+        if (members.empty() || !mover.apply(move, members)) return false;
+        holders[move.zero].clear();
+        holders[move.one].clear();
+        for (const Node p : both) holders[labels[p]].push_back(p);
+        return true;
+      });
 }
 
 // Gives each node in turn its best label, which a cut that only bounds the energy may have missed.
@@ -235,6 +208,26 @@ bool move_singly(const M& model, Labels& labels, const Shortlist* shortlist) {
 
 }  // namespace
 
+Cycles cycle_through(MoveKind kind, State labels, std::size_t most_cycles, const Context& context,
+                     FunctionRef<bool(const Move&)> attempt) {
+  const bool swaps = kind == MoveKind::swap;
+  const std::size_t count = swaps ? std::size_t{1} * labels * (labels - 1) / 2 : labels;
+  Cycles cycles;
+  std::size_t failures = 0;
+  while (cycles.count < most_cycles && failures < count) {
+    ++cycles.count;
+    Move move = swaps ? Move{0, 1} : Move{Move::kOwn, 0};
+    for (std::size_t done = 0; done < count && failures < count; ++done) {
+      context.report(swaps ? "swap moves" : "expansion moves", static_cast<double>(done) / count);
+      failures = attempt(move) ? 0 : failures + 1;
+      if (context.should_stop()) return cycles;
+      if (++move.one == labels) move = {move.zero + 1, move.zero + 2};
+    }
+  }
+  cycles.converged = failures == count;
+  return cycles;
+}
+
 Cycles improve_by_moves(const Model& model, MoveKind kind, Incumbent& best, const Context& context,
                         std::size_t most_cycles, const Shortlist* shortlist) {
   constexpr double kListBytesPerNode = 24;
@@ -262,7 +255,16 @@ namespace {
 
 Solution solve_by_moves(const FactorGraph& graph, MoveKind kind, std::string_view engine,
                         const Context& context) {
-  const Model model = require_pairwise(graph, engine, context);
+  const std::optional<Model> pairs = pairwise_model(graph, context);
+  if (!pairs) {
+    WideCuts cuts = require_wide_cuts(graph, engine, context);
+    Solution solution = cuts.submodular() ? cuts.roof_dual() : Solution();
+    if (!solution.summary.exact)
+      return cuts.improve(kind, start_of(graph), std::numeric_limits<std::size_t>::max());
+    solution.summary = {.engine = engine, .exact = true, .converged = true, .iterations = 1};
+    return solution;
+  }
+  const Model& model = *pairs;
   Incumbent best;
   Cycles cycles;
   if (is_cut(model)) {
@@ -270,6 +272,8 @@ Solution solve_by_moves(const FactorGraph& graph, MoveKind kind, std::string_vie
     best = minimum_cut(model, context);
     cycles = {1, !best.stopped};
   } else {
+    Labels first = starting_labels(model, graph, context);
+    best.offer(model, first, context);
     make_feasible(graph, model, best, context);
     cycles = improve_by_moves(model, kind, best, context);
   }

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runtime/elimination/tables/factor_messages.hpp"
+#include "runtime/engines/mean_field/dense_terms.hpp"
 #include "runtime/fixed_point.hpp"
 #include "runtime/grid_kernels/suitability.hpp"
 #include "runtime/reduced_graph/feasible.hpp"
@@ -61,11 +62,12 @@ bool has_huge_background(const FactorGroup& group) {
 // inside a box: a set of states per variable, all of whose combinations are allowed.
 class MeanField {
  public:
-  MeanField(const ReducedGraph& graph, const Context& context)
+  MeanField(const ReducedGraph& graph, std::span<const GaussianPairs> pairs, const Context& context)
       : graph_(graph),
         context_(context),
         fast_(graph),
-        classes_(graph, graph.linked_variables()),
+        dense_(graph, pairs, context),
+        classes_(graph, joined_variables()),
         unary_(graph.unary),
         beliefs_(graph.unary.size()) {}
 
@@ -77,9 +79,9 @@ class MeanField {
 
   [[nodiscard]] std::span<const double> beliefs() const { return beliefs_; }
 
-  [[nodiscard]] double bound() const {
+  double bound() {
     Scratch scratch(graph_);
-    long double total = -graph_.constant_energy;
+    long double total = -graph_.constant_energy - dense_.mean_energy(beliefs_);
     for (VarId v = 0; v < graph_.variable_count(); ++v) {
       const std::size_t first = graph_.first_state[v];
       const double* q = &beliefs_[first];
@@ -106,11 +108,23 @@ class MeanField {
     Buffer<double> field;
   };
 
+  [[nodiscard]] bool is_alone(VarId v) const {
+    return graph_.links_of(v).empty() && !dense_.covers(v);
+  }
+
+  [[nodiscard]] std::vector<VarId> joined_variables() const {
+    std::vector<VarId> variables;
+    for (VarId v = 0; v < graph_.variable_count(); ++v) {
+      if (!is_alone(v)) variables.push_back(v);
+    }
+    return variables;
+  }
+
   void start_uniform() {
     for (VarId v = 0; v < graph_.variable_count(); ++v) {
       const std::span<double> q(&beliefs_[graph_.first_state[v]], graph_.states(v));
       const double* unary = &unary_[graph_.first_state[v]];
-      const bool alone = graph_.links_of(v).empty();
+      const bool alone = is_alone(v);
       for (std::size_t k = 0; k < q.size(); ++k)
         q[k] = alone || unary[k] == kInfinity ? unary[k] : 0;
       to_probabilities(q);
@@ -154,6 +168,7 @@ class MeanField {
       const std::size_t first = graph_.first_state[v];
       with_states(graph_.states(v), [&](auto states) {
         for (State k = 0; k < states; ++k) field[k] = unary_[first + k];
+        dense_.add_field(v, field);
         for (const Link link : graph_.links_of(v)) {
           expect(link, states, scratch);
           const double multiplier = graph_.factors[link.factor].multiplier;
@@ -176,6 +191,7 @@ class MeanField {
     const auto sweep = [&](double damping) -> std::optional<double> {
       std::mutex guard;
       double residual = 0;
+      dense_.update(beliefs_);
       classes_.sweep(context_, [&](std::span<const VarId> part) {
         const double change = update(part, damping, (parallel ? next : beliefs_).data());
         const std::scoped_lock lock(guard);
@@ -270,6 +286,7 @@ class MeanField {
   const ReducedGraph& graph_;
   const Context& context_;
   FastInteractions fast_;
+  DenseTerms dense_;
   ColourClasses classes_;
   Buffer<double> unary_;   // +inf outside the box
   Buffer<double> finite_;  // stands in for the tables that have zeros
@@ -279,8 +296,9 @@ class MeanField {
 }  // namespace
 }  // namespace reduced
 
-Solution general_mean_field(const FactorGraph& graph, const Task& task,
-                            const MeanFieldOptions& options, const Context& context) {
+Solution dense_mean_field(const FactorGraph& graph, std::span<const GaussianPairs> pairs,
+                          const Task& task, const MeanFieldOptions& options,
+                          const Context& context) {
   const bool cancels = std::ranges::any_of(graph.groups, reduced::has_huge_background);
   const reduced::ReducedGraph model =
       cancels
@@ -291,14 +309,25 @@ Solution general_mean_field(const FactorGraph& graph, const Task& task,
       model.has_zeros ? 5 * model.unary.size() + model.energies.size() : 3 * model.unary.size();
   context.require_memory(8.0 * static_cast<double>(numbers) + 40.0 * model.variable_count(),
                          "mean field");
-  reduced::MeanField field(model, context);
-  Solution solution{.summary = field.run(settings_of(options))};
+  reduced::MeanField field(model, pairs, context);
+  FixedPointSettings settings = settings_of(options);
+  if (!pairs.empty()) {
+    constexpr double kAboveRounding = 1e-4;  // the transforms are in single precision
+    settings.tolerance = options.tolerance.value_or(kAboveRounding);
+    settings.damps_late = !options.damping;
+  }
+  Solution solution{.summary = field.run(settings)};
   if (task.kind == Task::Kind::log_z) {
     solution.log_z = field.bound();
   } else {
     solution.probabilities = reduced::select_targets(model, task.targets, field.beliefs());
   }
   return solution;
+}
+
+Solution general_mean_field(const FactorGraph& graph, const Task& task,
+                            const MeanFieldOptions& options, const Context& context) {
+  return dense_mean_field(graph, {}, task, options, context);
 }
 
 Solution solve_mean_field(const FactorGraph& graph, const Task& task,

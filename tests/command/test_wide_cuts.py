@@ -1,0 +1,88 @@
+"""Higher-order terms as users write them, against the junction tree."""
+
+import unittest
+
+from harness import CommandTest
+
+PATCH = "for i in 0..<h, j in 0..<4"
+COUNT = f"sum(x[r + i, j] {PATCH})"
+BINARY = {
+    "a count": f"2 * ({COUNT} != 0 and {COUNT} != 4 * h)",
+    "robust": f"0.4 * min({COUNT}, 4 * h - {COUNT}, 3)",
+    "a root": f"sqrt({COUNT})",
+    "any": f"3 * any(x[r + i, j] == 1 {PATCH})",
+    "the first": f"2 * any(x[r + i, j] != x[r, 0] {PATCH})",
+    "extremes": f"2 * (max(x[r + i, j] {PATCH}) != min(x[r + i, j] {PATCH}))",
+}
+MANY = {
+    "Potts": f"4 * any(x[r + i, j] != x[r, 0] {PATCH})",
+    "labels": f"sum(2 * any(x[r + i, j] == l {PATCH}) for l in 0..2)",
+}
+
+
+def strip(term, labels, height, rows=12):
+    return f"""fn noise(i) = sqrt(i + 2) * 1013 % 1
+        const h = {height}
+        const G = grid({rows}, 4)
+        var x[G] : 0..<{labels}
+        plate p in G {{ energy 2 * noise(7 * (p.row * 4 + p.col) + x[p]) }}
+        plate (p, q) in edges(G) {{ energy 0.1 * (x[p] != x[q]) }}
+        plate r in 0..{rows} - h if r % h == 0 {{ energy {term} }}"""
+
+
+class WideCuts(CommandTest):
+    def test_binary_terms_are_cut_exactly(self):
+        for name, term in BINARY.items():
+            for height in (1, 2, 4, 6):
+                with self.subTest(name, height=height):
+                    model = self.write("m.sep", strip(term, 2, height))
+                    found = self.ask(model, "map(x) using graph_cut")
+                    self.assertTrue(found["exact"])
+                    wanted = self.ask(model, "map(x) using jt")["energy"]
+                    self.assertAlmostEqual(found["energy"], wanted, 9)
+
+    def test_a_term_that_only_looks_symmetric_is_not_called_exact(self):
+        # One state in 2^24 has the reward.
+        pattern = f"-100 * all(x[r + i, j] == (i + j) % 2 {PATCH})"
+        model = self.write("m.sep", strip(pattern, 2, 6))
+        self.assertFalse(self.ask(model, "map(x) using graph_cut")["exact"])
+
+    def test_moves_come_near_the_optimum(self):
+        for name, term in MANY.items():
+            for height in (1, 3):
+                model = self.write("m.sep", strip(term, 3, height, 6))
+                best = self.ask(model, "map(x) using jt")["energy"]
+                for engine in ("expansion", "swap"):
+                    with self.subTest(name, height=height, engine=engine):
+                        found = self.ask(model, "map(x) using " + engine)
+                        self.assertTrue(found["converged"])
+                        self.assertTrue(best - 1e-9 <= found["energy"] < 1.1 * best)
+
+    def test_moves_keep_a_start_that_they_cannot_improve(self):
+        model = self.write("m.sep", strip(MANY["Potts"], 3, 3, 6))
+        best = self.ask(model, "map(x) using jt")
+        for engine in ("expansion", "swap"):
+            found = self.ask(model, f"map(x) using {engine}(start = {best['assignment']['x']})")
+            self.assertEqual((found["assignment"], found["iterations"]), (best["assignment"], 1))
+
+    def test_roof_duality_leaves_parts_that_are_eliminated(self):
+        model = """fn noise(i) = sqrt(i + 2) * 1013 % 1\nconst G = grid(60, 60)\nvar s[G] : {-1, 1}
+            fn at(p) = p.row * 60 + p.col
+            plate p in G { energy 4 * (noise(at(p)) - 0.5) * s[p] }
+            plate (p, q) in edges(G) { energy 2 * (noise(3 * at(p) + at(q)) - 0.5) * s[p] * s[q] }"""
+        self.write("m.sep", model)
+        best = self.ask("m.sep", "map(s)")
+        self.assertEqual((best["engine"], best["exact"]), ("graph_cut+jt", True))
+        cut, passed = (self.ask("m.sep", "map(s) using " + e) for e in ("graph_cut", "trws"))
+        self.assertFalse(cut["exact"])
+        self.assertAlmostEqual(cut["lower_bound"], passed["lower_bound"], 1)
+        self.assertTrue(cut["lower_bound"] < best["energy"] <= passed["energy"])
+
+    def test_other_wide_terms_are_refused(self):
+        model = self.write("m.sep", strip(f"({COUNT} - 9)^2", 2, 6))
+        refusal = self.sepset("run", model, "--query", "q = map(x) using graph_cut", status=3)
+        self.assertIn("concave in the counts", refusal.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
