@@ -1,6 +1,8 @@
 // The grid kernels beside plain loops written for one model: a noisy picture under a Potts prior.
+// Then a volume, and many labels under other priors. Each SIMD target has a column.
 // Usage: grid_engines [SIDE]...   (default: 1024 4096)
 #include <fmt/core.h>
+#include <hwy/targets.h>
 
 #include <algorithm>
 #include <chrono>
@@ -21,8 +23,15 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr double kCoupling = 0.6;
 
-Lattice noisy_picture(std::uint32_t side, State labels) {
-  const Grid grid{.rows = side, .cols = side};
+// An edge costs kCoupling min(|a - b| / cut, 1)^power, which for a cut of 1 is Potts.
+struct Prior {
+  std::string_view name = "Potts";
+  double cut = 1;
+  int power = 1;
+};
+
+Lattice noisy_picture(const Grid& grid, State labels, Prior prior) {
+  const std::size_t side = grid.cols;
   Random random(1);
   Buffer<double> unary;
   unary.reserve(grid.sites() * labels);
@@ -31,10 +40,16 @@ Lattice noisy_picture(std::uint32_t side, State labels) {
     const double seen = static_cast<double>(truth) + 3 * (random.uniform() - 0.5);
     for (State k = 0; k < labels; ++k) unary.push_back(std::min((seen - k) * (seen - k), 6.0));
   }
-  Buffer<double> potts(static_cast<std::size_t>(labels) * labels, kCoupling);
-  for (State k = 0; k < labels; ++k) potts[k * labels + k] = 0;
-  const FactorGraph graph = bench::image_model(
-      grid, std::move(unary), Tables::shared(Tables::Scale::energy, std::move(potts)));
+  Buffer<double> table;
+  for (State a = 0; a < labels; ++a) {
+    for (State b = 0; b < labels; ++b) {
+      table.push_back(kCoupling *
+                      std::pow(std::min(std::abs(a - b) / prior.cut, 1.0), prior.power));
+    }
+  }
+  FactorGraph graph = bench::image_model(grid, std::move(unary),
+                                         Tables::shared(Tables::Scale::energy, std::move(table)));
+  if (grid.volume()) graph.blocks[0].slices = grid.slices;
   return recognize_lattice(graph, {}).value();
 }
 
@@ -150,41 +165,53 @@ class PlainLoops {
 };
 
 // `plain_ms` is 0 where there is no plain loop.
-void report(std::string_view name, const Lattice& lattice, double plain_ms,
+void report(std::string_view engine, std::string_view model, double plain_ms,
             FunctionRef<std::optional<Solution>(const Context&)> run) {
-  std::array<double, 2> ms{};
-  for (const int threads : {1, 2}) {
+  const auto time = [&](int threads) {
     Laps watch;
     run({.threads = threads, .progress = [&](auto, double) { watch.tick(); }}).value();
-    ms[threads - 1] = watch.median_ms();
+    return watch.median_ms();
+  };
+  fmt::print("| {} | {} | {} |", engine, model,
+             plain_ms > 0 ? fmt::format("{:.2f}", plain_ms) : "");
+  double best_target_ms = 0;
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    const double ms = time(1);
+    if (best_target_ms == 0) best_target_ms = ms;
+    fmt::print(" {:.2f} {}|", ms, plain_ms > 0 ? fmt::format("({:.1f}x) ", plain_ms / ms) : "");
   }
-  const auto or_dash = [&](double value) { return value > 0 ? fmt::format("{:.2f}", value) : "-"; };
-  fmt::print("{:<16}{:>6}{:>8}{:>10}{:>10.3f}{:>10.2f}{:>10}{:>11.2f}\n", name, lattice.grid.cols,
-             lattice.labels, or_dash(plain_ms), ms[0], ms[0] * 1e6 / lattice.sites.count,
-             or_dash(plain_ms / ms[0]), ms[0] / ms[1]);
+  hwy::SetSupportedTargetsForTest(0);
+  fmt::print(" {:.1f} |\n", best_target_ms / time(2));
 }
 
-void measure(std::uint32_t side, State labels) {
-  const Lattice lattice = noisy_picture(side, labels);
-  const std::size_t steps = std::max<std::size_t>(8, 200'000'000 / lattice.unary->size());
+void measure(const Grid& grid, State labels, Prior prior = {}) {
+  const Lattice lattice = noisy_picture(grid, labels, prior);
+  std::string model;
+  for (const std::size_t size : grid.shape()) {
+    model += fmt::format("{}{}", model.empty() ? "" : " x ", size);
+  }
+  model += fmt::format(", {}-connected, {} labels, {}", grid.connect, labels, prior.name);
+  const std::size_t work = lattice.unary->size() * grid.connect * (prior.cut > 1 ? 16 : 1);
+  const std::size_t steps = std::max<std::size_t>(6, 400'000'000 / work);
   std::array<double, 3> plain{};
-  if (labels == 2) {
+  if (labels == 2 && !grid.volume()) {
     PlainLoops loops(lattice);
     plain = {loops.gibbs(steps / 8 + 2), loops.bp(steps / 8 + 2), loops.mean_field(steps / 8 + 2)};
   }
   const Task task{Task::Kind::marginals, {{0, 1}}};
   const FixedPointOptions parallel{Schedule::parallel, 0, 0, steps};
   const FixedPointOptions sequential{Schedule::sequential, 0, 0, steps};
-  report("gibbs", lattice, plain[0], [&](const Context& context) {
+  report("gibbs", model, plain[0], [&](const Context& context) {
     return grid_gibbs(lattice, task, {2 * steps, 0, 1}, context);
   });
-  report("bp", lattice, plain[1],
+  report("bp", model, plain[1],
          [&](const Context& context) { return grid_bp(lattice, task, {parallel}, context); });
-  report("mean field", lattice, plain[2], [&](const Context& context) {
+  report("mean field", model, plain[2], [&](const Context& context) {
     return grid_mean_field(lattice, task, {sequential}, context);
   });
   if (labels == 2) return;
-  report("max-product bp", lattice, 0, [&](const Context& context) {
+  report("max-product bp", model, 0, [&](const Context& context) {
     return grid_bp(lattice, {Task::Kind::map, {lattice.sites}}, {sequential}, context);
   });
 }
@@ -195,8 +222,22 @@ void measure(std::uint32_t side, State labels) {
 int main(int argc, char** argv) {
   std::vector<std::string> sides(argv + 1, argv + argc);
   if (sides.empty()) sides = {"1024", "4096"};
-  fmt::print("{:<16}{:>6}{:>8}{:>10}{:>10}{:>10}{:>10}{:>11}\n", "per sweep", "side", "labels",
-             "plain ms", "ours ms", "ns/site", "speed-up", "2 threads");
-  for (const std::string& side : sides) sepset::measure(std::stoul(side), 2);
-  sepset::measure(512, 16);
+  fmt::print("ms per sweep, on one thread\n\n| Engine | Model | Plain loop |");
+  std::string rule = "|---|---|--:|--:|";
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    fmt::print(" {} |", hwy::TargetName(target));
+    rule += "--:|";
+  }
+  fmt::print(" Gain from 2 threads |\n{}\n", rule);
+  for (const std::string& text : sides) {
+    const auto side = static_cast<std::uint32_t>(std::stoul(text));
+    sepset::measure({side, side}, 2);
+  }
+  for (const int connect : {6, 26}) {
+    sepset::measure({.rows = 128 * 128, .cols = 128, .connect = connect, .slices = 128}, 2);
+  }
+  sepset::measure({512, 512}, 16);
+  sepset::measure({64, 64}, 256, {"linear up to 40", 40, 1});
+  sepset::measure({64, 64}, 256, {"quadratic up to 14", 14, 2});
+  sepset::measure({64, 64}, 256, {"quadratic", 255, 2});
 }

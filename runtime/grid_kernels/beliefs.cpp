@@ -51,12 +51,20 @@ double sum_over_rows(const Lattice& lattice, FunctionRef<double(std::size_t)> te
 }
 
 EdgeBeliefs::EdgeBeliefs(const Lattice& lattice, std::size_t row, BeliefReader read)
-    : cols_(lattice.grid.cols),
-      labels_(lattice.labels),
-      first_(row * cols_),
-      beliefs_(2 * cols_ * labels_) {
-  read({row, 0, cols_}, beliefs_.data());
-  read({(row + 1) % lattice.grid.rows, 0, cols_}, beliefs_.data() + cols_ * labels_);
+    : labels_(lattice.labels), first_(row * lattice.grid.cols) {
+  const Grid& grid = lattice.grid;
+  std::vector<std::size_t> rows{row};
+  for (int d = 0; d < grid.directions(); ++d) {
+    const std::size_t other = grid.row_after(row, grid.step(d));
+    if (other == grid.rows) continue;
+    const std::size_t place = std::ranges::find(rows, other) - rows.begin();
+    if (place == rows.size()) rows.push_back(other);
+    shifts_[d] = (other - place) * grid.cols;
+  }
+  beliefs_.resize(rows.size() * grid.cols * labels_);
+  for (std::size_t place = 0; place < rows.size(); ++place) {
+    read({rows[place], 0, grid.cols}, &beliefs_[place * grid.cols * labels_]);
+  }
 }
 
 }  // namespace sepset::grids

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "runtime/recognition/lattice.hpp"
@@ -37,16 +38,18 @@ class EdgeBeliefs {
  public:
   EdgeBeliefs(const Lattice& lattice, std::size_t row, BeliefReader read);
 
-  // For a site in the row or the next.
+  // For a site of the row.
   [[nodiscard]] std::span<const double> at(std::size_t site) const {
-    const bool in_row = site >= first_ && site < first_ + cols_;
-    return {&beliefs_[(in_row ? site - first_ : cols_ + site % cols_) * labels_], labels_};
+    return {&beliefs_[(site - first_) * labels_], labels_};
+  }
+  [[nodiscard]] std::span<const double> at_far_end(const LatticeEdge& edge) const {
+    return {&beliefs_[(edge.q - shifts_[edge.direction]) * labels_], labels_};
   }
 
  private:
-  std::size_t cols_;
   std::size_t labels_;
   std::size_t first_;
+  std::array<std::size_t, Grid::kMostDirections> shifts_{};  // from a site to its place, mod 2^64
   Buffer<double> beliefs_;
 };
 

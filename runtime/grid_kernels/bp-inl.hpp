@@ -3,8 +3,15 @@
 
 // With belief odds B, incoming odds m and t = exp(-weight), the reply is (B + t m) / (t B + m).
 // Damping and the residual are on probabilities; brought to one denominator, they cost no division.
-template <class T, int kNeighbours>
-bool binary_sum_product_with(const Run<T> run, Relaxation<T> relaxation) {
+// A bare update is one of live sites that is neither damped nor measured.
+template <class T, int kNeighbours, bool kBare>
+HWY_INLINE bool pass_odds(const Run<T>& run, Relaxation<T> relaxation, std::size_t begin,
+                          std::size_t end) {
+  const std::size_t stride = run.stride;
+  const Neighbours<T, kNeighbours> near(run, stride);
+  const int neighbours = near.count();
+  T* const next = run.next;
+  const bool measure = run.measure;
   const auto one = all<T>(1);
   const auto keep = all<T>(relaxation.damping);
   const auto take = hn::Sub(one, keep);
@@ -12,28 +19,33 @@ bool binary_sum_product_with(const Run<T> run, Relaxation<T> relaxation) {
   const auto relative = all<T>(std::sqrt(relaxation.tolerance));
   const auto settled = all<T>(-1);
   auto excess = settled;
-  for (std::size_t i = 0; i < run.count; i += hn::Lanes(Tag<T>())) {
-    const auto live = live_lanes(run, i);
-    hwy::Prefetch(run.later_unary + i);
-    auto belief = load(run.unary + i);
-    for (int n = 0; n < kNeighbours; ++n) {
-      hwy::Prefetch(run.later_values + n * run.stride + i);
-      belief = hn::Mul(belief, load(run.other[n] + (n ^ 1) * run.stride + i));
+  for (std::size_t i = begin; i < end; i += hn::Lanes(Tag<T>())) {
+    if (i * sizeof(T) % kCacheLine == 0) {
+      hwy::Prefetch(run.later_unary + i);
+      for (int n = 0; n < neighbours; ++n) hwy::Prefetch(run.later_values + n * stride + i);
     }
+    const auto live = live_lanes(run, i);
+    auto belief = load(run.unary + i);
+    for (int n = 0; n < neighbours; ++n) belief = hn::Mul(belief, load(near.values[n] + i));
     HWY_UNROLL(8)
-    for (int n = 0; n < kNeighbours; ++n) {
-      const auto incoming = load(run.other[n] + (n ^ 1) * run.stride + i);
-      const auto differ = load(run.weight[n] + i);
-      const auto old = load(run.old + n * run.stride + i);
+    for (int n = 0; n < neighbours; ++n) {
+      const auto incoming = load(near.values[n] + i);
+      const auto differ = load(near.weights[n] + i);
       const auto up = hn::MulAdd(differ, incoming, belief);
       const auto down = hn::MulAdd(differ, belief, incoming);
+      if constexpr (kBare) {
+        store(hn::Div(up, down), next + n * stride + i);
+        continue;
+      }
+      const auto old = load(run.old + n * stride + i);
       const auto total = hn::Add(up, down);
       const auto old_total = hn::Add(old, one);
       const auto kept = hn::Mul(keep, total);
       const auto taken = hn::Mul(take, old_total);
       const auto odds =
           hn::Div(hn::MulAdd(kept, old, hn::Mul(taken, up)), hn::MulAdd(taken, down, kept));
-      store(hn::IfThenElse(live, odds, old), run.next + n * run.stride + i);
+      store(hn::IfThenElse(live, odds, old), next + n * stride + i);
+      if (!measure) continue;
       const auto gap = hn::Abs(hn::NegMulAdd(old, down, up));
       const auto allowed =
           hn::Min(hn::Mul(hn::Mul(tolerance, total), old_total), hn::Mul(relative, up));
@@ -43,10 +55,19 @@ bool binary_sum_product_with(const Run<T> run, Relaxation<T> relaxation) {
   return any_reaches<T>(excess, 0);
 }
 
+template <class T, int kNeighbours>
+bool binary_sum_product_with(const Run<T>& run, Relaxation<T> relaxation) {
+  const std::size_t bare = run.measure || relaxation.damping != 0 ? 0 : run.all_live;
+  pass_odds<T, kNeighbours, true>(run, relaxation, 0, bare);
+  return bare < run.count && pass_odds<T, kNeighbours, false>(run, relaxation, bare, run.count);
+}
+
 template <class T>
 bool binary_sum_product(const Run<T>& run, Relaxation<T> relaxation) {
-  return run.neighbours == 4 ? binary_sum_product_with<T, 4>(run, relaxation)
-                             : binary_sum_product_with<T, 8>(run, relaxation);
+  if (run.neighbours == 4) return binary_sum_product_with<T, 4>(run, relaxation);
+  if (run.neighbours == 6) return binary_sum_product_with<T, 6>(run, relaxation);
+  if (run.neighbours == 8) return binary_sum_product_with<T, 8>(run, relaxation);
+  return binary_sum_product_with<T, 0>(run, relaxation);
 }
 
 // The unary and the incoming messages: their sum if they are energies, else their product.
@@ -100,11 +121,16 @@ template <class T>
 HWY_INLINE void sum_over_band(const Scratch<T> s, int labels, const Coupling<T>& coupling,
                               Vec<T> weight, Vec<T> total) {
   const auto floor = exp_or_zero<T>(hn::Mul(weight, all<T>(-coupling.cap)));
+  const auto base = hn::Mul(floor, total);
+  if (coupling.form == Interaction::Form::linear && coupling.reach >= kWideForSums) {
+    const auto slope = hn::Mul(weight, all<T>(coupling.slope));
+    return sum_over_windows<Curve::decay>(s, labels, coupling.reach, slope, floor, base);
+  }
   s.band.set(0, hn::Sub(all<T>(1), floor));
   for (int gap = 1; gap <= coupling.reach; ++gap) {
     s.band.set(gap, hn::Sub(exp_or_zero<T>(hn::Mul(weight, all<T>(-coupling.table[gap]))), floor));
   }
-  convolve(s, labels, coupling.reach, hn::Mul(floor, total));
+  over_band<false>(s, labels, coupling.reach, base);
 }
 
 template <class T>
@@ -182,16 +208,13 @@ template <class T>
 HWY_INLINE void min_over_band(const Scratch<T> s, int labels, const Coupling<T>& coupling,
                               Vec<T> weight) {
   const int reach = coupling.reach;
+  if (reach >= kWideForParabolas) {
+    return min_over_parabolas(s, labels, hn::Mul(weight, all<T>(coupling.slope)));
+  }
   for (int gap = 1; gap <= reach; ++gap) {
     s.band.set(gap, hn::Mul(weight, all<T>(coupling.table[gap])));
   }
-  for (int b = 0; b < labels; ++b) {
-    auto best = s.source[b];
-    for (int gap = 1; gap <= reach; ++gap) {
-      best = hn::Min(best, hn::Add(hn::Min(s.source[b - gap], s.source[b + gap]), s.band[gap]));
-    }
-    s.result.set(b, best);
-  }
+  over_band<true>(s, labels, reach, all<T>(0));
 }
 
 template <class T>

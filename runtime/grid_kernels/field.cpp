@@ -8,36 +8,25 @@
 namespace sepset::grids {
 namespace {
 
-// A parallel sweep holds back a band's first row, and alternates between two more.
-constexpr std::size_t kSparesPerBand = 3;
-
-// Each band has at least two rows, so the last rows of two bands are never neighbours.
-std::size_t count_bands(const Grid& grid) {
-  const std::size_t height = std::clamp<std::size_t>(grid.rows / 32, 16, 64);
-  return std::max<std::size_t>(grid.rows / height, 1);
-}
-
 std::size_t unary_depth(const Lattice& lattice, const Encoding& encoding) {
   return encoding.binary ? 1 : lattice.labels;
 }
 
-std::size_t value_rows(const Grid& grid, Schedule schedule) {
-  return grid.rows + 1 + (schedule == Schedule::parallel ? kSparesPerBand * count_bands(grid) : 0);
-}
-
-// The layout, once the memory limit is known to allow the field.
-Layout price(const Lattice& lattice, const Encoding& encoding, std::size_t number_size,
-             const Context& context) {
+// The order of the sweeps, once the memory limit is known to allow the field.
+SweepOrder price(const Lattice& lattice, const Encoding& encoding, std::size_t number_size,
+                 std::size_t link_size, const Context& context) {
   const Layout layout(lattice.grid);
+  SweepOrder order(layout, encoding.schedule);
   std::size_t planes = unary_depth(lattice, encoding);
   for (const Lattice::Direction& direction : lattice.directions)
     planes += direction.weights ? 1 : 0;
-  const double numbers = layout.cells() * static_cast<double>(planes) +
-                         static_cast<double>(value_rows(lattice.grid, encoding.schedule)) *
-                             static_cast<double>(encoding.depth * layout.stride);
-  context.require_memory(numbers * static_cast<double>(number_size) + encoding.other_bytes,
+  const double numbers =
+      layout.cells() * static_cast<double>(planes) +
+      static_cast<double>(order.stored_rows) * static_cast<double>(encoding.depth * layout.stride);
+  const auto links = static_cast<double>(link_size * lattice.grid.rows * lattice.grid.connect);
+  context.require_memory(numbers * static_cast<double>(number_size) + links + encoding.other_bytes,
                          "the grid");
-  return layout;
+  return order;
 }
 
 template <class T>
@@ -85,13 +74,13 @@ template <class T>
 Field<T>::Field(const Lattice& lattice, const Encoding& encoding, const Context& context)
     : lattice_(lattice),
       context_(context),
-      layout_(price(lattice, encoding, sizeof(T), context)),
+      layout_(lattice.grid),
       schedule_(encoding.schedule),
-      bands_(count_bands(lattice.grid)),
+      order_(price(lattice, encoding, sizeof(T), sizeof(Link), context)),
       row_work_(layout_.stride * std::max(encoding.depth, unary_depth(lattice, encoding))),
       unary_(layout_, lattice.grid.rows, unary_depth(lattice, encoding), 0, context),
-      values_(layout_, value_rows(lattice.grid, schedule_), encoding.depth,
-              static_cast<T>(encoding.start), context) {
+      values_(layout_, order_.stored_rows, encoding.depth, static_cast<T>(encoding.start), context),
+      links_(std::size_t{lattice.grid.rows} * lattice.grid.connect) {
   load_unaries(encoding);
   for (int d = 0; d < lattice.grid.directions(); ++d) {
     load_weights(d, encoding.binary && encoding.exponential);
@@ -140,7 +129,7 @@ template <class T>
 void Field<T>::load_weights(int direction, bool exponential) {
   const Lattice::Direction& edges = lattice_.directions[direction];
   const Grid::Origins from = layout_.grid.origins(direction);
-  const std::size_t rows = edges.weights ? from.rows : 1;
+  const std::size_t rows = edges.weights ? layout_.grid.rows : 1;
   const double scale = (exponential ? -1 : 1) * largest_size(edges.interaction.table);
   const Planes<T>& planes = weights_.emplace_back(layout_, rows + 1, 1, T{0}, context_);
   const auto exponentiate = kernels<T>().exponentiate;
@@ -154,14 +143,17 @@ void Field<T>::load_weights(int direction, bool exponential) {
   };
   for_each_row(rows + 1, layout_.stride, load_row, context_);
 
-  const auto edges_from = [&](std::size_t row) {
-    return planes.row(row >= from.rows ? rows : std::min(row, rows - 1));
-  };
-  weight_rows_.resize(layout_.grid.rows);
-  for (std::size_t row = 0; row < layout_.grid.rows; ++row) {
-    weight_rows_[row][2 * direction] = edges_from(row);
-    weight_rows_[row][2 * direction + 1] =
-        edges_from(layout_.neighbour_row(row, 2 * direction + 1));
+  const T weight = planes.row(0)[layout_.position(from.first_col)];
+  if (direction == 0) common_weight_ = weight;
+  if (edges.weights || common_weight_ != weight) common_weight_.reset();
+
+  const Grid& grid = layout_.grid;
+  for (std::size_t row = 0; row < grid.rows; ++row) {
+    for (const int n : {2 * direction, 2 * direction + 1}) {
+      const std::size_t other = layout_.neighbour_row(row, n);
+      const std::size_t origin = std::min(n % 2 == 0 ? row : other, rows - 1);
+      links_[row * grid.connect + n] = {other, planes.row(other == grid.rows ? rows : origin)};
+    }
   }
 }
 
@@ -184,8 +176,8 @@ void Field<T>::add_stretch(int parity, std::size_t begin, std::size_t end) {
                   .all_live = begin == skip ? (end - skip) / kMaxLanes * kMaxLanes : 0,
                   .live = Buffer<T>(layout_.half, 0)};
   std::fill_n(stretch.live.begin() + (begin - skip), end - begin, 1);
-  for (int n = 0; n < kMaxNeighbours; ++n) {
-    stretch.neighbour_offsets[n] = layout_.position(parity + Layout::step(n).cols) + skip;
+  for (int n = 0; n < layout_.grid.connect; ++n) {
+    stretch.neighbour_offsets[n] = layout_.position(parity + layout_.step(n).cols) + skip;
   }
   stretches_.push_back(std::move(stretch));
 }
@@ -203,26 +195,23 @@ Run<T> Field<T>::run_at(std::size_t row, const Stretch& stretch) const {
   run.live = stretch.live.data();
   run.unary = unary_.row(row) + run.offset;
   run.old = run.next = values_.row(row) + run.offset;
+  run.common_weight = common_weight_;
   run.couplings = couplings_.data();
-  // Direction 0 stays in the row; the others go down, and their opposites up.
-  const T* below = values_.row(layout_.neighbour_row(row, 2));
-  const T* above = values_.row(layout_.neighbour_row(row, 3));
-  for (int n = 0; n < run.neighbours; n += 2) {
-    const std::size_t back = stretch.neighbour_offsets[n + 1];
-    run.other[n] = (n == 0 ? values_.row(row) : below) + stretch.neighbour_offsets[n];
-    run.other[n + 1] = (n == 0 ? values_.row(row) : above) + back;
-    run.weight[n] = weight_rows_[row][n] + run.offset;
-    run.weight[n + 1] = weight_rows_[row][n + 1] + back;
+  const Link* links = &links_[row * run.neighbours];
+  for (int n = 0; n < run.neighbours; ++n) {
+    const std::size_t offset = stretch.neighbour_offsets[n];
+    run.other[n] = values_.row(links[n].row) + offset;
+    run.weight[n] = links[n].weights + (n % 2 == 0 ? run.offset : offset);
   }
   return run;
 }
 
 template <class T>
-bool Field<T>::update_row(std::size_t row, std::size_t into, std::size_t later,
-                          FunctionRef<bool(const Run<T>&)> update) {
-  bool moved = false;
+void Field<T>::update_row(std::size_t row, std::size_t into, std::size_t later,
+                          FunctionRef<bool(const Run<T>&)> update, bool& moved) {
   for (const Stretch& stretch : stretches_) {
     Run<T> run = run_at(row, stretch);
+    run.measure = !moved;
     run.next = values_.row(into) + run.offset;
     run.later_row = later;
     run.later_unary = unary_.row(later) + run.offset;
@@ -230,74 +219,73 @@ bool Field<T>::update_row(std::size_t row, std::size_t into, std::size_t later,
     moved = update(run) || moved;
     values_.wrap_row(into);
   }
-  return moved;
 }
 
 template <class T>
-bool Field<T>::sweep(FunctionRef<bool(const Run<T>&)> update) {
-  return schedule_ == Schedule::parallel ? sweep_in_parallel(update) : sweep_in_sequence(update);
+bool Field<T>::sweep(FunctionRef<bool(const Run<T>&)> update, bool measure) {
+  std::vector<BandState> states(order_.bands.size(), {.moved = !measure});
+  if (schedule_ == Schedule::parallel) {
+    sweep_in_parallel(update, states);
+  } else {
+    sweep_in_sequence(update, states);
+  }
+  return std::ranges::any_of(states, &BandState::moved);
 }
 
-// The bands' last rows wait until the others are done, and so keep the bands apart.
+// The seams wait until the other rows are done, and so keep the bands apart.
 template <class T>
-bool Field<T>::sweep_in_sequence(FunctionRef<bool(const Run<T>&)> update) {
-  std::atomic<bool> moved = false;
-  const auto update_band = [&](std::size_t band) {
-    const std::size_t first = band_start(band);
-    const std::size_t count = band_start(band + 1) - first - 1;
-    const auto row_at = [&](std::size_t k) { return first + (upward_ ? count - 1 - k : k); };
-    bool any = false;
-    for (std::size_t k = 0; k < count; ++k) {
-      any = update_row(row_at(k), row_at(k), row_at(std::min(k + 2, count - 1)), update) || any;
-    }
-    if (any) moved = true;
-  };
-  const auto update_last_row = [&](std::size_t band) {
-    const std::size_t row = band_start(band + 1) - 1;
-    if (update_row(row, row, row, update)) moved = true;
-  };
-  for_each_row(bands_, row_work_ * band_start(1), update_band, context_);
-  for_each_row(bands_, 2 * row_work_, update_last_row, context_);
+void Field<T>::sweep_in_sequence(FunctionRef<bool(const Run<T>&)> update,
+                                 std::span<BandState> states) {
+  for (const auto part : {&SweepOrder::Band::rows, &SweepOrder::Band::seam}) {
+    const auto update_band = [&](std::size_t b) {
+      const std::vector<std::uint32_t>& rows = order_.bands[b].*part;
+      const std::size_t last = rows.size() - 1;
+      const auto row_at = [&](std::size_t k) { return rows[upward_ ? last - k : k]; };
+      for (std::size_t k = 0; k < rows.size(); ++k) {
+        const std::size_t later = row_at(std::min(k + order_.bands[b].lag + 1, last));
+        update_row(row_at(k), row_at(k), later, update, states[b].moved);
+      }
+    };
+    const std::size_t work = row_work_ * ((order_.bands[0].*part).size() + 1);
+    for_each_row(states.size(), work, update_band, context_);
+  }
   upward_ = !upward_;
-  return moved;
 }
 
 // A new row goes to a spare, and is swapped in once no site needs the old one, which becomes the
 // next spare while it is still in cache. A second copy of the grid would double the memory traffic.
 template <class T>
-bool Field<T>::sweep_in_parallel(FunctionRef<bool(const Run<T>&)> update) {
-  std::atomic<bool> moved = false;
-  const auto spare = [&](std::size_t band, std::size_t row) {
-    const std::size_t which = row == band_start(band) ? 2 : row % 2;
-    return layout_.grid.rows + 1 + band * kSparesPerBand + which;
-  };
-  const auto update_band = [&](std::size_t band) {
-    const std::size_t first = band_start(band);
-    const std::size_t end = band_start(band + 1);
-    bool any = false;
-    for (std::size_t row = first; row < end; ++row) {
-      any = update_row(row, spare(band, row), std::min(row + 2, end - 1), update) || any;
-      if (row > first + 1) values_.swap_rows(row - 1, spare(band, row - 1));
+void Field<T>::sweep_in_parallel(FunctionRef<bool(const Run<T>&)> update,
+                                 std::span<BandState> states) {
+  const auto update_band = [&](std::size_t b) {
+    const auto& [rows, seam, lag] = order_.bands[b];
+    for (std::size_t k = 0; k < rows.size() + lag; ++k) {
+      if (k < rows.size()) {
+        const std::size_t later = rows[std::min(k + lag + 1, rows.size() - 1)];
+        update_row(rows[k], order_.spare[rows[k]], later, update, states[b].moved);
+      }
+      if (k >= lag && !order_.waits(rows[k - lag])) {
+        values_.swap_rows(rows[k - lag], order_.spare[rows[k - lag]]);
+      }
     }
-    if (any) moved = true;
   };
-  for_each_row(bands_, row_work_ * band_start(1), update_band, context_);
-  for (std::size_t band = 0; band < bands_; ++band) {
-    for (const std::size_t row : {band_start(band), band_start(band + 1) - 1}) {
-      values_.swap_rows(row, spare(band, row));
-    }
+  for_each_row(states.size(), row_work_ * order_.bands[0].rows.size(), update_band, context_);
+  for (const SweepOrder::Band& band : order_.bands) {
+    for (const std::size_t row : band.seam) values_.swap_rows(row, order_.spare[row]);
   }
-  return moved;
 }
 
 template <class T>
 Summary Field<T>::iterate(typename Kernels<T>::Update update, const FixedPointSettings& settings,
                           std::string_view engine) {
+  std::size_t begun = 0;
   const auto iteration = [&](double damping) -> std::optional<double> {
     if (context_.should_stop()) return std::nullopt;
     const Relaxation<T> relaxation{static_cast<T>(damping), static_cast<T>(settings.threshold())};
+    const bool measure = ++begun == settings.iterations || settings.tolerance > 0;
     // A kernel only says whether the residual reaches the threshold.
-    return sweep([&](const Run<T>& run) { return update(run, relaxation); }) ? kInfinity : 0;
+    const auto relax = [&](const Run<T>& run) { return update(run, relaxation); };
+    return sweep(relax, measure) ? kInfinity : 0;
   };
   return iterate_to_fixed_point(settings, engine, iteration, context_);
 }

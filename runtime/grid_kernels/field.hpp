@@ -6,6 +6,7 @@
 
 #include "runtime/fixed_point.hpp"
 #include "runtime/grid_kernels/kernels.hpp"
+#include "runtime/grid_kernels/sweep_order.hpp"
 #include "runtime/recognition/lattice.hpp"
 #include "runtime/support/function_ref.hpp"
 #include "runtime/task.hpp"
@@ -37,8 +38,8 @@ class Field {
 
   // Passes every site to `update` once, on several threads; returns whether any call returned true.
   // Sequential sweeps take a row's even columns and then its odd ones, down the rows of a band and
-  // next time up. The bands depend on the grid alone.
-  bool sweep(FunctionRef<bool(const Run<T>&)> update);
+  // next time up. A band's runs ask to `measure` until one has returned true.
+  bool sweep(FunctionRef<bool(const Run<T>&)> update, bool measure = true);
 
   // Sweeps until the settings or the context say to stop.
   Summary iterate(typename Kernels<T>::Update update, const FixedPointSettings& settings,
@@ -61,31 +62,40 @@ class Field {
     Buffer<T> live;
   };
 
+  struct alignas(kCacheLine) BandState {
+    bool moved;
+  };
+
+  // Where a row finds one of its neighbours, and the weights of the edges to it.
+  struct Link {
+    std::size_t row;
+    const T* weights;
+  };
+
   void load_unaries(const Encoding& encoding);
   void load_weights(int direction, bool exponential);
   void load_couplings(bool with_factors);
   void add_stretch(int parity, std::size_t begin, std::size_t end);
 
   [[nodiscard]] Run<T> run_at(std::size_t row, const Stretch& stretch) const;
-  [[nodiscard]] std::size_t band_start(std::size_t band) const {
-    return band * layout_.grid.rows / bands_;
-  }
-  // The new values go to row `into`. Row `later` is fetched into cache.
-  bool update_row(std::size_t row, std::size_t into, std::size_t later,
-                  FunctionRef<bool(const Run<T>&)> update);
-  bool sweep_in_sequence(FunctionRef<bool(const Run<T>&)> update);
-  bool sweep_in_parallel(FunctionRef<bool(const Run<T>&)> update);
+  // The new values go to row `into`. Row `later` is fetched into cache. Sets `moved` if they move,
+  // and does not look if it is set.
+  void update_row(std::size_t row, std::size_t into, std::size_t later,
+                  FunctionRef<bool(const Run<T>&)> update, bool& moved);
+  void sweep_in_sequence(FunctionRef<bool(const Run<T>&)> update, std::span<BandState> states);
+  void sweep_in_parallel(FunctionRef<bool(const Run<T>&)> update, std::span<BandState> states);
 
   const Lattice& lattice_;
   const Context& context_;
   Layout layout_;
   Schedule schedule_;
-  std::size_t bands_;
+  SweepOrder order_;
   std::size_t row_work_;
   Planes<T> unary_;
   Planes<T> values_;  // the grid's rows, the row beyond the border, and the bands' spares
   std::vector<Planes<T>> weights_;
-  std::vector<std::array<const T*, kMaxNeighbours>> weight_rows_;  // by row and neighbour
+  std::vector<Link> links_;  // by row and neighbour
+  std::optional<T> common_weight_;
   std::deque<Coupling<T>> distinct_couplings_;
   std::array<const Coupling<T>*, kMaxNeighbours> couplings_{};
   std::vector<Stretch> stretches_;  // the even columns, the odd ones, and perhaps the last

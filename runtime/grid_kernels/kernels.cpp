@@ -1,6 +1,8 @@
 // Compiles the kernels once for each SIMD target. A vector holds one label of several sites.
 #include "runtime/grid_kernels/kernels.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -20,6 +22,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 #include "runtime/grid_kernels/vectors-inl.hpp"
 // The kernels use the above.
+#include "runtime/grid_kernels/bands-inl.hpp"
 #include "runtime/grid_kernels/bp-inl.hpp"
 #include "runtime/grid_kernels/gibbs-inl.hpp"
 #include "runtime/grid_kernels/mean_field-inl.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -35,6 +36,7 @@ struct Run {
   std::size_t stride;    // from one plane to the next
   int labels;
   int neighbours;
+  bool measure;   // whether anyone still needs to know if these values move
   const T* live;  // 0 for a lane that has to keep its value
   const T* unary;
   const T* old;           // the sites' own values
@@ -44,6 +46,7 @@ struct Run {
   const T* later_values;
   std::array<const T*, kMaxNeighbours> other;   // each neighbour's values
   std::array<const T*, kMaxNeighbours> weight;  // as for no interaction where there is no edge
+  std::optional<T> common_weight;               // of all the edges, if they have one
   const Coupling<T>* const* couplings;          // one per neighbour; equal ones are the same
 };
 
@@ -61,7 +64,8 @@ struct Draw {
 };
 
 // Each update returns whether some value was `tolerance` or more away from its proposal. For
-// sum-product, a change by sqrt(tolerance) of its own size counts too (fixed_point.hpp).
+// sum-product, a change by sqrt(tolerance) of its own size counts too (fixed_point.hpp). The
+// answer may be either unless the run asks to `measure`.
 template <class T>
 struct Kernels {
   using Update = bool (*)(const Run<T>&, Relaxation<T>);
@@ -81,7 +85,7 @@ struct Kernels {
 };
 
 struct GibbsKernels {
-  // Values: -1 or 1. Unary: log odds.
+  // Values: -1 or 1, and 0 beyond the border. Unary: log odds.
   void (*binary)(const Run<float>&, Draw);
   // Values: the label. Unary: energies.
   void (*general)(const Run<float>&, Draw);

@@ -10,12 +10,13 @@
 namespace sepset::grids {
 
 inline constexpr std::size_t kMaxLanes = 16;
-inline constexpr int kMaxNeighbours = 8;
+inline constexpr std::size_t kCacheLine = 64;
+inline constexpr int kMaxNeighbours = 2 * Grid::kMostDirections;
 
 // Where the kernels keep a row of sites: its even columns, padding, its odd columns, padding.
 // The sites of one half are not neighbours, so a vector of them can be updated at once, and their
 // neighbours on any side are consecutive too. Columns -1 and `cols` lie in the padding: on a
-// wrapped grid they copy the far side.
+// wrapped grid they copy the far side. A volume is its slices' rows, one after another.
 //
 // Neighbour 2 d is one step along direction d and neighbour 2 d + 1 one step back, so n ^ 1 is the
 // opposite of n.
@@ -29,9 +30,9 @@ struct Layout {
         half(((shape.cols + 1) / 2 + 2 + kMaxLanes - 1) / kMaxLanes * kMaxLanes),
         stride(2 * half) {}
 
-  static Grid::Step step(int neighbour) {
-    const Grid::Step forward = Grid::kSteps[neighbour / 2];
-    return neighbour % 2 == 0 ? forward : Grid::Step{-forward.rows, -forward.cols};
+  [[nodiscard]] Grid::Step step(int neighbour) const {
+    const Grid::Step forward = grid.step(neighbour / 2);
+    return neighbour % 2 == 0 ? forward : forward.reversed();
   }
 
   [[nodiscard]] std::size_t position(std::ptrdiff_t col) const {
@@ -39,9 +40,7 @@ struct Layout {
   }
   // grid.rows stands for a row beyond the border.
   [[nodiscard]] std::size_t neighbour_row(std::size_t row, int neighbour) const {
-    const int down = step(neighbour).rows;
-    if (down < 0 && row == 0) return grid.wraps_rows() ? grid.rows - 1 : grid.rows;
-    return row + down == grid.rows && grid.wraps_rows() ? 0 : row + down;
+    return grid.row_after(row, step(neighbour));
   }
   [[nodiscard]] double cells() const { return static_cast<double>(stride) * (grid.rows + 1); }
 };

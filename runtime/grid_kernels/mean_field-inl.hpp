@@ -36,10 +36,18 @@ HWY_INLINE void add_expected_energy(const Scratch<T> s, int labels, const Coupli
     }
     return;
   }
-  for (int gap = 0; gap <= coupling.reach; ++gap) {
-    s.band.set(gap, all<T>(coupling.table[gap] - coupling.cap));
+  const auto slope = all<T>(coupling.slope);
+  const auto cap = all<T>(coupling.cap);
+  if (coupling.reach < kWideForSums) {
+    for (int gap = 0; gap <= coupling.reach; ++gap) {
+      s.band.set(gap, all<T>(coupling.table[gap] - coupling.cap));
+    }
+    over_band<false>(s, labels, coupling.reach, all<T>(0));
+  } else if (coupling.form == Interaction::Form::linear) {
+    sum_over_windows<Curve::line>(s, labels, coupling.reach, slope, cap, all<T>(0));
+  } else {
+    sum_over_windows<Curve::parabola>(s, labels, coupling.reach, slope, cap, all<T>(0));
   }
-  convolve(s, labels, coupling.reach, all<T>(0));
   for (int a = 0; a < labels; ++a) s.belief.set(a, hn::Add(s.belief[a], s.result[a]));
 }
 

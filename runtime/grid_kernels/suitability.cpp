@@ -31,10 +31,24 @@ Buffer<std::uint8_t> find_free_sites(const Lattice& lattice, const Context& cont
   return free;
 }
 
+// The edges of the first rows have a loop once they are as many as the sites that they can reach.
+bool has_loop(const Lattice& lattice, const Buffer<std::uint8_t>& free) {
+  std::size_t edges = 0;
+  std::size_t sites = 0;
+  std::size_t reached = 0;
+  for (std::size_t row = 0; row < lattice.grid.rows; ++row) {
+    for_each_edge(lattice, row, row + 1, [&](const LatticeEdge& edge) {
+      edges += free[edge.p] & free[edge.q];
+      while (reached <= std::max(edge.p, edge.q)) sites += free[reached++];
+    });
+    if (edges > 0 && edges >= sites) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<EdgeRanges> measure_edges(const Lattice& lattice, const Context& context) {
-  if (lattice.grid.volume()) return std::nullopt;
   const Buffer<std::uint8_t> free = find_free_sites(lattice, context);
   const auto free_sites = static_cast<std::size_t>(std::count(free.begin(), free.end(), 1));
   const double cells = Layout(lattice.grid).cells();
@@ -51,18 +65,7 @@ std::optional<EdgeRanges> measure_edges(const Lattice& lattice, const Context& c
     ranges.edge = std::max(ranges.edge, range);
     ranges.site += 2 * range;
   }
-  // The first rows have a loop once they have as many edges as sites.
-  const std::size_t cols = lattice.grid.cols;
-  std::size_t edges = 0;
-  std::size_t sites = std::count(free.begin(), free.begin() + cols, 1);
-  for (std::size_t row = 0; row < lattice.grid.rows && !ranges.has_loop; ++row) {
-    for_each_edge(lattice, row, row + 1,
-                  [&](const LatticeEdge& edge) { edges += free[edge.p] & free[edge.q]; });
-    if (row + 1 < lattice.grid.rows) {
-      sites += std::count(free.begin() + (row + 1) * cols, free.begin() + (row + 2) * cols, 1);
-    }
-    ranges.has_loop = edges > 0 && edges >= sites;
-  }
+  ranges.has_loop = has_loop(lattice, free);
   return ranges;
 }
 

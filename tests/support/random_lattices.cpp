@@ -112,7 +112,8 @@ void add_edges(const LatticeRecipe& recipe, Random& random, FactorGraph& graph) 
 FactorGraph random_lattice(const LatticeRecipe& recipe, std::uint64_t seed) {
   Random random(seed);
   FactorGraph graph;
-  graph.add_block(static_cast<VarId>(recipe.grid.sites()), recipe.labels, recipe.grid.cols);
+  graph.add_block(static_cast<VarId>(recipe.grid.sites()), recipe.labels, recipe.grid.cols,
+                  VariableBlock::Role::declared, recipe.grid.volume() ? recipe.grid.slices : 0);
   graph.constant_energy = random.uniform();
   add_unaries(recipe, random, graph);
   add_edges(recipe, random, graph);

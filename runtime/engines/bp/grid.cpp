@@ -83,12 +83,11 @@ class SumProduct {
     }
   }
 
-  // The belief of `site` without the message that `sender` keeps for its neighbour n.
-  void read_cavity(const EdgeBeliefs& beliefs, std::size_t site, std::size_t sender, int n,
+  // A site's belief without the message that `sender` keeps for its neighbour n.
+  void read_cavity(std::span<const double> belief, std::size_t sender, int n,
                    std::span<double> cavity) const {
     const std::size_t cols = lattice_.grid.cols;
     const T* sent = field_.values().row(sender / cols) + field_.layout().position(sender % cols);
-    const std::span<const double> belief = beliefs.at(site);
     for (std::size_t k = 0; k < labels_; ++k) cavity[k] = belief[k] / message(sent, n, k);
   }
 
@@ -102,8 +101,8 @@ class SumProduct {
     std::vector<double> to(labels_);
     std::vector<double> passed(labels_);
     for_each_edge(lattice_, row, row + 1, [&](const LatticeEdge& edge) {
-      read_cavity(beliefs, edge.p, edge.q, 2 * edge.direction + 1, from);
-      read_cavity(beliefs, edge.q, edge.p, 2 * edge.direction, to);
+      read_cavity(beliefs.at(edge.p), edge.q, 2 * edge.direction + 1, from);
+      read_cavity(beliefs.at_far_end(edge), edge.p, 2 * edge.direction, to);
       const Interaction& v = lattice_.directions[edge.direction].interaction;
       if (has_fast_messages(v, edge.weight)) {
         sum_product_message(v, edge.weight, from, passed);
@@ -160,14 +159,16 @@ std::vector<State> decode(const Lattice& lattice, const Field<T>& field) {
   std::vector<double> energies(labels);
   for (std::size_t row = 0, p = 0; row < grid.rows; ++row) {
     const std::array halves{field.half_row(row, 0), field.half_row(row, 1)};
+    std::array<std::size_t, kMaxNeighbours> neighbour_rows{};
+    for (int n = 0; n < grid.connect; ++n) neighbour_rows[n] = field.layout().neighbour_row(row, n);
     for (std::size_t col = 0; col < grid.cols; ++col, ++p) {
       const Run<T>& run = halves[col % 2];
       std::copy_n(lattice.unary_at(p), labels, energies.begin());
       for (int n = 0; n < run.neighbours; ++n) {
         if (run.weight[n][col / 2] == 0) continue;
-        std::size_t its_col = col + Layout::step(n).cols;
+        std::size_t its_col = col + field.layout().step(n).cols;
         if (its_col >= grid.cols) its_col = col == 0 ? grid.cols - 1 : 0;
-        const std::size_t q = field.layout().neighbour_row(row, n) * grid.cols + its_col;
+        const std::size_t q = neighbour_rows[n] * grid.cols + its_col;
         if (q > p) {
           const T* message = run.other[n] + (n ^ 1) * labels * run.stride + col / 2;
           for (std::size_t k = 0; k < labels; ++k) energies[k] += message[k * run.stride];
@@ -186,7 +187,8 @@ template <class T>
 Solution max_product_in(const Lattice& lattice, const FixedPointSettings& settings,
                         const Context& context) {
   const Encoding encoding{.depth = static_cast<std::size_t>(lattice.grid.connect) * lattice.labels,
-                          .schedule = settings.schedule};
+                          .schedule = settings.schedule,
+                          .other_bytes = static_cast<double>(lattice.sites.count * sizeof(State))};
   Field<T> field(lattice, encoding, context);
   Solution solution{.summary = field.iterate(kernels<T>().max_product, settings, BpOptions::kName)};
   solution.states = decode(lattice, field);

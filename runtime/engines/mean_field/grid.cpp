@@ -72,7 +72,7 @@ double bound_terms(const Lattice& lattice, std::size_t row, BeliefReader read) {
   }
   for_each_edge(lattice, row, row + 1, [&](const LatticeEdge& edge) {
     total -= edge.weight * expected_energy(lattice.directions[edge.direction].interaction,
-                                           beliefs.at(edge.p), beliefs.at(edge.q));
+                                           beliefs.at(edge.p), beliefs.at_far_end(edge));
   });
   return total;
 }

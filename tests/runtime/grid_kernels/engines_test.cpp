@@ -44,6 +44,34 @@ LatticeRecipe loopy_recipe(std::uint64_t seed) {
   return recipe;
 }
 
+// Every neighbourhood, wrapped and not. Some have two bands, of rows or of slices.
+LatticeRecipe volume_recipe(std::uint64_t seed) {
+  constexpr std::array<std::array<std::uint32_t, 3>, 7> kShapes{
+      {{3, 4, 5}, {33, 3, 4}, {3, 32, 3}, {2, 3, 35}, {4, 2, 4}, {1, 5, 5}, {5, 1, 5}}};
+  const auto [slices, height, cols] = kShapes[seed % 7];
+  LatticeRecipe recipe = loopy_recipe(seed / 2 + 100 * (seed % 2));
+  recipe.grid = {.rows = slices * height,
+                 .cols = cols,
+                 .connect = std::array{6, 18, 26}[seed % 3],
+                 .wrap = seed % 2 == 1,
+                 .slices = slices};
+  recipe.labels = std::min(recipe.labels, 3);
+  recipe.coupling = 1.2 / recipe.grid.connect;
+  return recipe;
+}
+
+// Enough labels for the transforms of wide bands, which take no negative weight.
+LatticeRecipe many_labels_recipe(std::uint64_t seed) {
+  constexpr std::array kForms{Form::truncated_linear, Form::quadratic, Form::truncated_quadratic,
+                              Form::linear};
+  return {.grid = {.rows = 3, .cols = 3, .wrap = true},
+          .labels = 81 + 6 * static_cast<State>(seed % 5),
+          .form = kForms[seed % 4],
+          .weights = seed % 8 < 4 ? Weights::equal : Weights::positive,
+          .coupling = 0.7,
+          .forbidden = seed % 7 == 2 ? 0.5 : 0};
+}
+
 // Whether the lattice has the graph's own messages, so that even the iterations must agree.
 bool keeps_messages(const LatticeRecipe& recipe) {
   return recipe.pinned == 0 && recipe.forbidden == 0 && recipe.form != Form::general;
@@ -61,11 +89,11 @@ void require_same(const Solution& got, const Solution& wanted, double tolerance)
 
 // Compares grid_bp or grid_mean_field with the general engine.
 template <class Options>
-void check_fixed_points(auto on_lattice, auto on_graph) {
-  for (std::uint64_t seed = 0; seed < 70; ++seed) {
-    const LatticeRecipe recipe = loopy_recipe(seed);
+void check_fixed_points(auto on_lattice, auto on_graph, auto make_recipe, std::uint64_t seeds) {
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const LatticeRecipe recipe = make_recipe(seed);
     const Problem problem(recipe, seed);
-    const Task task = problem.task(seed % 3 == 0 ? Kind::log_z : Kind::marginals);
+    const Task task = problem.task(seed % 5 % 3 == 0 ? Kind::log_z : Kind::marginals);
     const auto precise = options_of<Options>(Schedule::parallel, 0.1, 1e-11, 500);
     const auto brief = options_of<Options>(Schedule::parallel, seed % 4 < 2 ? 0 : 0.3, 0, 3);
     Solution settled = on_graph(problem.graph, task, precise, Context{});
@@ -89,17 +117,27 @@ void check_fixed_points(auto on_lattice, auto on_graph) {
 }
 
 TEST_CASE("sum-product on a grid agrees with the general path") {
-  check_fixed_points<BpOptions>(grid_bp, general_bp);
+  const auto check = [](auto make_recipe, std::uint64_t seeds) {
+    check_fixed_points<BpOptions>(grid_bp, general_bp, make_recipe, seeds);
+  };
+  SECTION("flat") { check(loopy_recipe, 70); }
+  SECTION("volumes") { check(volume_recipe, 42); }
+  SECTION("many labels") { check(many_labels_recipe, 12); }
 }
 
 TEST_CASE("mean field on a grid agrees with the general path") {
-  check_fixed_points<MeanFieldOptions>(grid_mean_field, general_mean_field);
+  const auto check = [](auto make_recipe, std::uint64_t seeds) {
+    check_fixed_points<MeanFieldOptions>(grid_mean_field, general_mean_field, make_recipe, seeds);
+  };
+  SECTION("flat") { check(loopy_recipe, 70); }
+  SECTION("volumes") { check(volume_recipe, 42); }
+  SECTION("many labels") { check(many_labels_recipe, 12); }
 }
 
-TEST_CASE("max-product on a grid agrees with the general path") {
-  int compared = 0;
-  for (std::uint64_t seed = 0; seed < 70; ++seed) {
-    const Problem problem(loopy_recipe(seed), seed);
+void check_max_product(auto make_recipe, std::uint64_t seeds) {
+  std::uint64_t compared = 0;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const Problem problem(make_recipe(seed), seed);
     const Task task = problem.task(Kind::map);
     const auto options = options_of<BpOptions>(Schedule::parallel, 0.5, 1e-7, 150);
     const Solution wanted = general_bp(problem.graph, task, options, {});
@@ -114,7 +152,22 @@ TEST_CASE("max-product on a grid agrees with the general path") {
       REQUIRE(got.energy == Approx(wanted.energy).epsilon(1e-9));
     });
   }
-  CHECK(compared > 30);
+  CHECK(compared > seeds * 3 / 7);
+}
+
+TEST_CASE("max-product on a grid agrees with the general path") {
+  SECTION("flat") { check_max_product(loopy_recipe, 70); }
+  SECTION("volumes") {
+    // A lattice moves part of a general binary table to the sites, so its messages start elsewhere,
+    // and max-product has several fixed points.
+    const auto same_start = [](std::uint64_t seed) {
+      LatticeRecipe recipe = volume_recipe(seed);
+      if (recipe.labels == 2) recipe.form = Form::potts;
+      return recipe;
+    };
+    check_max_product(same_start, 42);
+  }
+  SECTION("many labels") { check_max_product(many_labels_recipe, 12); }
 }
 
 TEST_CASE("max-product breaks ties consistently") {
@@ -175,9 +228,18 @@ TEST_CASE("a site with no state is impossible") {
 }
 
 TEST_CASE("gibbs agrees with enumeration") {
-  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+  for (std::uint64_t seed = 0; seed < 36; ++seed) {
     LatticeRecipe recipe = test::random_recipe(seed, 3, 3, 3);
     if (seed < 4) recipe.grid = {3, 3, seed < 2 ? 4 : 8, true};
+    if (seed >= 24) {
+      const std::uint32_t slices = 2 + seed / 2 % 2;
+      recipe.grid = {.rows = 2 * slices,
+                     .cols = 5 - slices,
+                     .connect = std::array{6, 18, 26}[seed % 3],
+                     .wrap = seed >= 30,
+                     .slices = slices};
+      recipe.labels = seed % 4 == 1 ? 3 : 2;
+    }
     recipe.coupling = 3.0 / recipe.grid.connect;
     const Problem problem(recipe, seed);
     const test::BruteForce truth(problem.graph);
@@ -199,12 +261,14 @@ TEST_CASE("gibbs agrees with enumeration") {
 }
 
 TEST_CASE("gibbs on a wide grid agrees with bp where the coupling is weak") {
+  const Grid grid = GENERATE(Grid{33, 35, 4, true}, Grid{2, 531}, Grid{96, 5, 26, true, false, 3},
+                             Grid{64, 9, 6, false, false, 32});
   for (const State labels : {2, 4}) {
-    const Problem problem({.grid = {33, 35, 4, true},
+    const Problem problem({.grid = grid,
                            .labels = labels,
                            .form = Form::truncated_quadratic,
-                           .weights = Weights::mixed,
-                           .coupling = 0.4},
+                           .weights = grid.wrap ? Weights::mixed : Weights::equal,
+                           .coupling = 1.6 / grid.connect},
                           7);
     const Task task = problem.task(Kind::marginals);
     const Solution wanted = grid_bp(problem.lattice, task, {}, {}).value();
@@ -261,8 +325,10 @@ TEST_CASE("targets come out in their own order") {
 }
 
 TEST_CASE("two threads give the very same answers as one") {
-  for (const State labels : {2, 3}) {
-    const Problem problem({.grid = {131, 701, labels == 2 ? 4 : 8, true}, .labels = labels}, 3);
+  for (const Grid& grid :
+       {Grid{131, 701, 4, true}, Grid{131, 701, 8, true}, Grid{5 * 50, 301, 6, true, false, 5},
+        Grid{50 * 5, 301, 26, true, false, 50}}) {
+    const Problem problem({.grid = grid, .labels = grid.connect < 8 ? 2 : 3}, 3);
     const auto answers = [&](int threads) {
       const Context context{.threads = threads};
       const Task task = problem.task(Kind::marginals);
