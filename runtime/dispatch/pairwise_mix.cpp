@@ -12,12 +12,17 @@ namespace sepset::pairwise {
 namespace {
 
 // TRW-S in ever longer stages, each followed by expansion moves among the labels that it favours.
-// Where the gap stays wide the relaxation misleads, and annealing gets a turn.
+// On a large grid it has momentum, and its messages are sharpened first, which often spares the
+// moves. Where the gap stays wide the relaxation misleads, and annealing gets a turn.
 class PairwiseMix {
  public:
   PairwiseMix(const FactorGraph& graph, const Model& model, Allowance allowance,
               const Context& context)
-      : graph_(graph), model_(model), allowance_(allowance), context_(context) {}
+      : graph_(graph),
+        model_(model),
+        allowance_(allowance),
+        context_(context),
+        best_(starting_incumbent(model, graph, context)) {}
 
   Solution run() {
     pass_messages();
@@ -36,12 +41,17 @@ class PairwiseMix {
   }
 
  private:
+  // After this part of the allowance, a fair gap will do: the rest is not worth the wait.
+  static constexpr double kPatience = 0.1;
+  static constexpr double kFairGap = 5e-3;
+
   [[nodiscard]] bool unfinished() const { return !best_.optimal() && !best_.stopped; }
 
   [[nodiscard]] Scale scale() const { return estimate_scale(model_, best_.labels); }
-  [[nodiscard]] bool within(double gap) const {
+  // Once the bound has risen by `rise`.
+  [[nodiscard]] bool within(double gap, double rise = 0) const {
     return best_.optimal() ||
-           (best_.energy < kInfinity && best_.energy - best_.bound <= gap * scale().excess);
+           (best_.energy < kInfinity && best_.energy - best_.bound - rise <= gap * scale().excess);
   }
 
   void pass_messages() {
@@ -58,21 +68,45 @@ class PairwiseMix {
       return;
     }
     const double work = trws->work_per_iteration();
-    const std::size_t limit = affordable(allowance_.messages(), work, kFirstStage, kMostIterations);
-    const std::size_t cheap = affordable(kSmallWork, work, 0, kMostIterations);
-    const auto wants_more = [&] {
-      return unfinished() && (trws->iterations() < cheap || !within(kCloseGap));
-    };
-    for (std::size_t stage = kFirstStage; wants_more();
-         stage = 2 * kGrowth * stage > limit ? limit : kGrowth * stage) {
-      while (wants_more() && trws->iterations() + 1 < stage && !trws->converged()) {
-        context_.report(TrwsOptions::kName, static_cast<double>(trws->iterations()) / limit);
-        trws->advance(best_, stage - 1);
-      }
-      if (unfinished()) refine(*trws);
-      if (stage == limit || trws->converged()) break;
+    limit_ = affordable(allowance_.messages(), work, kFirstStage, kMostIterations);
+    cheap_ = affordable(kSmallWork, work, 0, kMostIterations);
+    patient_ = affordable(kPatience * allowance_.messages(), work, 0, limit_);
+    const bool accelerated = cheap_ < kFirstStage && trws->accelerate();
+    for (std::size_t stage = kFirstStage; wants_more(*trws);
+         stage = 2 * kGrowth * stage > limit_ ? limit_ : kGrowth * stage) {
+      run_stage(*trws, stage - 1);
+      if (accelerated ? sharpening_falls_short(*trws, stage) : unfinished()) refine(*trws);
+      if (stage == limit_ || trws->converged()) break;
     }
-    summary_.iterations = trws->iterations();
+    summary_.iterations = trws->iterations() + sharpened_;
+  }
+
+  [[nodiscard]] bool wants_more(const Trws& trws, double rise = 0) const {
+    const double gap = sharpened_ > 0 && trws.iterations() >= patient_ ? kFairGap : kCloseGap;
+    return unfinished() && (trws.iterations() < cheap_ || !within(gap, rise));
+  }
+
+  void run_stage(Trws& trws, std::size_t end) {
+    constexpr std::size_t kBetweenLooks = 4;
+    while (wants_more(trws) && trws.iterations() < end && !trws.converged()) {
+      context_.report(TrwsOptions::kName, static_cast<double>(trws.iterations()) / limit_);
+      if (sharpened_ > 0) {
+        // Its own labels would be no match for the sharpened ones.
+        trws.raise_bound(best_, std::min(kBetweenLooks, end - trws.iterations()));
+      } else {
+        trws.advance(best_, end);
+      }
+    }
+  }
+
+  // Sharpens the labels. Moves cost as much as dozens of iterations, so they are not called for
+  // while the bound promises to close the gap.
+  bool sharpening_falls_short(Trws& trws, std::size_t stage) {
+    constexpr std::size_t kSteps = 12;
+    if (!wants_more(trws)) return false;
+    trws.sharpen(best_, kSteps);
+    sharpened_ += kSteps;
+    return wants_more(trws, stage == limit_ || trws.converged() ? 0 : trws.promise());
   }
 
   // One more iteration, and moves among the labels that it favours.
@@ -118,6 +152,11 @@ class PairwiseMix {
   const Context& context_;
   Incumbent best_;
   Summary summary_{.engine = TrwsOptions::kName};
+  // Counts of iterations.
+  std::size_t cheap_ = 0;    // not worth saving
+  std::size_t patient_ = 0;  // spent on a close gap
+  std::size_t limit_ = 0;
+  std::size_t sharpened_ = 0;
   bool renamed_ = false;  // after the first other engine that has had a part in the answer
 };
 
@@ -126,8 +165,12 @@ class PairwiseMix {
 Solution minimize_pairwise(const FactorGraph& graph, const Model& model, Allowance allowance,
                            const Context& context) {
   if (!is_cut(model)) return PairwiseMix(graph, model, allowance, context).run();
-  return to_solution(graph, model, minimum_cut(model, context), {.engine = GraphCutOptions::kName},
-                     context);
+  Incumbent best = minimum_cut(model, context);
+  if (best.stopped && graph.start) {
+    Labels start = starting_labels(model, graph, context);
+    best.offer(model, start, context);
+  }
+  return to_solution(graph, model, std::move(best), {.engine = GraphCutOptions::kName}, context);
 }
 
 }  // namespace sepset::pairwise

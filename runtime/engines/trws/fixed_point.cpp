@@ -152,7 +152,11 @@ void FixedPoint::write_edge(int direction, std::size_t p, Lanes<Int>* fields, st
   Int& slope = fields[kSlope].lane[lane];
   if (own.shapes[0].kind != Kind::table) {
     slope = in_quanta(weight * source.interaction.slope, remainder);
-    fields[kCap].lane[lane] = in_quanta(weight * own.range, remainder);
+    std::int64_t cap = in_quanta(weight * own.range, remainder);
+    // A slope that was rounded down must still meet the cap just beyond its reach.
+    const std::int64_t beyond = own.shapes[0].reach + 1;
+    if (own.shapes[0].kind == Kind::quadratic) cap = std::min(cap, slope * beyond * beyond);
+    fields[kCap].lane[lane] = static_cast<Int>(cap);
   } else {
     slope = source.weights ? in_quanta(weight, remainder) : 1;
     remainder += own.table_remainder;

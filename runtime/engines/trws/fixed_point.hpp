@@ -29,6 +29,8 @@ class FixedPoint {
   FixedPoint(FixedPoint&&) = default;
 
   [[nodiscard]] double quantum() const { return quantum_; }
+  // No message is larger, in quanta.
+  [[nodiscard]] double ceiling() const { return clip_ / (2 * lattice_.grid.connect); }
   // A direction's edges as seen from their origin p, or from their other end.
   [[nodiscard]] const EdgeShape& shape(int direction, bool from_origin) const {
     return directions_[direction].shapes[from_origin ? 0 : 1];

@@ -4,11 +4,9 @@
 // same way, each on a thread.
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <cstring>
 
-#include "runtime/engines/trws/fixed_point.hpp"
-#include "runtime/engines/trws/trws.hpp"
+#include "runtime/engines/trws/packed_passes.hpp"
 #include "runtime/engines/trws/wavefront.hpp"
 #include "runtime/support/parallel.hpp"
 
@@ -82,34 +80,27 @@ class Seam {
 };
 
 template <class Int>
-class GridPasses final : public MessagePasses {
+class GridPasses final : public PackedPasses<Int> {
+  using Base = PackedPasses<Int>;
+  using Base::context_;
+  using Base::fixed_;
+  using Base::kernel_;
+  using Base::lattice_;
+
  public:
   GridPasses(const Lattice& lattice, FixedPoint fixed, const Context& context)
-      : lattice_(lattice), context_(context), fixed_(std::move(fixed)), layout_(lattice) {
-    context.require_memory(sizeof(Lanes<Int>) * static_cast<double>(layout_.size()),
-                           "the messages of trws");
-    packs_.resize(layout_.size());
+      : Base(lattice, std::move(fixed), context), layout_(lattice) {
+    this->allocate(packs_, layout_.size(), layout_.size() / layout_.pack_size * layout_.directions);
   }
 
-  // Writes the terms. In 16 bits there is no precision to spare, so it gives up, and returns false,
-  // unless they all are exact with some bits left for the messages.
   bool fill() {
-    constexpr std::uint64_t kSpareBits = 0b11111;
-    std::atomic<bool> fits = true;
     const std::size_t rows = layout_.steps + 1;
-    std::vector<FixedPoint::Remainder> remainders(layout_.bands * rows);
-    parallel_for(context_, remainders.size(), 16, [&](std::size_t begin, std::size_t end) {
-      for (std::size_t i = begin; i < end && fits; ++i) {
-        remainders[i] = fill_step(static_cast<int>(i / rows), static_cast<int>(i % rows) - 1);
-        if (sizeof(Int) == 2 && (remainders[i].rounded || (remainders[i].bits & kSpareBits) != 0))
-          fits = false;
-      }
+    return this->fill_parts(layout_.bands * rows, 16, [&](std::size_t i) {
+      return fill_step(static_cast<int>(i / rows), static_cast<int>(i % rows) - 1);
     });
-    for (const FixedPoint::Remainder& remainder : remainders) remainder_ += remainder;
-    return fits;
   }
 
-  std::optional<double> iterate(std::span<State> labels, Shortlist* shortlist) override {
+  std::optional<double> iterate(const Iteration& iteration) override {
     if (context_.should_stop()) return std::nullopt;
     const int workers = std::min(thread_count(context_), layout_.bands);
     const std::size_t room = pack_scratch(lattice_.labels) + kMostSeams * layout_.edge_size + kGap;
@@ -122,47 +113,19 @@ class GridPasses final : public MessagePasses {
     parallel_for(context_, workers, 1, [&](std::size_t worker, std::size_t) {
       Lanes<Int>* scratch = &scratch_[worker * room];
       backward.work(
-          [&](const Wavefront::Step& step) { visit_step(step, {false, {}, nullptr, scratch}); });
+          [&](const Wavefront::Step& step) { visit_step(step, iteration, false, scratch); });
       std::int64_t sum = 0;
-      forward.work([&](const Wavefront::Step& step) {
-        sum += visit_step(step, {true, labels, shortlist, scratch});
-      });
+      forward.work(
+          [&](const Wavefront::Step& step) { sum += visit_step(step, iteration, true, scratch); });
       bound += sum;
     });
-    return remainder_.offset + fixed_.quantum() * static_cast<double>(bound);
-  }
-
-  [[nodiscard]] double round_up(double bound) const override {
-    if (remainder_.rounded) return bound;
-    const double step = fixed_.quantum() * static_cast<double>(remainder_.bits & -remainder_.bits);
-    const double rounding = 4 * std::numeric_limits<double>::epsilon() *
-                            (std::abs(bound) + std::abs(remainder_.offset));
-    const double steps = std::ceil((bound - remainder_.offset - rounding) / step);
-    return std::max(bound, remainder_.offset + step * steps);
-  }
-
-  [[nodiscard]] double work_per_iteration() const override {
-    double per_label = 0;
-    for (int d = 0; d < layout_.directions; ++d) {
-      const EdgeShape& shape = fixed_.shape(d, true);
-      per_label += 4 + 1.5 * sizeof(Int);
-      if (shape.kind == EdgeShape::Kind::quadratic) per_label += shape.reach;
-      if (shape.kind == EdgeShape::Kind::table) per_label += lattice_.labels;
-    }
-    return per_label * lattice_.labels * static_cast<double>(lattice_.grid.sites()) / kLanes;
+    return this->to_energy(bound);
   }
 
  private:
   static constexpr int kMostSeams = 2;  // at one pack
   static constexpr int kGap = 128;      // between threads' scratch, which prefetching would share
-
-  // As one thread sees it.
-  struct Pass {
-    bool forward;
-    std::span<State> labels;
-    Shortlist* shortlist;
-    Lanes<Int>* scratch;
-  };
+  using Edges = std::array<typename PackVisit<Int>::Edge, 8>;
 
   Lanes<Int>* pack(int band, int step, int column) {
     return &packs_[layout_.offset(band, step, column)];
@@ -200,49 +163,39 @@ class GridPasses final : public MessagePasses {
   }
 
   // A backward pass is the mirror image of a forward one.
-  std::int64_t visit_step(const Wavefront::Step& turn, const Pass& pass) {
-    constexpr std::ptrdiff_t kPrefetchBytes = 3000;  // about what is read while memory answers
-    const int band = pass.forward ? turn.band : layout_.bands - 1 - turn.band;
-    const int step = pass.forward ? turn.index : layout_.steps - 1 - turn.index;
+  std::int64_t visit_step(const Wavefront::Step& turn, const Iteration& iteration, bool forward,
+                          Lanes<Int>* scratch) {
+    const int band = forward ? turn.band : layout_.bands - 1 - turn.band;
+    const int step = forward ? turn.index : layout_.steps - 1 - turn.index;
     const auto size = static_cast<std::ptrdiff_t>(layout_.pack_size);
-    const std::ptrdiff_t stride = pass.forward ? size : -size;
-    PackVisit<Int> visit{
-        .directions = layout_.directions,
-        .labels = lattice_.labels,
-        .decode = !pass.labels.empty(),
-        .ahead = stride * (1 + kPrefetchBytes / (size * std::ptrdiff_t{sizeof(Lanes<Int>)})),
-        .scratch = pass.scratch};
+    const std::ptrdiff_t stride = forward ? size : -size;
+    Edges around{};
+    const std::span used = std::span(around).first(2 * layout_.directions);
+    PackVisit<Int> visit = this->visit_for(iteration, forward, scratch);
+    visit.edges = used;
+    visit.sends = layout_.directions;
+    const std::size_t first_pack = layout_.offset(band, step, 0) / layout_.pack_size;
     const int last = layout_.width - 1;
     std::int64_t bound = 0;
     for (int done = 0; done <= last; ++done) {
-      const int column = pass.forward ? done : last - done;
+      const int column = forward ? done : last - done;
+      visit.anchors = this->anchors(iteration, forward, (first_pack + column) * layout_.directions);
       if (done == last) turn.await_last_part();
       if (done < 2 || done == last) {
-        bound += visit_pack(visit, band, step, column, pass.forward);
+        bound += visit_pack(visit, around, band, step, column, forward);
       } else {
         // Between the seams, each pack is like the one before.
         visit.sites += stride;
-        for (int d = 0; d < visit.directions; ++d) {
-          visit.sent[d].fields += stride;
-          visit.received[d].fields += stride;
-        }
+        for (auto& edge : used) edge.fields += stride;
         bound += kernel_(visit);
       }
       if (done == 0) turn.first_part_done();
-      if (visit.decode) read_off(visit, band, step, column, pass);
+      if (!visit.decode) continue;
+      for_each_site(band, step, column, [&](std::size_t lane, std::size_t row, std::size_t col) {
+        this->read_off(visit, lane, row * lattice_.grid.cols + col, iteration);
+      });
     }
     return bound;
-  }
-
-  void read_off(const PackVisit<Int>& visit, int band, int step, int column,
-                const Pass& pass) const {
-    for_each_site(band, step, column, [&](std::size_t lane, std::size_t row, std::size_t col) {
-      const std::size_t p = row * lattice_.grid.cols + col;
-      pass.labels[p] = visit.sites[kSiteLabel].lane[lane];
-      if (pass.shortlist == nullptr) return;
-      pass.shortlist->fill(p, visit.labels, fixed_.quantum(),
-                           [&](State k) { return visit.scratch[k].lane[lane]; });
-    });
   }
 
   // The edges in one direction that arrive at a pack from the stripe on one side (-1 or 1).
@@ -258,7 +211,8 @@ class GridPasses final : public MessagePasses {
   }
 
   // Sets `visit` up for one pack, and runs it.
-  std::int64_t visit_pack(PackVisit<Int>& visit, int band, int step, int column, bool forward) {
+  std::int64_t visit_pack(PackVisit<Int>& visit, Edges& around, int band, int step, int column,
+                          bool forward) {
     std::array<Seam<Int>, kMostSeams> seams;
     int crossed = 0;
     const auto row = static_cast<std::ptrdiff_t>(layout_.width * layout_.pack_size);
@@ -273,32 +227,19 @@ class GridPasses final : public MessagePasses {
         seams[crossed] = seam(band, step, d, from < 0 ? -1 : 1, arriving);
         seams[crossed++].load(layout_.edge_size, forward ? row : -row);
       }
-      visit.sent[d] = {edges(band, step, column, d), &fixed_.shape(d, true)};
-      visit.received[d] = {arriving, &fixed_.shape(d, false)};
-      if (!forward) std::swap(visit.sent[d], visit.received[d]);
+      around[d] = {edges(band, step, column, d), &fixed_.shape(d, true)};
+      around[layout_.directions + d] = {arriving, &fixed_.shape(d, false)};
+      if (!forward) std::swap(around[d], around[layout_.directions + d]);
     }
     const std::int64_t bound = kernel_(visit);
     for (int i = 0; i < crossed && !forward; ++i) seams[i].store(layout_.edge_size);
     return bound;
   }
 
-  const Lattice& lattice_;
-  const Context& context_;
-  FixedPoint fixed_;
   Layout layout_;
-  PackKernel<Int> kernel_ = pack_kernel<Int>();
-  FixedPoint::Remainder remainder_;
   Buffer<Lanes<Int>> packs_;
   Buffer<Lanes<Int>> scratch_;
 };
-
-template <class Int>
-std::unique_ptr<MessagePasses> passes_in(const Lattice& lattice, const Context& context) {
-  std::optional<FixedPoint> fixed = FixedPoint::of(lattice, 8 * sizeof(Int));
-  if (!fixed || lattice.labels > std::numeric_limits<Int>::max()) return nullptr;
-  auto passes = std::make_unique<GridPasses<Int>>(lattice, std::move(*fixed), context);
-  return passes->fill() ? std::move(passes) : nullptr;
-}
 
 }  // namespace
 
@@ -306,9 +247,11 @@ std::unique_ptr<MessagePasses> grid_passes(const Lattice& lattice, const Context
   // On less, most lanes would be empty.
   constexpr std::uint32_t kShortestSide = 16;
   const Grid& grid = lattice.grid;
-  if (grid.volume() || grid.wrap || std::min(grid.rows, grid.cols) < kShortestSide) return nullptr;
-  std::unique_ptr<MessagePasses> narrow = passes_in<std::int16_t>(lattice, context);
-  return narrow ? std::move(narrow) : passes_in<std::int32_t>(lattice, context);
+  const std::uint32_t side = grid.volume() ? std::max({grid.slices, grid.height(), grid.cols})
+                                           : std::min(grid.rows, grid.cols);
+  if (side < kShortestSide) return nullptr;
+  if (grid.volume() || grid.wrap) return lockstep_passes(lattice, context);
+  return in_fewest_bits<GridPasses>(lattice, context);
 }
 
 }  // namespace sepset::pairwise

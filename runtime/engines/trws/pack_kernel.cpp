@@ -1,6 +1,9 @@
 #include "runtime/engines/trws/pack_kernel.hpp"
 
+#include <algorithm>
 #include <type_traits>
+
+#include "runtime/engines/trws/envelope.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/engines/trws/pack_kernel.cpp"
@@ -25,6 +28,13 @@ struct Kernel {
 
   static HWY_INLINE Vec all(int value) { return hn::Set(Tag(), static_cast<Int>(value)); }
 
+  // x * fraction / kWhole, rounded down.
+  static HWY_INLINE Vec part(Vec x, Vec fraction) {
+    const Vec fine = hn::Mul(hn::And(x, all(kWhole - 1)), fraction);
+    return hn::Add(hn::Mul(hn::ShiftRight<kFractionBits>(x), fraction),
+                   hn::ShiftRight<kFractionBits>(fine));
+  }
+
   // As many lanes as one vector holds, of a run of Lanes<Int>.
   class Column {
    public:
@@ -34,6 +44,12 @@ struct Kernel {
       return hn::Load(Tag(), first_ + k * kStep);
     }
     HWY_INLINE void set(std::ptrdiff_t k, Vec v) const { hn::Store(v, Tag(), first_ + k * kStep); }
+    [[nodiscard]] Int* lane(std::size_t i) const { return first_ + i; }
+    [[nodiscard]] Column from(std::ptrdiff_t k) const {
+      Column rest = *this;
+      rest.first_ += k * kStep;
+      return rest;
+    }
     HWY_INLINE void prefetch(std::ptrdiff_t k) const { __builtin_prefetch(first_ + k * kStep); }
 
    private:
@@ -77,7 +93,37 @@ struct Kernel {
     }
   }
 
-  // Across lanes a band costs less than a lower envelope per site, up to hundreds of labels.
+  // min(slope * distance(gap), cap), without overflow.
+  static HWY_INLINE Vec energy_at(Vec gap, const EdgeShape& shape, Vec slope, Vec cap) {
+    const Vec near = hn::Min(gap, all(shape.reach));
+    const Vec distance = shape.kind == Kind::linear ? near : hn::Mul(near, near);
+    return hn::IfThenElse(hn::Eq(gap, near), hn::Mul(slope, distance), cap);
+  }
+
+  // The same message as send_quadratic(), in time that does not grow with the reach.
+  static void send_envelopes(Column in, Vec low, Column fields, const EdgeShape& shape,
+                             State labels, Column out) {
+    const Column apexes = in.from(labels);
+    for (State k = 0; k < labels; ++k) {
+      in.set(k, hn::Sub(in[k], low));
+      apexes.set(k, all(-1));
+    }
+    for (std::size_t i = 0; i < hn::Lanes(Tag()); ++i) {
+      mark_envelope(in.lane(i), labels, *fields.from(kSlope).lane(i), *fields.from(kCap).lane(i),
+                    in.from(2 * labels).lane(0), apexes.lane(i), out.lane(i));
+    }
+    const Vec slope = fields[kSlope];
+    const Vec cap = fields[kCap];
+    Vec apex = hn::Zero(Tag());
+    Vec height = cap;
+    for (State k = 0; k < labels; ++k) {
+      height = hn::IfThenElse(hn::Lt(apexes[k], apex), height, out[k]);
+      apex = hn::Max(apex, apexes[k]);
+      const Vec energy = energy_at(hn::Abs(hn::Sub(apex, all(k))), shape, slope, cap);
+      out.set(k, hn::Min(hn::Add(height, energy), cap));
+    }
+  }
+
   static HWY_INLINE void send_quadratic(Column in, Vec low, Vec slope, Vec cap, State labels,
                                         State reach, Column out) {
     for (State gap = 1; gap <= reach; ++gap) in.set(-gap, all(kFar));
@@ -122,17 +168,37 @@ struct Kernel {
     return low;
   }
 
+  // Both add up to the belief, with nothing lost.
+  struct ShareByHalving {
+    HWY_INLINE Vec operator()(Vec belief) const {
+      return hn::ShiftRightSame(hn::Add(belief, all(turn)), halvings);
+    }
+    int turn;
+    int halvings;
+  };
+  struct ShareBetween {
+    HWY_INLINE Vec operator()(Vec belief) const {
+      return hn::Sub(part(belief, to), part(belief, from));
+    }
+    const Vec& from;
+    const Vec& to;
+  };
+  struct SwollenShare {
+    HWY_INLINE Vec operator()(Vec belief) const {
+      return hn::Min(part(belief, fraction), all(kFar));
+    }
+    const Vec& fraction;
+  };
+
   // Returns the shift.
-  static HWY_INLINE Vec send(const PackVisit<Int>& visit, int direction, std::size_t lane) {
-    const Edge& edge = visit.sent[direction];
+  template <class Share>
+  static HWY_INLINE Vec send(const PackVisit<Int>& visit, const Edge& edge, std::size_t lane,
+                             Share share) {
     const State labels = visit.labels;
     const Column belief(visit.scratch, lane);
     const Column in(visit.scratch + 2 * labels, lane);  // with room on both sides
     const Column fields(edge.fields, lane);
     const Column message(edge.fields + kMessage, lane);
-    // The shares floor((belief + direction) / directions) add up to the belief, with nothing lost.
-    const int halvings = visit.directions / 2;
-    const Vec turn = all(direction);
     // The kernel waits on memory, so each loop fetches a part of the next pack.
     const std::ptrdiff_t ahead = visit.ahead;
     fields.prefetch(kSlope + ahead);
@@ -140,7 +206,7 @@ struct Kernel {
     Vec low = all(kFar);
     for (State k = 0; k < labels; ++k) {
       message.prefetch(k + ahead);
-      const Vec own = hn::Sub(hn::ShiftRightSame(hn::Add(belief[k], turn), halvings), message[k]);
+      const Vec own = hn::Sub(share(belief[k]), message[k]);
       in.set(k, own);
       low = hn::Min(low, own);
     }
@@ -154,29 +220,122 @@ struct Kernel {
       send_to_next(in, low, fields[kSlope], fields[kCap], labels, message);
     } else if (shape.kind == Kind::linear) {
       send_linear(in, low, fields[kSlope], fields[kCap], labels, message);
+    } else if (shape.reach >= envelope_reach(hn::Lanes(Tag()))) {
+      send_envelopes(in, low, fields, shape, labels, message);
     } else {
       send_quadratic(in, low, fields[kSlope], fields[kCap], labels, shape.reach, message);
     }
     return low;
   }
 
-  // Puts the belief at the start of the scratch.
-  template <int kDirections>
-  static HWY_INLINE void gather_belief(const PackVisit<Int>& visit, std::size_t lane) {
-    const State labels = visit.labels;
-    const std::ptrdiff_t ahead = visit.ahead;
-    const Column belief(visit.scratch, lane);
-    const Column unary(visit.sites + kUnary, lane);
-    std::array<Lanes<Int>*, 2 * kDirections> edges{};
-    for (int d = 0; d < kDirections; ++d) {
-      edges[2 * d] = visit.sent[d].fields;
-      edges[2 * d + 1] = visit.received[d].fields;
+  // `value` in the lanes where the edge has any energy, and elsewhere 0.
+  static HWY_INLINE Vec where_present(const Edge& edge, std::size_t lane, Vec value) {
+    return hn::IfThenZeroElse(hn::Eq(Column(edge.fields, lane)[kSlope], hn::Zero(Tag())), value);
+  }
+
+  // One over the number of chains through each site, in units of 1 / kWhole^2, rounded up.
+  static HWY_INLINE Vec share_of_a_chain(const PackVisit<Int>& visit, std::size_t lane) {
+    Vec sends = hn::Zero(Tag());
+    Vec receives = sends;
+    for (const Edge& edge : visit.edges.first(visit.sends))
+      sends = hn::Add(sends, where_present(edge, lane, all(1)));
+    for (const Edge& edge : visit.edges.subspan(visit.sends))
+      receives = hn::Add(receives, where_present(edge, lane, all(1)));
+    const Vec chains = hn::Max(sends, receives);
+    const int most = hn::GetLane(hn::MaxOfLanes(Tag(), chains));
+    Vec share = all(kWhole * kWhole);
+    for (int n = std::max<int>(hn::GetLane(hn::MinOfLanes(Tag(), chains)), 2); n <= most; ++n)
+      share = hn::IfThenElse(hn::Eq(chains, all(n)), all((kWhole * kWhole + n - 1) / n), share);
+    return share;
+  }
+
+  // These return what the pack adds to the bound. Inside a flat grid all sites are alike.
+  static HWY_INLINE Vec send_evenly(const PackVisit<Int>& visit, std::size_t lane) {
+    Vec bound = hn::Zero(Tag());
+    for (int turn = 0; turn < visit.sends; ++turn) {
+      const ShareByHalving share{turn, visit.sends / 2};
+      bound = hn::Add(bound, send(visit, visit.edges[turn], lane, share));
     }
+    return bound;
+  }
+
+  static Vec send_by_chains(const PackVisit<Int>& visit, std::size_t lane) {
+    const Vec each = share_of_a_chain(visit, lane);
+    Vec bound = hn::Zero(Tag());
+    Vec given = bound;
+    Vec from = bound;
+    for (const Edge& edge : visit.edges.first(visit.sends)) {
+      given = hn::Add(given, where_present(edge, lane, each));
+      const Vec to = hn::ShiftRight<kFractionBits>(given);
+      bound = hn::Add(bound, send(visit, edge, lane, ShareBetween{from, to}));
+      from = to;
+    }
+    // What no edge takes grows with the belief.
+    const Column belief(visit.scratch, lane);
+    Vec least = belief[0];
+    for (State k = 1; k < visit.labels; ++k) least = hn::Min(least, belief[k]);
+    return hn::Add(bound, hn::Sub(least, part(least, from)));
+  }
+
+  static void send_swollen(const PackVisit<Int>& visit, std::size_t lane) {
+    const Vec each =
+        hn::ShiftRight<kFractionBits>(hn::Add(share_of_a_chain(visit, lane), all(kWhole / 2)));
+    const Vec fraction = hn::Min(part(all(visit.boost), each), all(kWhole));
+    for (const Edge& edge : visit.edges.first(visit.sends))
+      send(visit, edge, lane, SwollenShare{fraction});
+  }
+
+  static void extrapolate(const PackVisit<Int>& visit, std::size_t lane) {
+    const State labels = visit.labels;
+    const std::ptrdiff_t ahead = (visit.ahead > 0 ? 2 : -2) * std::ptrdiff_t{visit.sends} * labels;
+    const Vec momentum = all(visit.momentum);
+    const Vec ceiling = all(visit.ceiling);
+    const bool moves = visit.momentum != 0;  // or else the anchors may not be set
+    for (int turn = 0; turn < visit.sends; ++turn) {
+      const Column message(visit.edges[turn].fields + kMessage, lane);
+      const Column anchor(visit.anchors + turn * labels, lane);
+      for (State k = 0; k < labels; ++k) {
+        anchor.prefetch(k + ahead);
+        const Vec now = message[k];
+        if (moves) {
+          const Vec next = hn::Add(now, part(hn::Sub(now, anchor[k]), momentum));
+          message.set(k, hn::Min(hn::Max(next, hn::Zero(Tag())), ceiling));
+        }
+        anchor.set(k, now);
+      }
+    }
+  }
+
+  // Adds the messages of kCount edges to the belief, which the first ones start from the unary.
+  template <std::size_t kCount>
+  static HWY_INLINE std::size_t add_messages(const PackVisit<Int>& visit, std::size_t first,
+                                             std::size_t lane) {
+    const State labels = visit.labels;
+    const Column belief(visit.scratch, lane);
+    const Column from = first == 0 ? Column(visit.sites + kUnary, lane) : belief;
+    const std::ptrdiff_t ahead = first == 0 ? visit.ahead : 0;
+    std::array<Lanes<Int>*, kCount> edges{};
+    for (std::size_t i = 0; i < kCount; ++i) edges[i] = visit.edges[first + i].fields;
     for (State k = 0; k < labels; ++k) {
-      Vec sum = unary[k];
-      unary.prefetch(k + ahead);
+      Vec sum = from[k];
+      from.prefetch(k + ahead);
       for (Lanes<Int>* fields : edges) sum = hn::Add(sum, Column(fields, lane)[kMessage + k]);
       belief.set(k, sum);
+    }
+    return kCount;
+  }
+
+  // Puts the belief at the start of the scratch.
+  static HWY_INLINE void gather_belief(const PackVisit<Int>& visit, std::size_t lane) {
+    for (std::size_t done = 0; done < visit.edges.size();) {
+      const std::size_t left = visit.edges.size() - done;
+      if (left >= 8) {
+        done += add_messages<8>(visit, done, lane);
+      } else if (left >= 4) {
+        done += add_messages<4>(visit, done, lane);
+      } else {
+        done += left >= 2 ? add_messages<2>(visit, done, lane) : add_messages<1>(visit, done, lane);
+      }
     }
   }
 
@@ -194,10 +353,7 @@ struct Kernel {
           energy = hn::Mul(slope, hn::GatherIndex(Tag(), shape.table + k * labels, other));
         }
       } else {
-        const Vec gap = hn::Abs(hn::Sub(other, all(k)));
-        const Vec near = hn::Min(gap, all(shape.reach));
-        const Vec distance = shape.kind == Kind::linear ? near : hn::Mul(near, near);
-        energy = hn::IfThenElse(hn::Eq(gap, near), hn::Mul(slope, distance), cap);
+        energy = energy_at(hn::Abs(hn::Sub(other, all(k))), shape, slope, cap);
       }
       cost.set(k, hn::Add(hn::Sub(cost[k], fields[kMessage + k]), energy));
     }
@@ -208,7 +364,7 @@ struct Kernel {
     const Column belief(visit.scratch, lane);
     const Column cost(visit.scratch + labels, lane);
     for (State k = 0; k < labels; ++k) cost.set(k, belief[k]);
-    for (int d = 0; d < visit.directions; ++d) fix_sender(visit.received[d], labels, lane, cost);
+    for (const Edge& edge : visit.edges.subspan(visit.sends)) fix_sender(edge, labels, lane, cost);
     Vec least = cost[0];
     Vec label = hn::Zero(Tag());
     for (State k = 1; k < labels; ++k) {
@@ -216,17 +372,24 @@ struct Kernel {
       least = hn::Min(least, cost[k]);
     }
     Column(visit.sites, lane).set(kSiteLabel, label);
-    for (int d = 0; d < visit.directions; ++d)
-      Column(visit.sent[d].fields, lane).set(kSenderLabel, label);
+    for (const Edge& edge : visit.edges.first(visit.sends))
+      Column(edge.fields, lane).set(kSenderLabel, label);
   }
 
   static std::int64_t visit_pack(const PackVisit<Int>& visit) {
+    const bool even =
+        (visit.sends == 2 || visit.sends == 4) && std::ssize(visit.edges) == 2 * visit.sends;
     Lanes<Int> bounds;
     for (std::size_t lane = 0; lane < kLanes; lane += hn::Lanes(Tag())) {
-      visit.directions == 2 ? gather_belief<2>(visit, lane) : gather_belief<4>(visit, lane);
+      if (visit.anchors != nullptr) extrapolate(visit, lane);
+      gather_belief(visit, lane);
       if (visit.decode) decode(visit, lane);
       Vec bound = hn::Zero(Tag());
-      for (int d = 0; d < visit.directions; ++d) bound = hn::Add(bound, send(visit, d, lane));
+      if (visit.boost > kWhole) {
+        send_swollen(visit, lane);
+      } else {
+        bound = even ? send_evenly(visit, lane) : send_by_chains(visit, lane);
+      }
       Column(&bounds, lane).set(0, bound);
     }
     std::int64_t total = 0;

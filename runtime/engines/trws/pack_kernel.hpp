@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "runtime/graph/ids.hpp"
 
@@ -35,6 +36,13 @@ struct EdgeShape {
   const std::int32_t* table = nullptr;
 };
 
+// From this reach on, a lower envelope for each site costs less than a band across `lanes` of them.
+constexpr State envelope_reach(std::size_t lanes) { return 16 + 9 * static_cast<State>(lanes); }
+
+// Fractions are whole numbers of 1 / kWhole, so that their products fit in 16 bits.
+inline constexpr int kFractionBits = 7;
+inline constexpr int kWhole = 1 << kFractionBits;
+
 template <class Int>
 struct PackVisit {
   struct Edge {
@@ -43,9 +51,15 @@ struct PackVisit {
   };
 
   Lanes<Int>* sites;
-  std::array<Edge, 4> sent;  // each gets an equal share of the belief
-  std::array<Edge, 4> received;
-  int directions;  // 2 or 4 of each
+  std::span<const Edge> edges;  // those to send on, then the others
+  int sends;
+  // The sum of the shares, as a fraction. Above kWhole the bound is void. No share exceeds kWhole.
+  int boost;
+  // If set, a run of labels for each send. Its message m first becomes m + momentum (m - anchor),
+  // within [0, ceiling], and the anchor becomes m.
+  Lanes<Int>* anchors;
+  int momentum;  // a fraction
+  Int ceiling;
   State labels;
   bool decode;
   std::ptrdiff_t ahead;  // how far from this pack the one to prefetch lies

@@ -52,7 +52,9 @@ class ScalarPasses final : public MessagePasses {
     messages_.assign(places_.size, 0);
   }
 
-  std::optional<double> iterate(std::span<State> labels, Shortlist* shortlist) override {
+  std::optional<double> iterate(const Iteration& iteration) override {
+    const std::span<State> labels = iteration.labels;
+    Shortlist* const shortlist = iteration.shortlist;
     const Node count = topology_.size();
     const Node poll_every = 16384 / std::max(model_.most_labels(), 1) + 1;
     for (Node done = 0; done < count; ++done) {
