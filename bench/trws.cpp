@@ -149,8 +149,8 @@ void run(const Grid& grid, State labels) {
   fmt::print("{:<32}{:>10}{:>12}{:>14}{:>14}\n", "", "1 thread", "2 threads", "plain / ours",
              "1 / 2 threads");
   fmt::print("{:<32}{:>10.2f}\n", "plain loop, truncated linear", plain);
-  const auto row = [&](const char* name, int connect, const Tables& edges) {
-    const FactorGraph graph = image_model({grid.rows, grid.cols, connect}, costs, edges);
+  const auto row = [&](const char* name, int connect, const Tables& edges, bool wrap = false) {
+    const FactorGraph graph = image_model({grid.rows, grid.cols, connect, wrap}, costs, edges);
     const double one = ms_per_iteration(graph, 1, 10, 50);
     const double two = ms_per_iteration(graph, 2, 10, 50);
     fmt::print("{:<32}{:>10.2f}{:>12.2f}{:>14.1f}{:>14.2f}\n", name, one, two, plain / one,
@@ -160,8 +160,10 @@ void run(const Grid& grid, State labels) {
       smoothness(labels, [](double gap) { return std::min<double>(kSlope * gap, kCap); });
   row("truncated linear", 4, linear);
   row("truncated linear, 8-connected", 8, linear);
+  row("truncated linear, wrapped", 4, linear, true);
   row("truncated quadratic", 4,
       smoothness(labels, [](double gap) { return std::min(gap * gap, 30.0); }));
+  row("quadratic", 4, smoothness(labels, [](double gap) { return gap * gap; }));
   compare_optimizers(image_model(grid, costs, linear));
 }
 

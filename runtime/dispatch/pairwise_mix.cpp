@@ -57,6 +57,7 @@ class PairwiseMix {
   void pass_messages() {
     constexpr std::size_t kFirstStage = 20;
     constexpr std::size_t kGrowth = 4;  // of the stages, so that the moves between them cost little
+    constexpr std::size_t kSharpening = 12;
     constexpr std::size_t kMostIterations = 2000;
     std::optional<Trws> trws;
     try {
@@ -75,7 +76,12 @@ class PairwiseMix {
     for (std::size_t stage = kFirstStage; wants_more(*trws);
          stage = 2 * kGrowth * stage > limit_ ? limit_ : kGrowth * stage) {
       run_stage(*trws, stage - 1);
-      if (accelerated ? sharpening_falls_short(*trws, stage) : unfinished()) refine(*trws);
+      if (accelerated && wants_more(*trws)) {
+        trws->sharpen(best_, kSharpening);
+        sharpened_ += kSharpening;
+      }
+      const bool last = stage == limit_ || trws->converged();
+      if (unfinished() && (!accelerated || worth_moves(*trws, last))) refine(*trws);
       if (stage == limit_ || trws->converged()) break;
     }
     summary_.iterations = trws->iterations() + sharpened_;
@@ -99,14 +105,11 @@ class PairwiseMix {
     }
   }
 
-  // Sharpens the labels. Moves cost as much as dozens of iterations, so they are not called for
-  // while the bound promises to close the gap.
-  bool sharpening_falls_short(Trws& trws, std::size_t stage) {
-    constexpr std::size_t kSteps = 12;
-    if (!wants_more(trws)) return false;
-    trws.sharpen(best_, kSteps);
-    sharpened_ += kSteps;
-    return wants_more(trws, stage == limit_ || trws.converged() ? 0 : trws.promise());
+  // Moves cost as much as dozens of iterations. So they wait while the bound promises to close the
+  // gap, and polish an answer that would do only if it came quickly.
+  [[nodiscard]] bool worth_moves(const Trws& trws, bool last) const {
+    if (!wants_more(trws)) return trws.iterations() + sharpened_ < patient_;
+    return last || wants_more(trws, trws.promise());
   }
 
   // One more iteration, and moves among the labels that it favours.
