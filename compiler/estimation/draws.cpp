@@ -144,8 +144,8 @@ Estimates run_gibbs(const Question& question, const FactorGraph& graph, VarRange
   if (summary.stopped || values.count() == 0) return found;
   // Chains that differ in single variables but agree on the quantities have shown that those do not
   // depend on the mode. If the chains agree in everything, the engine's search for other modes
-  // counts.
-  const bool differ = !suffices(summary.r_hat.value_or(1), summary.ess.value_or(0));
+  // counts. So it does if they were given a start, which may be all that they agree for.
+  const bool differ = !graph.start && !suffices(summary.r_hat.value_or(1), summary.ess.value_or(0));
   summary.converged = !in_doubt && suffices(worst.r_hat, worst.ess) &&
                       (!summary.unsettled() || (differ && worst.varies));
   summary.r_hat = worst.r_hat;

@@ -18,6 +18,7 @@
 #include "runtime/dispatch/plan.hpp"
 #include "runtime/dispatch/sums.hpp"
 #include "runtime/engines/exact/reduction/compact.hpp"
+#include "runtime/engines/gibbs/gibbs.hpp"
 #include "runtime/support/memory.hpp"
 
 namespace sepset {
@@ -341,6 +342,8 @@ class Estimator {
     const bool conditions = std::ranges::all_of(group, &Quantity::is_condition);
     if (marginals_fit || (!conditions && draws_fit(group))) return Method::exact_draws;
     if (!stays_local()) return Method::helpers;
+    // Near and past the critical coupling, BP misjudges neighbours too.
+    if (gibbs_moves_clusters(lowered_.graph, context_)) return Method::gibbs;
     return samples_briefly(lowered_.graph, effort_, context_) ? Method::gibbs : Method::beliefs;
   }
 

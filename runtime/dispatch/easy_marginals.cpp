@@ -4,6 +4,7 @@
 
 #include "runtime/dispatch/engines.hpp"
 #include "runtime/engines/exact/reduction/compact.hpp"
+#include "runtime/engines/gibbs/gibbs.hpp"
 #include "runtime/engines/importance/replicates.hpp"
 #include "runtime/recognition/lattice.hpp"
 
@@ -61,6 +62,41 @@ bool bear_out(const Solution& chains, Solution& beliefs) {
   return distance.has_value();
 }
 
+double largest_gap(std::span<const double> a, std::span<const double> b) {
+  double gap = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) gap = std::max(gap, std::abs(a[i] - b[i]));
+  return gap;
+}
+
+// Of any probability that the chains give, at most.
+double error_of_chains(const Solution& chains) {
+  return 0.5 / std::sqrt(std::max(1.0, chains.summary.ess.value_or(1)));
+}
+
+// Under a weak field BP orders an Ising or Potts model too soon, and then keeps to one phase. So
+// there chains are worth far more time, and with many targets too. Uniform beliefs are the model's
+// own symmetry.
+Solution check_phase(Solution beliefs, const FactorGraph& graph, const Task& task, double effort,
+                     const Context& context) {
+  constexpr double kMostWork = 16 * kBriefSampling;
+  constexpr double kShortest = 0.25;  // of the usual chains
+  constexpr double kUniform = 1e-4;
+  constexpr double kErrors = 4;
+  if (beliefs.probabilities.empty()) return beliefs;
+  const auto [low, high] = std::ranges::minmax(beliefs.probabilities);
+  if (high - low < kUniform || !gibbs_moves_clusters(graph, context)) return beliefs;
+  const double work = work_of_gibbs(graph, context);
+  if (kShortest * work > kMostWork * effort) return beliefs;
+  const double sweeps = std::clamp(kBriefSampling * effort / work, kShortest, 1.0) *
+                        static_cast<double>(GibbsOptions{}.kept_sweeps());
+  std::optional<Solution> chains;
+  importance::attempt([&] { chains = run_chains(graph, task, sweeps, context); });
+  beliefs.summary.stopped = context.should_stop();
+  if (!chains || chains->summary.unsettled()) return beliefs;
+  const double gap = largest_gap(beliefs.probabilities, chains->probabilities);
+  return std::move(gap > kErrors * error_of_chains(*chains) ? *chains : beliefs);
+}
+
 }  // namespace
 
 bool looks_easy(const FactorGraph& graph, const Task& task, double effort, const Context& context) {
@@ -87,9 +123,10 @@ Solution check_few_beliefs(Solution beliefs, const FactorGraph& graph, const Tas
   constexpr std::size_t kFewVariables = 256;
   constexpr double kLongest = 8;  // times the usual chains
   constexpr double kFarApart = 0.1;
-  if (count_variables(task.targets) > kFewVariables) return beliefs;
-  const double times = kBriefSampling * effort / work_of_gibbs(graph, context);
-  if (times < 1) return beliefs;
+  const double times = count_variables(task.targets) > kFewVariables
+                           ? 0
+                           : kBriefSampling * effort / work_of_gibbs(graph, context);
+  if (times < 1) return check_phase(std::move(beliefs), graph, task, effort, context);
   const double sweeps =
       std::min(times, kLongest) * static_cast<double>(GibbsOptions{}.kept_sweeps());
   std::optional<Solution> chains;
@@ -97,11 +134,8 @@ Solution check_few_beliefs(Solution beliefs, const FactorGraph& graph, const Tas
   beliefs.summary.stopped = context.should_stop();
   if (!chains || chains->summary.stopped || bear_out(*chains, beliefs)) return beliefs;
   if (!chains->summary.unsettled()) return std::move(*chains);
-  const double error = 0.5 / std::sqrt(std::max(1.0, chains->summary.ess.value_or(1)));
-  const auto near = [&](double a, double b) {
-    return std::abs(a - b) <= std::min(error, kFarApart);
-  };
-  if (!std::ranges::equal(beliefs.probabilities, chains->probabilities, near))
+  if (largest_gap(beliefs.probabilities, chains->probabilities) >
+      std::min(error_of_chains(*chains), kFarApart))
     beliefs.summary.converged = false;
   return beliefs;
 }

@@ -43,7 +43,7 @@ FactorGraph prune_barren(const FactorGraph& graph, const VarRanges& keep) {
       visit(column[candidates[v].index]);
   };
 
-  FactorGraph pruned{graph.blocks, {}, graph.constant_energy, graph.clamped};
+  FactorGraph pruned{graph.blocks, {}, graph.constant_energy, graph.clamped, graph.start};
   std::vector<std::vector<bool>> removed(graph.groups.size());
   for (const VarId child : find_barren(std::move(degree), may_go, for_family)) {
     const auto [g, index] = candidates[child];

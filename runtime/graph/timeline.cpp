@@ -6,7 +6,7 @@ namespace sepset {
 
 FactorGraph graph_at(const FactorGraph& graph, const Timeline& timeline, Index step,
                      const VarRanges& kept) {
-  FactorGraph result{graph.blocks, {}, graph.constant_energy, graph.clamped};
+  FactorGraph result{graph.blocks, {}, graph.constant_energy, graph.clamped, graph.start};
   std::vector<bool> used(graph.variable_count());
   for_each_variable(kept, [&](VarId v) { used[v] = true; });
   const Index* arrival = timeline.arrivals.data();

@@ -53,4 +53,18 @@ struct Mixing {
   [[nodiscard]] bool suffices() const;
 };
 
+// A probe is a further chain, from another start, which has to come to agree with the answer within
+// a few rounds. A round holds so many independent draws that chance alone would need over 5
+// standard deviations to leave a frequency far off.
+struct Probing {
+  static constexpr double kDrawsPerRound = 50;
+  static constexpr double kFar = 0.4;
+  static constexpr int kRounds = 4;
+
+  // Of a round. `correlation_time` is in sweeps too.
+  static std::size_t sweeps(double correlation_time) {
+    return static_cast<std::size_t>(kDrawsPerRound * correlation_time);
+  }
+};
+
 }  // namespace sepset::mcmc

@@ -6,6 +6,20 @@
 #include "runtime/reduced_graph/moves.hpp"
 #include "runtime/support/disjoint_sets.hpp"
 
+namespace sepset::mcmc {
+
+State draw_turn(std::span<double> energies, Random& random) {
+  reduced::to_probabilities(energies);
+  State turn = 0;
+  double ahead = random.uniform();
+  for (State s = 0; s < std::ssize(energies) && ahead >= 0; ahead -= energies[s++]) {
+    if (energies[s] > 0) turn = s;
+  }
+  return turn;
+}
+
+}  // namespace sepset::mcmc
+
 namespace sepset::reduced {
 
 ClusterMoves::ClusterMoves(const ReducedGraph& graph) : graph_(graph), fields_(graph.unary) {
@@ -52,7 +66,6 @@ double ClusterMoves::work() const {
   return bonds_.empty() ? 0 : static_cast<double>(8 * bonds_.size() + 8 * fields_.size());
 }
 
-// A cluster's variables all add the same step to their states, modulo the number of states.
 void ClusterMoves::resample(std::span<State> x, Random random, double coldness) const {
   if (bonds_.empty()) return;
   DisjointSets clusters(x.size());
@@ -70,27 +83,20 @@ void ClusterMoves::resample(std::span<State> x, Random random, double coldness) 
   for (VarId v = 0; v < x.size(); ++v) {
     double* const sums = &energies[graph_.first_state[clusters.find(v)]];
     const double* const field = &fields_[graph_.first_state[v]];
-    for (State step = 0, s = x[v], states = graph_.states(v); step < states; ++step) {
-      sums[step] += field[s];
-      s = s + 1 == states ? 0 : s + 1;
-    }
+    for (State turn = 0, states = graph_.states(v); turn < states; ++turn)
+      sums[turn] += field[mcmc::turned(x[v], turn, states)];
   }
-  std::vector<State> steps(x.size(), kFree);
-  for (const VarId v : pinned_) steps[clusters.find(v)] = 0;
+  std::vector<State> turns(x.size(), kFree);
+  for (const VarId v : pinned_) turns[clusters.find(v)] = 0;
   for (VarId v = 0; v < x.size(); ++v) {
-    State& step = steps[clusters.find(v)];
+    State& turn = turns[clusters.find(v)];
     const State states = graph_.states(v);
-    if (step == kFree) {
+    if (turn == kFree) {
       const std::span<double> weights(&energies[graph_.first_state[v]], states);
       for (double& energy : weights) energy = energy < kInfinity ? coldness * energy : energy;
-      to_probabilities(weights);
-      step = 0;
-      double ahead = random.uniform();
-      for (State s = 0; s < states && ahead >= 0; ahead -= weights[s++]) {
-        if (weights[s] > 0) step = s;
-      }
+      turn = mcmc::draw_turn(weights, random);
     }
-    x[v] += x[v] + step < states ? step : step - states;
+    x[v] = mcmc::turned(x[v], turn, states);
   }
 }
 

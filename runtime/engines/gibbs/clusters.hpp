@@ -3,6 +3,18 @@
 #include "runtime/reduced_graph/reduced_graph.hpp"
 #include "runtime/support/random.hpp"
 
+namespace sepset::mcmc {
+
+// A cluster's variables all add the same turn to their states, modulo the number of states.
+constexpr State turned(State state, State turn, State states) {
+  return state + turn - (state + turn < states ? 0 : states);
+}
+
+// Draws a turn by its energy, of which one at least is finite. Overwrites them.
+State draw_turn(std::span<double> energies, Random& random);
+
+}  // namespace sepset::mcmc
+
 namespace sepset::reduced {
 
 // Swendsen and Wang (1987), with a field. A bond is a term on two binary variables, or a Potts term

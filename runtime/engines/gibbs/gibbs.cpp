@@ -1,6 +1,7 @@
 #include "runtime/engines/gibbs/gibbs.hpp"
 
 #include "runtime/engines/gibbs/driver.hpp"
+#include "runtime/engines/gibbs/grid_clusters.hpp"
 #include "runtime/engines/gibbs/sampler.hpp"
 #include "runtime/grid_kernels/suitability.hpp"
 #include "runtime/support/no_answer.hpp"
@@ -9,14 +10,19 @@ namespace sepset {
 namespace reduced {
 namespace {
 
+std::span<const State> start_of(const FactorGraph& graph) {
+  return graph.start ? *graph.start : std::span<const State>();
+}
+
 // The chains of mcmc::Driver on any graph. They all run side by side, each on one thread.
 class Chains {
  public:
   Chains(const ReducedGraph& graph, const Sampler& sampler, const mcmc::SweepPlan& plan,
-         const Task& task, const Context& context)
+         std::span<const State> start, const Task& task, const Context& context)
       : graph_(graph),
         plan_(plan),
         sampler_(sampler),
+        start_(start),
         counts_(priced_cells(task, context), plan.chains, context) {}
 
   [[nodiscard]] std::size_t lanes() const { return plan_.chains; }
@@ -31,7 +37,7 @@ class Chains {
 
   void start(std::size_t c) {
     std::optional<Sampler::Chain> chain;
-    if (dispersed_) chain = sampler_.start(c, c == 0);
+    if (dispersed_) chain = sampler_.start(c, c == 0, start_);
     if (!chain) {
       dispersed_ = false;
       chain = chains_[0];
@@ -57,8 +63,16 @@ class Chains {
     return select_targets(graph_, targets, frequencies(sweeps));
   }
   [[nodiscard]] bool found_every_mode(const mcmc::Mixing& mixing, double sweeps) const {
-    return dispersed_ &&
-           sampler_.probes_agree(frequencies(sweeps), sweeps / mixing.ess, plan_.chains);
+    const Buffer<double> found = frequencies(sweeps);
+    const double correlation_time = sweeps / mixing.ess;
+    if (!dispersed_ || !sampler_.probes_agree(found, correlation_time, plan_.chains)) return false;
+    // Chains that were given a start have not been compared with any from elsewhere.
+    for (std::size_t c = 0; c < plan_.chains && !start_.empty(); ++c) {
+      std::optional<Sampler::Chain> probe = sampler_.start(~c, false);
+      if (!probe || !sampler_.comes_back(*probe, found, mcmc::Probing::sweeps(correlation_time)))
+        return false;
+    }
+    return true;
   }
 
  private:
@@ -85,6 +99,7 @@ class Chains {
   const ReducedGraph& graph_;
   const mcmc::SweepPlan& plan_;
   const Sampler& sampler_;
+  std::span<const State> start_;
   Counts counts_;
   std::vector<Sampler::Chain> chains_;
   bool dispersed_ = true;  // each chain found a start of its own
@@ -103,23 +118,48 @@ std::optional<Solution> run_chains(const FactorGraph& graph, const Task& task,
   };
   if (tempered && affordable()) sampler.temper(options.temperatures);
   if (!affordable()) return std::nullopt;
-  Chains chains(model, sampler, plan, task, context);
+  Chains chains(model, sampler, plan, start_of(graph), task, context);
   return mcmc::Driver(chains, plan, task, context).run();
 }
 
-// Whether the chains ran long enough for their failure to point to modes that they cannot leave.
-bool calls_for_tempering(const FactorGraph& graph, const Summary& summary,
-                         const GibbsOptions& options) {
-  constexpr VarId kMostVariables = 2048;
+// Whether the chains are long enough for a failure to point to modes that they cannot leave.
+bool is_long_run(const GibbsOptions& options) {
   constexpr double kFewestSweeps = 4 * mcmc::Mixing::kSmallestEss;
-  return !options.temperatures && !summary.stopped && summary.unsettled() &&
-         graph.variable_count() <= kMostVariables &&
-         static_cast<double>(options.kept_sweeps()) * static_cast<double>(options.chains) >=
-             kFewestSweeps;
+  return static_cast<double>(options.kept_sweeps()) * static_cast<double>(options.chains) >=
+         kFewestSweeps;
+}
+
+// No value unless they converge.
+std::optional<Solution> run_tempered(const FactorGraph& graph, const Task& task,
+                                     const GibbsOptions& options, const Context& context) {
+  constexpr VarId kMostVariables = 2048;
+  constexpr double kMostWorkPerSweep = 6e5;  // a few seconds for the usual number of sweeps
+  if (options.temperatures || graph.variable_count() > kMostVariables) return std::nullopt;
+  const double sweeps = static_cast<double>(options.chains) *
+                        static_cast<double>(options.dropped_sweeps() + options.kept_sweeps());
+  std::optional<Solution> tempered =
+      run_chains(graph, task, options, true, kMostWorkPerSweep * sweeps, context);
+  if (tempered && tempered->summary.unsettled()) tempered.reset();
+  return tempered;
+}
+
+std::optional<Solution> run_on_grid(const FactorGraph& graph, const Task& task,
+                                    const GibbsOptions& options, bool clusters,
+                                    const Context& context) {
+  const auto kernels = [&](const Lattice& lattice) -> std::optional<Solution> {
+    if (clusters && !grids::gains_from_clusters(lattice)) return std::nullopt;
+    return grid_gibbs_with({start_of(graph), clusters}, lattice, task, options, context);
+  };
+  return grids::try_on_grid(graph, task, kernels, context);
 }
 
 }  // namespace
 }  // namespace reduced
+
+bool gibbs_moves_clusters(const FactorGraph& graph, const Context& context) {
+  const std::optional<Lattice> lattice = recognize_lattice(graph, context);
+  return lattice && grids::gains_from_clusters(*lattice);
+}
 
 Solution general_gibbs(const FactorGraph& graph, const Task& task, const GibbsOptions& options,
                        const Context& context) {
@@ -127,24 +167,40 @@ Solution general_gibbs(const FactorGraph& graph, const Task& task, const GibbsOp
       .value();
 }
 
+// Plain chains cost several times less than the others, so they go first. But a number that is
+// measured on a whole image can mix slowly where every site seems to mix well.
 Solution solve_gibbs(const FactorGraph& graph, const Task& task, const GibbsOptions& options,
                      const Context& context) {
-  constexpr double kMostWorkPerSweep = 6e5;  // a few seconds for the usual number of sweeps
   if (options.temperatures > 1U) return general_gibbs(graph, task, options, context);
-  Solution plain =
-      grids::on_grid_or_graph(grid_gibbs, general_gibbs, graph, task, options, context);
-  if (!reduced::calls_for_tempering(graph, plain.summary, options)) return plain;
-  const double sweeps = static_cast<double>(options.chains) *
-                        static_cast<double>(options.dropped_sweeps() + options.kept_sweeps());
-  try {
-    std::optional<Solution> tempered =
-        reduced::run_chains(graph, task, options, true, kMostWorkPerSweep * sweeps, context);
-    if (tempered && !tempered->summary.unsettled()) return std::move(*tempered);
-  } catch (const NoAnswer& error) {
-    if (error.reason() == NoAnswer::Reason::impossible) throw;
+  const auto if_possible = [&](auto run) -> std::optional<Solution> {
+    try {
+      if (reduced::is_long_run(options)) return run();
+    } catch (const NoAnswer& error) {
+      if (error.reason() == NoAnswer::Reason::impossible) throw;
+    }
+    return std::nullopt;
+  };
+  const auto temper = [&] { return reduced::run_tempered(graph, task, options, context); };
+  const auto cluster = [&] { return reduced::run_on_grid(graph, task, options, true, context); };
+
+  std::optional<Solution> clustered;
+  if (task.measure != nullptr) clustered = if_possible(cluster);
+  if (clustered && (clustered->summary.stopped || !clustered->summary.unsettled()))
+    return std::move(*clustered);
+  std::optional<Solution> plain = reduced::run_on_grid(graph, task, options, false, context);
+  if (!plain) plain = general_gibbs(graph, task, options, context);
+  if (!plain->summary.stopped) {
+    if (!plain->summary.unsettled() || !reduced::is_long_run(options)) return std::move(*plain);
+    if (std::optional<Solution> tempered = if_possible(temper)) return std::move(*tempered);
+    if (task.measure == nullptr) clustered = if_possible(cluster);
   }
-  plain.summary.stopped = context.should_stop();
-  return plain;
+  const bool gains = clustered && !clustered->summary.stopped &&
+                     (!clustered->summary.unsettled() ||
+                      clustered->summary.ess > 2 * plain->summary.ess.value_or(0));
+  Solution best = std::move(gains ? *clustered : *plain);
+  if (best.summary.unsettled())
+    best.summary.stopped = best.summary.stopped || context.should_stop();
+  return best;
 }
 
 }  // namespace sepset

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/engines/gibbs/chain_statistics.hpp"
+#include "runtime/engines/local_search/start.hpp"
 #include "runtime/reduced_graph/feasible.hpp"
 
 namespace sepset::reduced {
 
-constexpr double kDrawsPerRound = 50;  // of a probe
 // A state never seen outranks any that was, whose urgency is below 1 / kRareShare.
 constexpr double kUnseenUrgency = 1000;
 constexpr double kRareShare = 0.01;
@@ -41,7 +42,8 @@ Sampler::Chain Sampler::chain_from(std::vector<State> states, std::uint64_t stre
           .block_scratch = Buffer<double>(block_scratch_)};
 }
 
-std::optional<Sampler::Chain> Sampler::start(std::uint64_t stream, bool must) const {
+std::optional<Sampler::Chain> Sampler::start(std::uint64_t stream, bool must,
+                                             std::span<const State> given) const {
   Chain chain = chain_from(std::vector<State>(graph_.variable_count()), stream);
   const Random random = chain.random.keyed(0);
   std::vector<float> urgency(chain.states.size());
@@ -50,6 +52,7 @@ std::optional<Sampler::Chain> Sampler::start(std::uint64_t stream, bool must) co
     chain.states[v] = own.below(graph_.states(v));
     urgency[v] = blocking_.closed[v] ? -1 : own.uniform();
   }
+  wish_for_start(graph_, given, chain.states, urgency);
   if (must) {
     make_feasible(graph_, chain.states, context_, {urgency, stream});
   } else if (!try_make_feasible(graph_, chain.states, context_, {urgency, stream})) {
@@ -103,7 +106,7 @@ bool Sampler::probes_agree(std::span<const double> marginals, double correlation
                            std::uint64_t first_stream) const {
   // Zeros can hide a mode behind any state never seen, and one probe cannot take them all at once.
   const std::size_t most_probes = graph_.has_zeros ? 8 : 1;
-  const auto sweeps = static_cast<std::size_t>(kDrawsPerRound * correlation_time);
+  const std::size_t sweeps = mcmc::Probing::sweeps(correlation_time);
   std::vector<std::uint8_t> tried(marginals.size());
   for (std::size_t probe = 0; probe < most_probes; ++probe) {
     std::vector<State> states(graph_.variable_count());
@@ -141,12 +144,9 @@ bool Sampler::probes_agree(std::span<const double> marginals, double correlation
 
 bool Sampler::comes_back(Chain& probe, std::span<const double> marginals,
                          std::size_t sweeps) const {
-  // A round holds kDrawsPerRound independent draws, so chance alone would need over 5 standard
-  // deviations.
-  constexpr double kFar = 0.4;
-  constexpr int kRounds = 4;
+  constexpr double kFar = mcmc::Probing::kFar;
   std::vector<std::uint32_t> counts(marginals.size());
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < mcmc::Probing::kRounds; ++round) {
     std::ranges::fill(counts, 0);
     for (std::size_t i = 0; i < sweeps; ++i) {
       if (context_.should_stop()) return false;

@@ -29,9 +29,10 @@ class Sampler {
   // Roughly in table entries.
   [[nodiscard]] double sweep_work() const;
 
-  // A chain from a random state. Gives none if the search for a feasible one fails; if it
-  // `must`, throws NoAnswer.
-  [[nodiscard]] std::optional<Chain> start(std::uint64_t stream, bool must) const;
+  // A chain from the states that are `given`, and random ones for the rest. Gives none if the
+  // search for a feasible state fails; if it `must`, throws NoAnswer.
+  [[nodiscard]] std::optional<Chain> start(std::uint64_t stream, bool must,
+                                           std::span<const State> given = {}) const;
   [[nodiscard]] Chain chain_from(std::vector<State> states, std::uint64_t stream) const;
   // Draws every variable anew.
   void sweep(Chain& chain) const;
@@ -41,11 +42,12 @@ class Sampler {
   // reach. `correlation_time` is in sweeps; the streams from `first_stream` on are free.
   [[nodiscard]] bool probes_agree(std::span<const double> marginals, double correlation_time,
                                   std::uint64_t first_stream) const;
+  // The same for one chain, in rounds of so many sweeps.
+  [[nodiscard]] bool comes_back(Chain& probe, std::span<const double> marginals,
+                                std::size_t sweeps) const;
 
  private:
   void sweep_ladder(Chain& chain, Random random) const;
-  [[nodiscard]] bool comes_back(Chain& probe, std::span<const double> marginals,
-                                std::size_t sweeps) const;
 
   const ReducedGraph& graph_;
   const Context& context_;

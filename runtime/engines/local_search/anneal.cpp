@@ -1,7 +1,7 @@
 #include "runtime/engines/local_search/anneal.hpp"
 
 #include "runtime/elimination/blocks/block.hpp"
-#include "runtime/reduced_graph/feasible.hpp"
+#include "runtime/engines/local_search/start.hpp"
 #include "runtime/reduced_graph/moves.hpp"
 
 namespace sepset {
@@ -49,10 +49,10 @@ class Cooling {
 
 class Annealer {
  public:
-  Annealer(const ReducedGraph& graph, const Context& context)
+  Annealer(const ReducedGraph& graph, const SharedBuffer<State>& start, const Context& context)
       : graph_(graph),
         context_(context),
-        best_(feasible_near(graph, {}, context)),
+        best_(first_state(graph, start, context)),
         least_(graph.energy(best_)),
         moves_(graph, {}),
         blocks_(choose_annealing_blocks(graph, context)),
@@ -174,7 +174,7 @@ Solution solve_anneal(const FactorGraph& graph, const Task& /*task*/, const Anne
 Solution anneal_within(const FactorGraph& graph, const AnnealOptions& options, double most_work,
                        const Context& context) {
   const reduced::ReducedGraph model = reduced::reduce(graph, context);
-  Solution solution = reduced::Annealer(model, context).run(options, most_work);
+  Solution solution = reduced::Annealer(model, graph.start, context).run(options, most_work);
   solution.energy = energy_of(graph, solution.states);
   return solution;
 }

@@ -1,5 +1,6 @@
 #include "runtime/engines/local_search/icm.hpp"
 
+#include "runtime/engines/local_search/start.hpp"
 #include "runtime/reduced_graph/feasible.hpp"
 #include "runtime/reduced_graph/moves.hpp"
 
@@ -7,7 +8,8 @@ namespace sepset {
 
 bool polish(const FactorGraph& graph, std::vector<State>& states, const Context& context) {
   const reduced::ReducedGraph model = reduced::reduce(graph, context);
-  states = reduced::feasible_near(model, states, context);
+  states = states.empty() ? reduced::first_state(model, graph.start, context)
+                          : reduced::feasible_near(model, states, context);
   return reduced::descend(model, reduced::Moves(model, {}), states, context);
 }
 

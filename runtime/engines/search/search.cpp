@@ -1,5 +1,6 @@
 #include "runtime/engines/search/search.hpp"
 
+#include "runtime/engines/local_search/start.hpp"
 #include "runtime/engines/search/portfolio.hpp"
 #include "runtime/graph/sparse_tables.hpp"
 #include "runtime/pairwise/relaxation.hpp"
@@ -47,6 +48,17 @@ double find_unit(const ReducedGraph& graph) {
   return 0;
 }
 
+// Of another engine's states and the user's. There may be neither.
+States better_start(const ReducedGraph& graph, States found, const SharedBuffer<State>& given,
+                    double effort, const Context& context) {
+  effort = std::max(1.0, 3 * effort);
+  if (found.empty()) return reduced::first_state(graph, given, context, effort);
+  reduced::make_feasible(graph, found, context, {.effort = effort});
+  if (!given) return found;
+  States own = reduced::first_state(graph, given, context, effort);
+  return graph.energy(own) < graph.energy(found) ? std::move(own) : std::move(found);
+}
+
 }  // namespace
 }  // namespace search
 
@@ -57,9 +69,9 @@ Solution search_from(const FactorGraph& graph, const Solution& start, double eff
           ? reduced::reduce(reduced::written_out(graph, SearchOptions::kName, context), context)
           : reduced::reduce(graph, context);
   context.require_memory(40.0 * model.variable_count(), "the search");
-  Solution solution{.summary = {.engine = SearchOptions::kName},
-                    .states = start.states.empty() ? model.unary_minimum() : start.states};
-  reduced::make_feasible(model, solution.states, context, {.effort = std::max(1.0, 3 * effort)});
+  Solution solution{
+      .summary = {.engine = SearchOptions::kName},
+      .states = search::better_start(model, start.states, graph.start, effort, context)};
   reduced::descend(model, reduced::Moves(model, {}), solution.states, context);
   const double unit = search::find_unit(model);
 
