@@ -143,6 +143,7 @@ Solution check_few_beliefs(Solution beliefs, const FactorGraph& graph, const Tas
 double work_of_gibbs(const FactorGraph& graph, const Context& context) {
   constexpr VarId kSmallestGrid = 1025;  // a smaller one may go to the general sampler
   constexpr double kWorkOnGrid = 0.5;    // per factor and sweep
+  constexpr double kWorkOfClusters = 2;
   constexpr double kWorkOnGraph = 25;
   constexpr double kFollowers = 16;
   const GibbsOptions usual;
@@ -155,7 +156,9 @@ double work_of_gibbs(const FactorGraph& graph, const Context& context) {
     size += static_cast<double>(group.count) *
             (kFollowers + std::ranges::max(group.shape) / kWorkOnGraph);
   }
-  return size * (on_grid ? kWorkOnGrid : kWorkOnGraph) *
+  double each = on_grid ? kWorkOnGrid : kWorkOnGraph;
+  if (on_grid && gibbs_moves_clusters(graph, context)) each += kWorkOfClusters;
+  return size * each *
          static_cast<double>(usual.chains * (usual.dropped_sweeps() + usual.kept_sweeps()));
 }
 

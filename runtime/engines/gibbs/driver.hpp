@@ -12,7 +12,7 @@ namespace sepset::mcmc {
 //   slice()                  how many sweeps are worth threads, and still stop on time
 //   start(chain)             puts the chain in lane chain % lanes()
 //   sweep(lane, keep)        draws every variable anew, and if `keep` adds to counts()
-//   states(v), state(lane, v)
+//   states(v), state(lane, v), read(lane, range, out)
 //   mixing(), marginals(targets, sweeps)
 //   found_every_mode(mixing, sweeps)    its own test, for what no statistic sees
 template <class Chains>
@@ -126,7 +126,10 @@ class Driver {
     Buffer<State>& own = lanes_[l].states;
     if (task_.measure != nullptr) own.resize(count_variables(task_.targets));
     State* row = own.empty() ? solution_.states.data() + lanes_[l].next_row * width_ : own.data();
-    for_each_variable(task_.targets, [&](VarId v) { *row++ = chains_.state(l, v); });
+    for (const VarRange range : task_.targets) {
+      chains_.read(l, range, row);
+      row += range.count;
+    }
     if (const Measure* measure = task_.measure) {
       Buffer<double>& trace = solution_.traces[lanes_[l].next_draw % plan_.chains];
       trace.resize(trace.size() + measure->count);

@@ -33,6 +33,9 @@ class Chains {
   }
   [[nodiscard]] State states(VarId v) const { return graph_.states(v); }
   [[nodiscard]] State state(std::size_t lane, VarId v) const { return chains_[lane].states[v]; }
+  void read(std::size_t lane, VarRange range, State* out) const {
+    std::copy_n(chains_[lane].states.data() + range.first, range.count, out);
+  }
   auto& counts() { return counts_; }
 
   void start(std::size_t c) {

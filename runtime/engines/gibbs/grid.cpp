@@ -101,11 +101,22 @@ class Chains {
   static std::size_t lanes() { return 1; }
   static std::size_t slice() { return 1; }
   [[nodiscard]] State states(VarId /*v*/) const { return lattice_.labels; }
-  [[nodiscard]] State state(std::size_t /*lane*/, VarId v) const {
-    const VarId p = v - lattice_.sites.first;
+  [[nodiscard]] State state(std::size_t lane, VarId v) const {
+    State label = 0;
+    read(lane, {v, 1}, &label);
+    return label;
+  }
+  void read(std::size_t /*lane*/, VarRange range, State* out) const {
+    const Layout layout = field_.layout();
     const VarId cols = lattice_.grid.cols;
-    const float value = field_.values().row(p / cols)[field_.layout().position(p % cols)];
-    return std::max(static_cast<State>(value), 0);  // a spin of -1 is label 0
+    for (VarId p = range.first - lattice_.sites.first, left = range.count; left > 0;) {
+      const float* const row = field_.values().row(p / cols);
+      const VarId count = std::min(left, cols - p % cols);
+      for (VarId col = p % cols, end = col + count; col < end; ++col)  // a spin of -1 is label 0
+        *out++ = std::max(static_cast<State>(row[layout.position(col)]), 0);
+      p += count;
+      left -= count;
+    }
   }
   Counts& counts() { return counts_; }
 
@@ -143,12 +154,16 @@ class Chains {
     return result;
   }
   [[nodiscard]] Buffer<double> marginals(const VarRanges& targets, double sweeps) const {
-    const auto read = [&](Segment segment, double* out) { read_frequencies(segment, sweeps, out); };
-    return read_marginals(lattice_, targets, read, context_);
+    const auto reader = [&](Segment segment, double* out) {
+      read_frequencies(segment, sweeps, out);
+    };
+    return read_marginals(lattice_, targets, reader, context_);
   }
   [[nodiscard]] bool found_every_mode(const mcmc::Mixing& mixing, double sweeps) {
-    const auto read = [&](Segment segment, double* out) { read_frequencies(segment, sweeps, out); };
-    if (tight_ || missed_a_twin(lattice_, read)) return false;
+    const auto reader = [&](Segment segment, double* out) {
+      read_frequencies(segment, sweeps, out);
+    };
+    if (tight_ || missed_a_twin(lattice_, reader)) return false;
     // Chains that were given a start have not been compared with any from elsewhere.
     for (std::size_t c = 0; c < std::max<std::size_t>(plan_.chains, 2) && !start_.empty(); ++c) {
       start_from({}, plan_.chains + c);

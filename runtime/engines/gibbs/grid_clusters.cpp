@@ -262,8 +262,12 @@ void GridClusters::resample(std::span<Label> labels, Random random) {
     const State states = lattice_.labels;
     const Label* const turns = turns_.data();
     const std::uint32_t* cluster = &parent_[row * grid_.cols];
-    for (Label& label : labels.subspan(row * grid_.cols, grid_.cols))
-      label = mcmc::turned(label, turns[*cluster++], states);
+    const std::span<Label> own = labels.subspan(row * grid_.cols, grid_.cols);
+    if (states == 2) {
+      for (Label& label : own) label ^= turns[*cluster++];
+    } else {
+      for (Label& label : own) label = mcmc::turned(label, turns[*cluster++], states);
+    }
   };
   for_each_row(grid_.rows, grid_.cols, turn_row, context_);
 }
