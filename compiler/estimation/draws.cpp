@@ -12,6 +12,7 @@
 #include "runtime/dispatch/solve.hpp"
 #include "runtime/engines/exact/exact.hpp"
 #include "runtime/engines/gibbs/chain_statistics.hpp"
+#include "runtime/engines/gibbs/gibbs.hpp"
 #include "runtime/engines/importance/importance.hpp"
 #include "runtime/graph/prune.hpp"
 #include "runtime/support/memory.hpp"
@@ -235,10 +236,19 @@ Estimates estimate_by_gibbs(const Question& question, const Lowered& lowered, Qu
   const auto run = [&] {
     return run_gibbs(question, lowered.graph, variables, values, options, budget / 8);
   };
+  const bool clusters = gibbs_moves_clusters(lowered.graph, question.context);
+  const double usual_work = clusters ? work_of_cluster_moves(lowered.graph)
+                                     : work_of_gibbs(lowered.graph, question.context);
+  if (clusters && usual_work > budget) {  // all but at the critical point, short chains do
+    options = {.sweeps = options.kept_sweeps() / kGrowth, .burn_in = options.dropped_sweeps() / 2};
+    Estimates brief = run();
+    if (brief.summary.stopped || !brief.summary.unsettled()) return brief;
+    options = {};
+  }
   Estimates best = run();
   options.temperatures = 1;  // tempering is past any budget at these lengths
-  for (double work = kGrowth * work_of_gibbs(lowered.graph, question.context);
-       work <= budget && !best.summary.stopped; work *= kGrowth) {
+  for (double work = kGrowth * usual_work; work <= budget && !best.summary.stopped;
+       work *= kGrowth) {
     const Summary& last = best.summary;
     if (last.r_hat >= mcmc::Mixing::kLargestRHat ||
         last.ess < kEnoughDraws * std::min(effort, 1.0)) {

@@ -342,9 +342,11 @@ class Estimator {
     const bool conditions = std::ranges::all_of(group, &Quantity::is_condition);
     if (marginals_fit || (!conditions && draws_fit(group))) return Method::exact_draws;
     if (!stays_local()) return Method::helpers;
-    // Near and past the critical coupling, BP misjudges neighbours too.
-    if (gibbs_moves_clusters(lowered_.graph, context_)) return Method::gibbs;
-    return samples_briefly(lowered_.graph, effort_, context_) ? Method::gibbs : Method::beliefs;
+    if (samples_briefly(lowered_.graph, effort_, context_)) return Method::gibbs;
+    if (!gibbs_moves_clusters(lowered_.graph, context_)) return Method::beliefs;
+    // Near and past the critical coupling, BP misjudges pairs even where each marginal is right.
+    const auto joints = [&] { return readout_for(group, Method::beliefs).reads_joints(); };
+    return if_possible(context_, joints).value_or(true) ? Method::gibbs : Method::beliefs;
   }
 
   // Throws NoAnswer (too_large) if the helpers would leave too little work to sample with.

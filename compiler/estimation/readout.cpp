@@ -47,6 +47,11 @@ Readout::Readout(const Question& question, const Lowered& lowered, Quantities qu
   ask_for_marginals();
 }
 
+bool Readout::reads_joints() const {
+  return std::ranges::any_of(sources_,
+                             [](const Source& source) { return source.tables.scope.size() > 1; });
+}
+
 void Readout::add_joint_tasks(Source& source) {
   constexpr std::size_t kMostTasks = 1024;
   const ValueTables& tables = source.tables;

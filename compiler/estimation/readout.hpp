@@ -58,6 +58,8 @@ class Readout {
   [[nodiscard]] std::span<const Task> tasks() const { return tasks_; }
   // Whether an element has several random addends. Its error is then only the sum of theirs.
   [[nodiscard]] bool adds_up() const { return adds_up_; }
+  // Whether an addend has several variables, and no helper.
+  [[nodiscard]] bool reads_joints() const;
 
   // From a solution for each task. Throws NoAnswer (unsupported) if no factor has the belief that a
   // quantity needs, and semantics::Error if one has no value at a possible state.

@@ -39,6 +39,11 @@ bool is_weakly_coupled(const FactorGraph& graph) {
 
 constexpr double kBriefSampling = 5e8;  // in about nanoseconds
 
+double usual_sweeps() {
+  const GibbsOptions usual;
+  return static_cast<double>(usual.chains * (usual.dropped_sweeps() + usual.kept_sweeps()));
+}
+
 Solution run_chains(const FactorGraph& graph, const Task& task, double sweeps,
                     const Context& context) {
   const auto kept = static_cast<std::size_t>(sweeps);
@@ -85,7 +90,7 @@ Solution check_phase(Solution beliefs, const FactorGraph& graph, const Task& tas
   if (beliefs.probabilities.empty()) return beliefs;
   const auto [low, high] = std::ranges::minmax(beliefs.probabilities);
   if (high - low < kUniform || !gibbs_moves_clusters(graph, context)) return beliefs;
-  const double work = work_of_gibbs(graph, context);
+  const double work = work_of_cluster_moves(graph);
   if (kShortest * work > kMostWork * effort) return beliefs;
   const double sweeps = std::clamp(kBriefSampling * effort / work, kShortest, 1.0) *
                         static_cast<double>(GibbsOptions{}.kept_sweeps());
@@ -143,10 +148,8 @@ Solution check_few_beliefs(Solution beliefs, const FactorGraph& graph, const Tas
 double work_of_gibbs(const FactorGraph& graph, const Context& context) {
   constexpr VarId kSmallestGrid = 1025;  // a smaller one may go to the general sampler
   constexpr double kWorkOnGrid = 0.5;    // per factor and sweep
-  constexpr double kWorkOfClusters = 2;
   constexpr double kWorkOnGraph = 25;
   constexpr double kFollowers = 16;
-  const GibbsOptions usual;
   const bool on_grid =
       graph.variable_count() >= kSmallestGrid && recognize_lattice(graph, context).has_value();
   auto size = static_cast<double>(graph.factor_count() + graph.variable_count() + 1);
@@ -156,10 +159,13 @@ double work_of_gibbs(const FactorGraph& graph, const Context& context) {
     size += static_cast<double>(group.count) *
             (kFollowers + std::ranges::max(group.shape) / kWorkOnGraph);
   }
-  double each = on_grid ? kWorkOnGrid : kWorkOnGraph;
-  if (on_grid && gibbs_moves_clusters(graph, context)) each += kWorkOfClusters;
-  return size * each *
-         static_cast<double>(usual.chains * (usual.dropped_sweeps() + usual.kept_sweeps()));
+  return size * (on_grid ? kWorkOnGrid : kWorkOnGraph) * usual_sweeps();
+}
+
+double work_of_cluster_moves(const FactorGraph& graph) {
+  constexpr double kWorkPerFactor = 2;
+  return kWorkPerFactor * static_cast<double>(graph.factor_count() + graph.variable_count()) *
+         usual_sweeps();
 }
 
 bool samples_briefly(const FactorGraph& graph, double effort, const Context& context) {
