@@ -1,5 +1,6 @@
 """`start` for the samplers and the local searches of finite variables."""
 
+import random
 import unittest
 
 from harness import CommandTest
@@ -58,22 +59,24 @@ class Optimizers(CommandTest):
         self.assertAlmostEqual(self.ask("m.sep", "map(x) using icm(start = 1)")["energy"], 800)
 
     def test_no_answer_is_worse_than_the_start(self) -> None:
-        # No slope leads to the word, and its sum needs helpers.
-        self.write(
-            "m.sep",
-            """
-            const word = [(i * i + floor(i / 3)) % 4 for i in 0..<60]
-            var x[60] : 0..3
-            var spare : bool
-            plate i in 0..<60 { energy 0.1 * (x[i] == word[i]) }
-            energy -100 * (sum([x[i] == word[i] for i in 0..<60]) == 60)
-            energy spare
-            """,
-        )
-        self.assertEqual(self.ask("m.sep", "map() using icm")["energy"], 0)
-        for engine in self.ENGINES:
+        # No slope leads to the word that passes every parity check.
+        rng = random.Random(1)
+        word = [rng.randrange(2) for _ in range(200)]
+        text = f"const word = {word}\nvar x[200] : 0..1\nvar spare : bool\nenergy spare\n"
+        for _ in range(400):
+            check = rng.sample(range(200), 5)
+            total = " + ".join(f"x[{i}]" for i in check)
+            text += f"energy ({total} + {sum(word[i] for i in check)}) % 2\n"
+        self.write("m.sep", text)
+        for engine in (*self.ENGINES, "auto(effort = 0.05, "):
+            self.assertGreater(self.ask("m.sep", f"map() using {engine}start = 0)")["energy"], 0)
             got = self.ask("m.sep", f"map() using {engine}start = {{x: word}})")
-            self.assertAlmostEqual(got["energy"], -94)
+            self.assertEqual(got["energy"], 0)
+
+    def test_helpers_follow_the_start(self) -> None:
+        self.write("m.sep", CLIQUE + "energy -3 * (sum(x) <= 20)\n")
+        self.assertEqual(self.ask("m.sep", "map() using icm")["energy"], -3)
+        self.assertAlmostEqual(self.ask("m.sep", "map() using icm(start = 1)")["energy"], 20)
 
     def test_a_forbidden_start_is_mended(self) -> None:
         self.write("m.sep", CLIQUE + "require sum(x) <= 38\nrequire x[0] == 0\n")

@@ -161,7 +161,9 @@ std::optional<Solution> run_on_grid(const FactorGraph& graph, const Task& task,
 
 bool gibbs_moves_clusters(const FactorGraph& graph, const Context& context) {
   const std::optional<Lattice> lattice = recognize_lattice(graph, context);
-  return lattice && grids::gains_from_clusters(*lattice);
+  if (!lattice || !grids::gains_from_clusters(*lattice)) return false;
+  const auto ranges = grids::measure_edges(*lattice, context);
+  return ranges && ranges->site <= grids::kLargestSingleEnergy;
 }
 
 Solution general_gibbs(const FactorGraph& graph, const Task& task, const GibbsOptions& options,
