@@ -35,6 +35,14 @@ void unite_sites(std::uint32_t* parent, std::size_t p, std::size_t q) {
   }
 }
 
+// As mcmc::draw_turn, where the first energy is 0, and quicker in the common cases.
+State turn_by(std::span<double> energies, Random& random) {
+  if (std::ranges::all_of(energies, [](double energy) { return energy == 0; }))
+    return static_cast<State>(random.below(energies.size()));
+  if (energies.size() > 2) return mcmc::draw_turn(energies, random);
+  return random.uniform() < 1 / (1 + std::exp(energies[1])) ? 1 : 0;
+}
+
 double unary_spread(const Lattice& lattice, std::size_t p) {
   const auto [low, high] = std::ranges::minmax(std::span(lattice.unary_at(p), lattice.labels));
   return high - low;
@@ -246,10 +254,8 @@ void GridClusters::draw_turns(std::span<const Label> labels, std::size_t cluster
   parallel_for(context_, clusters, kClustersPerTask, [&](std::size_t begin, std::size_t end) {
     Random own = random.keyed(begin);
     for (std::size_t c = begin; c < end; ++c) {
-      const auto energies =
-          swayed_.empty() ? std::span<double>() : std::span(energies_).subspan(c * count, count);
-      const bool flat = std::ranges::all_of(energies, [](double energy) { return energy == 0; });
-      turns_[c] = flat ? own.below(count) : mcmc::draw_turn(energies, own);
+      turns_[c] = swayed_.empty() ? own.below(count)
+                                  : turn_by(std::span(energies_).subspan(c * count, count), own);
     }
   });
 }
