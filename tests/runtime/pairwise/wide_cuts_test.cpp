@@ -74,7 +74,8 @@ TEST_CASE("a concave function of a count stays submodular") {
     std::iota(nodes.begin(), nodes.end(), 0);
     std::vector<double> table(1U << size);
     for (std::size_t entry = 0; entry < table.size(); ++entry)
-      table[entry] = std::sqrt(std::popcount(entry)) - ((entry & 3) == 3 ? 0.3 : 0) - 0.4 * std::popcount(entry);
+      table[entry] = std::sqrt(std::popcount(entry)) - ((entry & 3) == 3 ? 0.3 : 0) -
+                     0.4 * std::popcount(entry);
     const double least = std::ranges::min(table);
     BinaryEnergy energy(size);
     energy.add_table(nodes, table);
@@ -102,7 +103,8 @@ TEST_CASE("no expansion improves on where the moves end with P^n Potts terms and
       Buffer<double> table(static_cast<std::size_t>(std::pow(kLabels, size)), 0.0);
       for (std::size_t entry = 0; entry < table.size(); ++entry) {
         std::array<VarId, kLabels> counts{};
-        for (std::size_t i = 0, rest = entry; i < size; ++i, rest /= kLabels) ++counts[rest % kLabels];
+        for (std::size_t i = 0, rest = entry; i < size; ++i, rest /= kLabels)
+          ++counts[rest % kLabels];
         for (State l = 0; l < kLabels; ++l)
           table[entry] += costs[l] * ((counts[l] > 0 ? 0.5 : 0) - (counts[l] == size ? 1 : 0));
       }

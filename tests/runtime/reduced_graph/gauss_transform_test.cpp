@@ -11,7 +11,8 @@ namespace {
 
 struct Picture {
   // Smooth colours, with noise.
-  Picture(std::size_t rows, std::size_t cols, double reach, std::size_t colours) : shape{rows, cols} {
+  Picture(std::size_t rows, std::size_t cols, double reach, std::size_t colours)
+      : shape{rows, cols} {
     Random random(rows);
     features.resize(2 + colours);
     for (std::size_t row = 0; row < rows; ++row) {
@@ -19,10 +20,12 @@ struct Picture {
         const double down = features[0].emplace_back(static_cast<double>(row) / reach);
         const double across = features[1].emplace_back(static_cast<double>(col) / reach);
         for (std::size_t c = 2; c < features.size(); ++c)
-          features[c].push_back(2 * std::sin(down * static_cast<double>(c) / 3 + across) + random.uniform());
+          features[c].push_back(2 * std::sin(down * static_cast<double>(c) / 3 + across) +
+                                random.uniform());
       }
     }
-    for (std::size_t i = 0; i < rows * cols * kWidth; ++i) in.push_back(static_cast<float>(random.uniform()));
+    for (std::size_t i = 0; i < rows * cols * kWidth; ++i)
+      in.push_back(static_cast<float>(random.uniform()));
   }
 
   // Relative, on average over some of the sites.
@@ -61,7 +64,8 @@ struct Picture {
 TEST_CASE("a Gauss transform is exact by axes, and by near pairs") {
   for (const std::size_t colours : {0, 1, 7}) {
     const Picture picture(23, 31, 2.5, colours);
-    for_each_simd_target([&](const char*) { CHECK(picture.error_of(picture.transformed(true, 1)) < 1e-4); });
+    for_each_simd_target(
+        [&](const char*) { CHECK(picture.error_of(picture.transformed(true, 1)) < 1e-4); });
   }
 }
 
