@@ -16,19 +16,16 @@ TEN = "using mean_field(schedule = parallel, damping = 0, tolerance = 0, iterati
 
 
 def field(term, shape=(17, 18), listed=False, more=""):
-    # A filter keeps the plate from being one over all pairs.
+    # A filter keeps a plate from being one over all pairs.
+    filters = [f"if p.row + p.col + q.row + q.col {c} 1" for c in (">", "<=")] if listed else [""]
+    plates = "\n".join(f"plate (p, q) in pairs(G) {f} {{ energy {term} }}" for f in filters)
     return f"""fn noise(i) = sqrt(i + 2) * 1013 % 1
         const G = grid({list(shape)})
         var x[G] : 0..2
         fn f(p) = 3 * noise(p.row * 1000 + p.col)
         fn apart(p, q) = (p.row - q.row)^2 + (p.col - q.col)^2
         plate p in G {{ energy 2 * noise(7 * (p.row * 1000 + p.col) + x[p]) }}
-        plate (p, q) in pairs(G) {"if p.row + p.col + q.row + q.col > 1" if listed else ""} {{
-            energy {term}
-        }}
-        {"plate (p, q) in pairs(G) if p.row + p.col + q.row + q.col <= 1" if listed else "plate p in []"} {{
-            {f"energy {term}" if listed else ""}
-        }}
+        {plates}
         {more}"""
 
 

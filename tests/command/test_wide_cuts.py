@@ -69,7 +69,7 @@ class WideCuts(CommandTest):
         model = """fn noise(i) = sqrt(i + 2) * 1013 % 1\nconst G = grid(60, 60)\nvar s[G] : {-1, 1}
             fn at(p) = p.row * 60 + p.col
             plate p in G { energy 4 * (noise(at(p)) - 0.5) * s[p] }
-            plate (p, q) in edges(G) { energy 2 * (noise(3 * at(p) + at(q)) - 0.5) * s[p] * s[q] }"""
+            plate (p, q) in edges(G) { energy (2 * noise(3 * at(p) + at(q)) - 1) * s[p] * s[q] }"""
         self.write("m.sep", model)
         best = self.ask("m.sep", "map(s)")
         self.assertEqual((best["engine"], best["exact"]), ("graph_cut+jt", True))
