@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
 """Volumes, parts, higher-order terms and dense fields, each at a usual size and at ten times that.
 
-Prints Markdown tables. Times are CPU seconds on one thread, of Sepset's whole process, and of
-pydensecrf's calls alone. The dense field's error is against mean field on the whole kernel matrix.
-Needs scikit-image and pydensecrf.
+Prints Markdown tables. Times are CPU seconds of the whole process, on one thread. The dense field's
+error is the mean total variation from mean field on the whole kernel matrix. Needs scikit-image.
 """
 
 import argparse
@@ -17,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from pydensecrf import densecrf
 from skimage import data, transform
 
 Array = NDArray[np.float64]
@@ -127,18 +125,9 @@ def by_matrix(cost: Array, photo: Array, reach: float, alike: float, weight: flo
     return beliefs
 
 
-def by_peer(cost: Array, photo: Array, reach: float, alike: float, weight: float) -> Array:
-    field = densecrf.DenseCRF2D(photo.shape[1], photo.shape[0], len(cost))
-    field.setUnaryEnergy(cost.reshape(len(cost), -1).astype(np.float32))
-    plain = {"normalization": densecrf.NO_NORMALIZATION}
-    field.addPairwiseBilateral(reach, alike, photo.astype(np.uint8), weight, **plain)
-    field.addPairwiseGaussian(3, 0.04, **plain)
-    return np.array(field.inference(ROUNDS - 1))  # it starts where the first round ends
-
-
 def dense_fields(program: Path, folder: Path) -> Iterator[str]:
-    yield "| Photograph | σ | Seconds | pydensecrf | Ratio | Error | Its error |"
-    yield "|---|---|--:|--:|--:|--:|--:|"
+    yield "\n| Photograph | σ in pixels, in colour | Seconds | MB | The whole matrix, s | Error |"
+    yield "|---|---|--:|--:|--:|--:|"
     query = f"query q = marginals(x) using mean_field(tolerance = 0, iterations = {ROUNDS})"
     for shape in ((80, 106), (240, 320), (768, 1024)):
         photo = np.round(transform.resize(data.coffee(), shape, preserve_range=True))
@@ -147,17 +136,15 @@ def dense_fields(program: Path, folder: Path) -> Iterator[str]:
         np.save(folder / "cost.npy", cost)
         for reach, alike, weight in ((10, 15, 0.03), (60, 10, 0.005)):
             values = [f"--set=reach={reach}", f"--set=alike={alike}", f"--set=w={weight}"]
-            seconds = run(program, folder, DENSE + query, *values)[1]
+            _, seconds, megabytes = run(program, folder, DENSE + query, *values)
             ours = np.load(folder / "q.x.npy").reshape(-1, len(cost)).T
-            before = time.process_time()
-            theirs = by_peer(cost, photo, reach, alike, weight)
-            spent = time.process_time() - before
-            errors = ["", ""]
+            beside = " | "
             if ours.shape[1] < 10_000:
-                truth = by_matrix(cost, photo, reach, alike, weight)
-                errors = [f"{abs(q - truth).sum(0).mean() / 2:.2%}" for q in (ours, theirs)]
-            times = f"{seconds:.2f} | {spent:.2f} | {spent / seconds:.1f}"
-            yield f"| {shape[0]} x {shape[1]} | {reach}, {alike} | {times} | {' | '.join(errors)} |"
+                before = time.process_time()
+                error = abs(ours - by_matrix(cost, photo, reach, alike, weight)).sum(0).mean() / 2
+                beside = f"{time.process_time() - before:.1f} | {error:.2%}"
+            size = f"{shape[0]} x {shape[1]}"
+            yield f"| {size} | {reach}, {alike} | {seconds:.2f} | {megabytes:,.0f} | {beside} |"
 
 
 def main() -> None:

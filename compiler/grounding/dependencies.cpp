@@ -262,6 +262,10 @@ void warn_of_forgotten_priors(const Model& model, Warnings& warnings) {
     }
     std::vector<std::uint8_t> weighed(variable.range.count);
     for (const auto& [column, count] : columns[d]) {
+      if (on_every_pair(*column)) {
+        std::fill_n(&weighed[column->first - variable.range.first], column->grid.sites(), 1);
+        continue;
+      }
       for_each_in(*column, instances_to_visit(*column, count),
                   [&](std::size_t, VarId v) { weighed[v - variable.range.first] = 1; });
     }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <mutex>
+#include <numeric>
 
 #include "runtime/elimination/tables/factor_messages.hpp"
+#include "runtime/elimination/tables/kernels.hpp"
 #include "runtime/engines/mean_field/dense_terms.hpp"
 #include "runtime/fixed_point.hpp"
 #include "runtime/grid_kernels/suitability.hpp"
@@ -43,6 +45,18 @@ void expect_interaction(const Interaction& v, const double* q, double* out) {
     below += q[b];
     distance += 2 * below - 1;
   }
+}
+
+// to_probabilities(), on vectors where the states fill one.
+void to_belief(std::span<double> field) {
+  constexpr std::size_t kMany = 8;
+  if (field.size() < kMany) return to_probabilities(field);
+  double lowest = kInfinity;
+  for (const double energy : field) lowest = std::min(lowest, energy);
+  for (double& value : field) value = lowest - value;
+  exact::exponentiate(field.data(), field.size(), field.data());
+  const double scale = 1 / std::reduce(field.begin(), field.end());
+  for (double& value : field) value *= scale;
 }
 
 // The mean of a sparse table is its background less what the runs take off, which would cancel.
@@ -127,7 +141,7 @@ class MeanField {
       const bool alone = is_alone(v);
       for (std::size_t k = 0; k < q.size(); ++k)
         q[k] = alone || unary[k] == kInfinity ? unary[k] : 0;
-      to_probabilities(q);
+      to_belief(q);
     }
   }
 
@@ -174,7 +188,7 @@ class MeanField {
           const double multiplier = graph_.factors[link.factor].multiplier;
           for (State k = 0; k < states; ++k) field[k] += multiplier * scratch.term[k];
         }
-        to_probabilities({field, field + states});
+        to_belief({field, field + states});
         for (State k = 0; k < states; ++k) {
           residual = std::max(residual, std::abs(field[k] - beliefs_[first + k]));
           next[first + k] = damping * beliefs_[first + k] + (1 - damping) * field[k];
