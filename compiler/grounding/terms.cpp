@@ -124,7 +124,7 @@ Term finish(Specializer& s, Term::Kind kind, Span span, TermExpression expressio
   for (const Node* leaf : leaves) {
     columns.push_back(column_for(s, leaf->slot, leaf->operands[0]));
     if (columns.back().offsets) listed += count;
-    s.session.charge(s.frame()->space.count / 256, span);
+    if (!on_every_pair(columns.back())) s.session.charge(s.frame()->space.count / 256, span);
     s.session.context().require_memory(listed * sizeof(VarId), "listing this term's variables");
   }
   if (child != nullptr) columns.push_back(column_for(s, child->declared->position, child->offset));

@@ -11,6 +11,7 @@
 #include "compiler/lowering/factoring.hpp"
 #include "compiler/lowering/helper_terms.hpp"
 #include "compiler/lowering/large_normals.hpp"
+#include "compiler/lowering/long_extremes.hpp"
 #include "compiler/lowering/part.hpp"
 #include "compiler/lowering/sparse_terms.hpp"
 #include "compiler/lowering/springs.hpp"
@@ -273,6 +274,7 @@ bool add_chains(const Part& part, const Slice& slice) {
 }
 
 void add_part(Part part, bool wide_tables) {
+  if (!wide_tables && add_long_extreme(part)) return;
   std::vector<Slice> slices = split_by_evidence(part.scope, part.term.count, part.builder);
   merge_rare_blanks(slices, part.term.row);
   Springs* const springs = part.builder.springs;

@@ -66,7 +66,7 @@ class Dense(CommandTest):
             message = self.sepset("run", model, "--query", "q = " + query, status=3).stderr
             self.assertIn("only mean_field", message)
         for command in (("indep", model, "x[0,0]", "x[5,5]"), ("convert", model, "m.uai")):
-            self.assertIn("pairs(...)", self.sepset(*command, status=3).stderr)
+            self.assertIn("limit", self.sepset(*command, status=3).stderr)
 
     def test_a_refusal_says_what_is_no_kernel(self):
         for term, why in (

@@ -140,7 +140,7 @@ class Sites(CommandTest):
         )
         model = self.write("m.sep", chain(SPRINGS["quadratic"], True, more=queries))
         self.sepset("run", model, "--out", "out")
-        for name, shape in (("best", "(4, 2)"), ("where", "(4, 15, 19)"), ("few", "(2, 4, 2)")):
+        for name, shape in (("best", "(4, 2, )"), ("where", "(4, 15, 19, )"), ("few", "(2, 4, 2, )")):
             self.assertIn(shape.encode(), (self.folder / f"out/{name}.at.npy").read_bytes()[:128])
         self.assertTrue((self.folder / "out/where.at.png").exists())
         self.sepset("test", model, "--update")

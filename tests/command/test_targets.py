@@ -262,7 +262,9 @@ class Expressions(TargetTest):
         self.near([got["mean"]["e"]], [math.tanh(0.25)], 1e-4)
 
     def test_chains_that_disagree_have_not_converged(self):
-        got = self.ask(self.model(ISING), "mean(mean(s)) using gibbs", "--set", "J=0.7")
+        # A run this short makes no cluster moves.
+        query = "mean(mean(s)) using gibbs(sweeps = 90)"
+        got = self.ask(self.model(ISING), query, "--set", "J=0.7")
         self.assertFalse(got["converged"])
 
     def test_arrays(self):

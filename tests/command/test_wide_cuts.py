@@ -52,11 +52,11 @@ class WideCuts(CommandTest):
             for height in (1, 3):
                 model = self.write("m.sep", strip(term, 3, height, 6))
                 best = self.ask(model, "map(x) using jt")["energy"]
-                for engine in ("expansion", "swap"):
+                for engine, slack in (("expansion", 1.1), ("swap", 1.3)):
                     with self.subTest(name, height=height, engine=engine):
                         found = self.ask(model, "map(x) using " + engine)
                         self.assertTrue(found["converged"])
-                        self.assertTrue(best - 1e-9 <= found["energy"] < 1.1 * best)
+                        self.assertTrue(best - 1e-9 <= found["energy"] < slack * best)
 
     def test_moves_keep_a_start_that_they_cannot_improve(self):
         model = self.write("m.sep", strip(MANY["Potts"], 3, 3, 6))

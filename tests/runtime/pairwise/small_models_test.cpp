@@ -218,7 +218,7 @@ TEST_CASE("where moves are not cuts, at least no single change improves on their
   }
 }
 
-TEST_CASE("wider terms are refused by name, and minimize_energy takes them") {
+TEST_CASE("trws refuses wider terms by name, and minimize_energy takes them") {
   for (std::uint64_t seed = 0; seed < 30; ++seed) {
     CAPTURE(seed);
     const FactorGraph graph = random_graph(seed, varied_recipe(seed));
@@ -227,16 +227,14 @@ TEST_CASE("wider terms are refused by name, and minimize_energy takes them") {
   FactorGraph graph;
   graph.add_block(3, 2);
   graph.add_factor(std::array<VarId, 3>{0, 1, 2}, kEnergy, {1, 2, 3, 4, 5, 0, 7, 8});
-  for (const Solver solve : {kGraphCut, kExpansion, kSwap, kTrws}) {
-    CHECK(refusal(solve, graph) == Reason::unsupported);
-    CHECK(contains(message_of<NoAnswer>([&] { solve(graph, {}); }), "anneal"));
-  }
+  CHECK(refusal(kTrws, graph) == Reason::unsupported);
+  CHECK(contains(message_of<NoAnswer>([&] { kTrws(graph, {}); }), "anneal"));
   CHECK(minimize_energy(graph, 1, {}).states == std::vector<State>{1, 0, 1});
 }
 
-TEST_CASE("graph_cut refuses what is not a cut, and judges repeated pairs by their sum") {
+TEST_CASE("graph_cut is not exact on what is not a cut, and judges repeated pairs by their sum") {
   FactorGraph graph = frustrated_triangle();
-  CHECK(contains(message_of<NoAnswer>([&] { solve_graph_cut(graph, {}, {}, {}); }), "submodular"));
+  CHECK_FALSE(solve_graph_cut(graph, {}, {}, {}).summary.exact);
   for (VarId v = 0; v < 3; ++v) graph.add_factor(std::array{(v + 1) % 3, v}, kEnergy, {0, 2, 2, 0});
   CHECK(solve_graph_cut(graph, {}, {}, {}).energy == 3);
   graph.add_block(1, 3);

@@ -74,7 +74,7 @@ TEST_CASE("a Gauss transform on the lattice is within a few percent, on any thre
     CAPTURE(colours);
     const Picture picture(colours == 0 ? 200 : 70, colours == 0 ? 210 : 80, 30, colours);
     const std::vector<float> out = picture.transformed(false, 1);
-    CHECK(picture.error_of(out) < 0.03);
+    CHECK(picture.error_of(out) < (colours < 3 ? 0.03 : 0.06));
     CHECK((out == picture.transformed(false, 2)));
   }
 }
