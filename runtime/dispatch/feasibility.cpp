@@ -3,17 +3,13 @@
 #include <algorithm>
 
 #include "runtime/engines/exact/exact.hpp"
+#include "runtime/engines/exact/reduction/domains.hpp"
 #include "runtime/graph/prune.hpp"
 #include "runtime/graph/subgraph.hpp"
 #include "runtime/reduced_graph/feasible.hpp"
 
 namespace sepset {
 namespace {
-
-bool has_zeros(std::span<const double> values, Tables::Scale scale) {
-  const double zero = scale == Tables::Scale::weight ? 0 : kInfinity;
-  return std::find(values.begin(), values.end(), zero) != values.end();
-}
 
 // `solve` returns whether it has found a state.
 template <class Solve>
@@ -31,10 +27,10 @@ std::vector<std::pair<VarId, FactorRef>> list_constraints(const FactorGraph& gra
   std::vector<std::pair<VarId, FactorRef>> constraints;
   for (std::uint32_t g = 0; g < graph.groups.size(); ++g) {
     const FactorGroup& group = graph.groups[g];
-    if (!has_zeros(group)) continue;
+    if (!exact::has_zeros(group)) continue;
     const bool packed = group.tables.layout == Tables::Layout::packed;
     for_each_scope(group.scope, group.count, [&](std::size_t i, std::span<const VarId> scope) {
-      if (packed && !has_zeros(group.tables.numbers(i), group.tables.scale)) return;
+      if (packed && !exact::has_zeros(group.tables, i)) return;
       constraints.emplace_back(*std::ranges::min_element(scope),
                                FactorRef{g, static_cast<std::uint32_t>(i)});
     });
@@ -57,14 +53,10 @@ Subgraph subgraph_of(const FactorGraph& graph, std::span<const FactorRef> factor
 
 }  // namespace
 
-bool has_zeros(const FactorGroup& group) {
-  return has_zeros(*group.tables.values, group.tables.scale);
-}
-
 Verdict decide_feasibility(const FactorGraph& graph, double most_entries, const Context& context) {
   context.throw_if_stopped();
   FactorGraph hard = graph;
-  std::erase_if(hard.groups, [](const FactorGroup& group) { return !has_zeros(group); });
+  std::erase_if(hard.groups, [](const FactorGroup& group) { return !exact::has_zeros(group); });
   hard = prune_barren(hard, {});
   if (hard.groups.empty()) return Verdict::possible;
   const Verdict searched =

@@ -12,8 +12,6 @@ namespace sepset {
 // In clique entries: what elimination may spend on a question that is only asked in passing.
 inline constexpr double kBriefElimination = 1e8;
 
-bool has_zeros(const FactorGroup& group);
-
 // By a search of bounded work and then by elimination, if that takes at most `most_entries`.
 // Throws NoAnswer only if stopped.
 Verdict decide_feasibility(const FactorGraph& graph, double most_entries, const Context& context);

@@ -162,7 +162,8 @@ class Minimizer {
   Solution run_moves() {
     const double work =
         kWorkPerCutNode * whole_.blocks[0].cardinality * static_cast<double>(whole_.factor_count());
-    const std::size_t cycles = affordable(allowance_.messages(), work, kBriefCycles, kMostCycles);
+    constexpr std::size_t kFewestCycles = 5;  // nothing else runs on a large model
+    const std::size_t cycles = affordable(allowance_.messages(), work, kFewestCycles, kMostCycles);
     Solution best = cuts_->improve(MoveKind::expansion, start_of(whole_), cycles);
     cuts_.reset();
     model_.reset();

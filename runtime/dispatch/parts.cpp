@@ -4,6 +4,7 @@
 
 #include "runtime/dispatch/feasibility.hpp"
 #include "runtime/engines/exact/exact.hpp"
+#include "runtime/engines/exact/reduction/domains.hpp"
 #include "runtime/graph/prune.hpp"
 #include "runtime/support/no_answer.hpp"
 #include "runtime/support/random.hpp"
@@ -42,7 +43,7 @@ Parts::Parts(FactorGraph graph, const Task& task, const ExactCost& whole, Compon
   std::vector<std::optional<bool>> zeros(graph_.groups.size());
   const auto may_forbid = [&](FactorRef factor) {
     std::optional<bool>& known = zeros[factor.group];
-    if (!known) known = has_zeros(graph_.groups[factor.group]);
+    if (!known) known = exact::has_zeros(graph_.groups[factor.group]);
     return *known;
   };
   for (std::size_t part = 0; part < components_.size(); ++part) {

@@ -144,7 +144,7 @@ Summary describe_method(const Method& method, const FactorGraph& graph, const Ta
 Plan::Plan(const FactorGraph& graph, std::span<const Task> tasks, const Context& context,
            const AutoOptions& options)
     : graph_(graph), tasks_(tasks), context_(context), effort_(options.effort) {
-  if (tasks.size() > 1) {
+  if (tasks.size() > 1 && !beats_shared_tree(graph, tasks, context)) {
     cost_ = std::get<Elimination>(whole_.emplace(Elimination(graph, tasks, context))).cost();
   } else if (const std::optional<Engine> rival =
                  cheaper_than_elimination(graph, tasks[0], context)) {
@@ -187,6 +187,12 @@ void Plan::for_each_piece(FunctionRef<bool(const Piece&, Method&&)> take) const 
 }
 
 std::vector<Solution> Plan::run() && {
+  if (tasks_.size() > 1 && !cost_) {
+    std::vector<Solution> solutions;
+    for (const Task& task : tasks_)
+      solutions.push_back(run_engine(std::get<Engine>(*whole_), graph_, task, context_));
+    return solutions;
+  }
   if (tasks_.size() > 1) {
     std::vector<Solution> solutions =
         std::get<Elimination>(*std::exchange(whole_, std::nullopt)).solve(context_);
@@ -258,7 +264,7 @@ bool may_share_tree(const Engine& engine) {
 std::optional<ExactCost> price_shared_tree(const FactorGraph& graph, const Task& task,
                                            const Context& context) {
   // Whether huge terms round an answer depends on its row.
-  if (has_huge_terms(graph)) return std::nullopt;
+  if (has_huge_terms(graph) || beats_shared_tree(graph, {&task, 1}, context)) return std::nullopt;
   const ExactCost cost = price_exact(graph, {&task, 1}, context);
   return cost.fits ? std::optional(cost) : std::nullopt;
 }

@@ -8,6 +8,7 @@
 #include "runtime/dispatch/prices.hpp"
 #include "runtime/engines/conditioning/conditioning.hpp"
 #include "runtime/engines/exact/exact.hpp"
+#include "runtime/engines/exact/reduction/domains.hpp"
 #include "runtime/engines/graph_cuts/graph_cut.hpp"
 #include "runtime/engines/search/search.hpp"
 #include "runtime/graph/components.hpp"
@@ -50,9 +51,15 @@ bool is_constrained(const FactorGraph& graph) {
   for (const FactorGroup& group : graph.groups) {
     if (group.arity() < 2) continue;
     joining += group.count;
-    soft += has_zeros(group) ? 0 : group.count;
+    soft += exact::has_zeros(group) ? 0 : group.count;
   }
   return 10 * soft < joining;
+}
+
+bool has_springs(const FactorGraph& graph) {
+  return std::ranges::any_of(graph.groups, [](const FactorGroup& group) {
+    return group.tables.sparsity && group.tables.sparsity->line();
+  });
 }
 
 double work_of_search(const Task& task, const ExactCost& elimination) {
@@ -66,9 +73,7 @@ std::optional<Engine> cheaper_than_elimination(const FactorGraph& graph, const T
                                                const Context& context) {
   const bool maximizes = task.kind == Task::Kind::map;
   const bool sums = task.kind == Task::Kind::marginals || task.kind == Task::Kind::log_z;
-  const bool springs = std::ranges::any_of(graph.groups, [](const FactorGroup& group) {
-    return group.tables.sparsity && group.tables.sparsity->line();
-  });
+  const bool springs = has_springs(graph);
   if (!(maximizes || sums) || task.ranks() || task.timeline ||
       (has_sparse_tables(graph) && !springs))
     return std::nullopt;
@@ -83,6 +88,13 @@ std::optional<Engine> cheaper_than_elimination(const FactorGraph& graph, const T
   if (by_passes && !has_loops(pruned) && !has_huge_terms(pruned)) return BpOptions{};
   if (maximizes && !springs && cut_is_cheaper(pruned, task, context)) return GraphCutOptions{};
   return std::nullopt;
+}
+
+bool beats_shared_tree(const FactorGraph& graph, std::span<const Task> tasks,
+                       const Context& context) {
+  return has_springs(graph) && std::ranges::all_of(tasks, [&](const Task& task) {
+           return cheaper_than_elimination(graph, task, context).has_value();
+         });
 }
 
 bool searches_briefly(const FactorGraph& graph, const Task& task, const ExactCost& elimination) {

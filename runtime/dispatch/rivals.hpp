@@ -15,6 +15,11 @@ namespace sepset {
 std::optional<Engine> cheaper_than_elimination(const FactorGraph& graph, const Task& task,
                                                const Context& context);
 
+// Whether that engine is the cheaper even where one tree could serve all these tasks, or many rows
+// of evidence. So it is with springs, which only `bp` takes in linear time.
+bool beats_shared_tree(const FactorGraph& graph, std::span<const Task> tasks,
+                       const Context& context);
+
 // A search has no price, so before a costly elimination it gets a share of that one's: the
 // optimizers for a map, and conditioning for a sum over hard constraints. The answer to a map may
 // be short of a proof.

@@ -48,6 +48,9 @@ double memory_entries(const Context& context);
 // The cost of an order that gets no plan.
 ExactCost cost_of_refusal(const OrderCost& cost);
 
+// Whether the graph has helpers, and no zeros but in their definitions. Those rule nothing out.
+bool only_helpers_have_zeros(const FactorGraph& graph);
+
 // Whether the block is an image that is too large to plan quickly.
 bool has_subgrid(const VariableBlock& block);
 

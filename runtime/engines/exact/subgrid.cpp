@@ -54,13 +54,21 @@ bool depends_on_all(const FactorGroup& group, std::size_t factor) {
   return true;
 }
 
+bool defines_helpers(const FactorGraph& graph, const FactorGroup& group) {
+  return group.conditional && group.count > 0 &&
+         graph.block_of(group.scope.back()[0]).role != VariableBlock::Role::declared;
+}
+
 // The part of the subgrid that no reduction can thin: it leaves out conditionals, which may be
 // pruned, and every variable that is clamped or next to a zero.
 class SubgridGraph {
  public:
   SubgridGraph(const FactorGraph& graph, Subgrid subgrid)
       : graph_(graph), subgrid_(subgrid), doubtful_(subgrid.size(), 0) {
-    for (const FactorGroup& group : graph.groups) scan(group);
+    const bool skips_helpers = only_helpers_have_zeros(graph);
+    for (const FactorGroup& group : graph.groups) {
+      if (!skips_helpers || !defines_helpers(graph, group)) scan(group);
+    }
   }
 
   [[nodiscard]] Hypergraph finish(State cardinality) const {
@@ -120,6 +128,20 @@ class SubgridGraph {
 };
 
 }  // namespace
+
+bool only_helpers_have_zeros(const FactorGraph& graph) {
+  bool has_helpers = false;
+  for (const VariableBlock& block : graph.blocks) {
+    if (block.role == VariableBlock::Role::declared) continue;
+    has_helpers = true;
+    for (VarId v = block.range.first; v < block.range.end(); ++v) {
+      if (graph.clamp_of(v) != kFree) return false;
+    }
+  }
+  return has_helpers && std::ranges::all_of(graph.groups, [&](const FactorGroup& group) {
+           return defines_helpers(graph, group) || !has_zeros(group);
+         });
+}
 
 bool has_subgrid(const VariableBlock& block) {
   const Subgrid subgrid(block);

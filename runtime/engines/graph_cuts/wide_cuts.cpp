@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 
 #include "runtime/reduced_graph/feasible.hpp"
+#include "runtime/support/distinct.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset::pairwise {
@@ -16,6 +16,7 @@ namespace {
 // The most variables of a term that is tabulated: once, or for every move.
 constexpr std::size_t kMostBinary = 12;
 constexpr std::size_t kMostInMoves = 6;
+constexpr std::size_t kMostCompared = 4096;  // variables of a term that may have many like it
 // A cut adds up all the terms at a node, so a larger one would round the others away.
 constexpr double kMostEnergy = 1e9;
 
@@ -57,23 +58,22 @@ bool WideCuts::model_terms() {
       std::ranges::all_of(terms_.declared, [&](VarId v) { return graph.states(v) == 2; });
   binary_ = two_labels;
   fit_of_.assign(terms_.size(), kNone);
-  std::map<std::pair<Index, double>, Index> by_table;
+  DistinctLists<double> structures;
+  std::vector<Index> fit_of_structure;
   for (Index term = 0; term < terms_.size(); ++term) {
     if (term % 1024 == 0) context_->throw_if_stopped();
     const std::size_t size = terms_.variables[term].size();
-    const bool plain = !terms_.has_helpers(term);
     const bool tabulated = size <= (two_labels ? kMostBinary : kMostInMoves);
     if (two_labels && tabulated) continue;
-    const reduced::Factor& factor = graph.factors[terms_.factors[term][0]];
-    const auto [known, fresh] = by_table.try_emplace({factor.table, factor.multiplier}, kNone);
-    if (plain && !fresh) {
-      fit_of_[term] = known->second;
+    const Index structure = size <= kMostCompared ? structures.add(terms_.structure(term)) : kNone;
+    if (structure < fit_of_structure.size()) {
+      fit_of_[term] = fit_of_structure[structure];
     } else if (std::optional<CountTerm> fit = fit_counts(terms_, term, scratch_.data())) {
       fit_of_[term] = static_cast<Index>(fits_.size());
       fits_.push_back(*std::move(fit));
       binary_ = binary_ && is_symmetric(terms_, term, scratch_.data());
     }
-    if (plain) known->second = fit_of_[term];
+    if (structure == fit_of_structure.size()) fit_of_structure.push_back(fit_of_[term]);
     if (fit_of_[term] == kNone && !tabulated) return false;
   }
   return true;

@@ -1,6 +1,7 @@
 #include "runtime/engines/graph_cuts/wide_terms.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "runtime/support/disjoint_sets.hpp"
 
@@ -62,6 +63,21 @@ std::optional<WideTerms> WideTerms::from(const FactorGraph& whole, const Context
   }
   terms.variables.drop_repeats(graph.variable_count());
   return terms;
+}
+
+std::vector<double> WideTerms::structure(Index term) const {
+  std::vector<double> numbers;
+  std::unordered_map<VarId, double> places;
+  for (const Index f : factors[term]) {
+    numbers.push_back(graph.factors[f].table);
+    numbers.push_back(graph.factors[f].multiplier);
+    for (const reduced::Edge& edge : graph.scope(f))
+      numbers.push_back(places.try_emplace(edge.variable, places.size()).first->second);
+    const VarId helper = helper_of(f);
+    numbers.push_back(helper == kNone ? -1 : -2);
+    if (helper != kNone) std::ranges::copy(graph.unary_of(helper), std::back_inserter(numbers));
+  }
+  return numbers;
 }
 
 State WideTerms::helper_state(Index f, const State* x) const {

@@ -25,7 +25,8 @@ class WideTerms {
     const VarId last = graph.scope(f).back().variable;
     return definitions_[last] == f ? last : kNone;
   }
-  [[nodiscard]] bool has_helpers(Index term) const { return helper_of(factors[term][0]) != kNone; }
+  // The same for terms that are one function of their `variables`, as the instances of a plate are.
+  [[nodiscard]] std::vector<double> structure(Index term) const;
   // The state that x gives the helper of factor f.
   [[nodiscard]] State helper_state(Index f, const State* x) const;
 

@@ -106,4 +106,9 @@ bool has_zeros(const Tables& tables, std::size_t factor) {
   return std::ranges::find(table, forbidden_value(tables)) != table.end();
 }
 
+bool has_zeros(const FactorGroup& group) {
+  const Buffer<double>& values = *group.tables.values;
+  return std::ranges::find(values, forbidden_value(group.tables)) != values.end();
+}
+
 }  // namespace sepset::exact

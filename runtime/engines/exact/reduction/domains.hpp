@@ -99,6 +99,7 @@ inline double forbidden_value(const Tables& tables) {
 }
 
 bool has_zeros(const Tables& tables, std::size_t factor);
+bool has_zeros(const FactorGroup& group);
 
 template <class Visit>
 void for_each_with_zeros(const Network& network, Visit visit) {
