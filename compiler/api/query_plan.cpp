@@ -39,7 +39,9 @@ bool shares_tree(const Question& question, const Lowered& lowered, std::span<con
   }
   try {
     const std::vector<Task> tasks = distinct_tasks(model, evidence, lowered, others, context);
-    return tasks.size() > 1 && Plan(lowered.graph, tasks, context).describe().cost.fits;
+    if (tasks.size() < 2) return false;
+    const PlanSummary plan = Plan(lowered.graph, tasks, context).describe();
+    return plan.cost.fits && plan.reason != PlanSummary::Reason::rival_is_cheaper;
   } catch (const NoAnswer& error) {
     if (error.reason() != NoAnswer::Reason::too_large) throw;
     return false;

@@ -68,6 +68,15 @@ class Dense(CommandTest):
         for command in (("indep", model, "x[0,0]", "x[5,5]"), ("convert", model, "m.uai")):
             self.assertIn("limit", self.sepset(*command, status=3).stderr)
 
+    def test_pairs_are_never_listed(self):
+        model = """const G = grid(800, 1000)\nvar x[G] : bool\nobserve x[0, 0] = true
+            fn apart(p, q) = (p.row - q.row)^2 + (p.col - q.col)^2
+            plate (p, q) in pairs(G) { energy (x[p] != x[q]) * exp(-apart(p, q)) / 4 }"""
+        found = self.ask(
+            self.write("m.sep", model), "mean(x[0, 1]) using mean_field(iterations = 2)"
+        )
+        self.assertGreater(found["mean"]["x[0,1]"], 0.51)
+
     def test_a_refusal_says_what_is_no_kernel(self):
         for term, why in (
             ("(x[p] != x[q]) / (1 + apart(p, q))", "no sum of terms"),

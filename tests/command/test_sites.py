@@ -134,13 +134,24 @@ class Sites(CommandTest):
         found = self.ask(self.write("m.sep", model), "map()")
         self.assertEqual(found["assignment"], {"a": [1, 2, 3], "b": [4, 1, 7]})
 
+    def test_springs_stay_with_bp_under_several_queries(self):
+        queries = "query best = map(at)\nquery where = marginals(at)"
+        model = self.write("m.sep", chain(SPRINGS["quadratic"], True, more=queries))
+        for answer in self.json("run", model)["queries"].values():
+            self.assertEqual((answer["engine"], answer["exact"]), ("bp", True))
+        self.assertNotIn("picks jt", self.sepset("check", model).stdout)
+
     def test_files_and_stored_results(self):
         queries = (
             "query best = map(at)\nquery where = marginals(at)\nquery few = sample(at, count = 2)"
         )
         model = self.write("m.sep", chain(SPRINGS["quadratic"], True, more=queries))
         self.sepset("run", model, "--out", "out")
-        for name, shape in (("best", "(4, 2, )"), ("where", "(4, 15, 19, )"), ("few", "(2, 4, 2, )")):
+        for name, shape in (
+            ("best", "(4, 2, )"),
+            ("where", "(4, 15, 19, )"),
+            ("few", "(2, 4, 2, )"),
+        ):
             self.assertIn(shape.encode(), (self.folder / f"out/{name}.at.npy").read_bytes()[:128])
         self.assertTrue((self.folder / "out/where.at.png").exists())
         self.sepset("test", model, "--update")

@@ -78,6 +78,45 @@ class WideCuts(CommandTest):
         self.assertAlmostEqual(cut["lower_bound"], passed["lower_bound"], 1)
         self.assertTrue(cut["lower_bound"] < best["energy"] <= passed["energy"])
 
+    def test_long_extremes_agree_with_counts(self):
+        def count(condition):
+            return f"min(sum({condition} for p in G), 1)"
+
+        pairs = (
+            (
+                "plate l in 0..2 { energy (9 + l) * any(x[p] == l for p in G) }",
+                f"plate l in 0..2 {{ energy (9 + l) * {count('x[p] == l')} }}",
+            ),
+            (
+                "factor 3 - max(x[p] for p in G)",
+                f"factor 3 - {count('x[p] > 0')} - {count('x[p] > 1')}",
+            ),
+            (
+                "require not all(x[p] <= p.col + 1 for p in G)",
+                f"require {count('x[p] > p.col + 1')} == 1",
+            ),
+            (
+                "energy -2 * min(2 - x[p] for p in G)",
+                f"energy 2 * ({count('x[p] > 0')} + {count('x[p] > 1')} - 2)",
+            ),
+        )
+        base = """fn noise(i) = sqrt(i + 2) * 1013 % 1\nconst G = grid(300, 2)\nvar x[G] : 0..2
+            plate p in G { energy x[p] * (5 + noise(2 * p.row + p.col)) }
+            plate (p, q) in edges(G) { energy 0.2 * (x[p] != x[q]) }
+            query z = log_z()\nquery best = map(x)\nquery one = marginals(x[7, 0])\n"""
+        for terms in pairs:
+            for evidence in ("", "observe x[3, 1] = 1\n"):
+                with self.subTest(terms[0], evidence=evidence):
+                    found, wanted = (
+                        self.json("run", self.write("m.sep", base + evidence + term))["queries"]
+                        for term in terms
+                    )
+                    self.assertTrue(all(answer["exact"] for answer in found.values()))
+                    self.assertAlmostEqual(found["z"]["value"], wanted["z"]["value"], 9)
+                    self.assertAlmostEqual(found["best"]["energy"], wanted["best"]["energy"], 9)
+                    zero = [a["one"]["marginals"]["x[7,0]"]["0"] for a in (found, wanted)]
+                    self.assertAlmostEqual(*zero, 9)
+
     def test_other_wide_terms_are_refused(self):
         model = self.write("m.sep", strip(f"({COUNT} - 9)^2", 2, 6))
         refusal = self.sepset("run", model, "--query", "q = map(x) using graph_cut", status=3)

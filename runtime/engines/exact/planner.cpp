@@ -77,7 +77,7 @@ class Planner {
     for (const TreePointer& tree : plan_.trees) entries += tree->order_cost().entries;
     std::future<void> threads;
     if (entries >= kThreadedPlan && !plan_.method.brief) threads = start_threads(context_);
-    constexpr double kHopeless = 1e18;  // unless the declared variables lose states
+    constexpr double kHopeless = 1e14;  // unless the declared variables lose states
     if (entries > kTightenFrom && !(entries > kHopeless && only_helpers_have_zeros(plan_.graph)) &&
         plan_.reduction->tighten(std::min(entries * kTighteningShare, kMostTighteningWork),
                                  context_)) {
