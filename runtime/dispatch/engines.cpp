@@ -240,7 +240,7 @@ std::vector<EngineInfo> make_table() {
           option<bool>("polish", &AnnealOptions::polish, "true or false",
                        [](bool) { return true; })),
       Row(solve_graph_cut, Family::optimizer, {map}, Hints::omit,
-          "a minimum cut: the optimum of a binary submodular model, and else a bound"),
+          "a minimum cut: the optimum of a binary submodular model"),
       Row(solve_expansion, Family::optimizer, {map}, Hints::omit,
           "alpha-expansion moves, for metric terms, P^n Potts and label costs"),
       Row(solve_swap, Family::optimizer, {map}, Hints::omit,

@@ -92,7 +92,10 @@ class Minimizer {
     if (wide_ ? may_suit_cuts(whole)
               : most_labels(*model_) == 2 && !is_cut(*model_) && affords_passes(whole, 1, effort))
       cuts_ = attempt([&] { return WideCuts::from(whole, context); }).value_or(std::nullopt);
-    if (cuts_ && !cuts_->binary() && !cuts_->counts_only()) cuts_.reset();
+    if (cuts_ && !cuts_->binary() && !cuts_->counts_only()) {
+      moves_follow_ = !allowance_.search_leads;
+      cuts_.reset();
+    }
     if (!wide_) return;
     // Energies are compared without their constants, which could round a difference away.
     graph_ = without_offsets(whole, context).value_or(whole);
@@ -116,8 +119,11 @@ class Minimizer {
     if (roof && roof->summary.exact) return *roof;
     std::optional<Solution> best = roof ? finish_roof(*roof) : std::nullopt;
     if (!best) best = run_mix();
-    if (roof && roof->lower_bound > best->lower_bound)
+    if (roof && best->summary.exact) {
+      best->lower_bound = best->energy;
+    } else if (roof && roof->lower_bound > best->lower_bound) {
       best->lower_bound = std::min(*roof->lower_bound, best->energy);
+    }
     return *std::move(best);
   }
 
@@ -159,12 +165,29 @@ class Minimizer {
     return best;
   }
 
-  Solution run_moves() {
+  [[nodiscard]] std::size_t affordable_cycles() const {
     const double work =
         kWorkPerCutNode * whole_.blocks[0].cardinality * static_cast<double>(whole_.factor_count());
-    constexpr std::size_t kFewestCycles = 5;  // nothing else runs on a large model
-    const std::size_t cycles = affordable(allowance_.messages(), work, kFewestCycles, kMostCycles);
-    Solution best = cuts_->improve(MoveKind::expansion, start_of(whole_), cycles);
+    constexpr std::size_t kFewestCycles = 5;  // little else helps a large model
+    return affordable(allowance_.messages(), work, kFewestCycles, kMostCycles);
+  }
+
+  // With other wide terms the moves are not exact, and yet they beat local ones on an image.
+  void add_moves(Solution& best) const {
+    const std::optional<Solution> moved = attempt([&] {
+      return require_wide_cuts(whole_, ExpansionOptions::kName, context_)
+          .improve(MoveKind::expansion, best.states, affordable_cycles());
+    });
+    best.summary.stopped = context_.should_stop();
+    if (!moved || moved->energy >= best.energy) return;
+    best.summary = moved->summary;
+    best.states = moved->states;
+    best.energy = moved->energy;
+    if (best.lower_bound) best.lower_bound = std::min(*best.lower_bound, best.energy);
+  }
+
+  Solution run_moves() {
+    Solution best = cuts_->improve(MoveKind::expansion, start_of(whole_), affordable_cycles());
     cuts_.reset();
     model_.reset();
     parts_.reset();
@@ -191,6 +214,7 @@ class Minimizer {
         first->lower_bound = bound_below(energy, first->energy - *first->lower_bound);
       first->energy = energy;
     }
+    if (moves_follow_ && !first->summary.exact && !first->summary.stopped) add_moves(*first);
     if (effort == 0 || first->summary.exact || first->summary.stopped) return std::move(*first);
     return search_further(std::move(*first), effort);
   }
@@ -292,6 +316,7 @@ class Minimizer {
   FactorGraph graph_;
   std::optional<Relaxation> parts_;
   std::optional<WideCuts> cuts_;
+  bool moves_follow_ = false;
   Solution relaxed_;
 };
 

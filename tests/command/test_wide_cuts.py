@@ -1,6 +1,8 @@
 """Higher-order terms as users write them, against the junction tree."""
 
+import itertools
 import unittest
+from random import Random
 
 from harness import CommandTest
 
@@ -17,6 +19,7 @@ BINARY = {
 MANY = {
     "Potts": f"4 * any(x[r + i, j] != x[r, 0] {PATCH})",
     "labels": f"sum(2 * any(x[r + i, j] == l {PATCH}) for l in 0..2)",
+    "some labels": f"5 * any(x[r + i, j] > 0 {PATCH})",
 }
 
 
@@ -45,7 +48,9 @@ class WideCuts(CommandTest):
         # One state in 2^24 has the reward.
         pattern = f"-100 * all(x[r + i, j] == (i + j) % 2 {PATCH})"
         model = self.write("m.sep", strip(pattern, 2, 6))
-        self.assertFalse(self.ask(model, "map(x) using graph_cut")["exact"])
+        refusal = self.refusal("run", model, "--query", "q = map(x) using graph_cut", status=3)
+        self.assertIn("nothing but a count", refusal)
+        self.assertFalse(self.ask(model, "map(x) using expansion")["exact"])
 
     def test_moves_come_near_the_optimum(self):
         for name, term in MANY.items():
@@ -73,10 +78,26 @@ class WideCuts(CommandTest):
         self.write("m.sep", model)
         best = self.ask("m.sep", "map(s)")
         self.assertEqual((best["engine"], best["exact"]), ("graph_cut+jt", True))
-        cut, passed = (self.ask("m.sep", "map(s) using " + e) for e in ("graph_cut", "trws"))
-        self.assertFalse(cut["exact"])
-        self.assertAlmostEqual(cut["lower_bound"], passed["lower_bound"], 1)
-        self.assertTrue(cut["lower_bound"] < best["energy"] <= passed["energy"])
+        self.assertEqual(best["lower_bound"], best["energy"])
+        passed = self.ask("m.sep", "map(s) using trws")
+        self.assertTrue(passed["lower_bound"] < best["energy"] <= passed["energy"])
+        refusal = self.refusal("run", "m.sep", "--query", "q = map(s) using graph_cut", status=3)
+        self.assertIn("leaves some open", refusal)
+
+    def test_label_costs_reach_the_best_set_of_labels(self):
+        # Without edges, the best energy under each set of labels is a sum of least values.
+        levels = [20, 60, 100, 140, 180, 220]
+        sets = [s for size in range(1, 7) for s in itertools.combinations(levels, size)]
+        for seed in range(12):
+            random = Random(seed)
+            seen = [round(random.gauss(random.choice((40, 110, 190)), 25)) for _ in range(200)]
+            price = random.choice((200, 500, 900))
+            model = f"""const seen = {seen}\ntype Level = {levels}\nvar x[200] : Level
+                plate i in 0..<200 {{ energy abs(seen[i] - x[i]) }}
+                plate l in Level {{ energy {price} * any(x[i] == l for i in 0..<200) }}"""
+            best = min(price * len(s) + sum(min(abs(y - k) for k in s) for y in seen) for s in sets)
+            found = self.ask(self.write("m.sep", model), "map(x) using expansion")
+            self.assertEqual(found["energy"], best, seed)
 
     def test_long_extremes_agree_with_counts(self):
         def count(condition):

@@ -4,18 +4,19 @@
 
 namespace sepset::pairwise {
 
-// A sum over the labels of a concave function of how many of a term's variables have each:
-//   sum over l of slopes[l] n[l]  +  sum of weight * min(0, corner - n[label]).
-// P^n Potts, its robust form and the cost of using a label are such.
+// A sum over sets of labels of a concave function of how many of a term's variables are in each:
+//   sum over s of slopes[s] n[s]  +  sum of weight * min(0, corner - n[set]).
+// P^n Potts, its robust form and the cost of using a label, or any of some labels, are such.
 struct CountTerm {
   struct Hinge {
-    State label;
+    State set;
     Index corner;
     double weight;
   };
 
+  std::vector<State> set_of;  // per label
   std::vector<double> slopes;
-  std::vector<Hinge> hinges;  // by label
+  std::vector<Hinge> hinges;  // by set
 
   [[nodiscard]] double energy(std::span<const Index> counts) const;
 };

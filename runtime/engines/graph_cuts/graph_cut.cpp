@@ -145,13 +145,17 @@ Solution solve_graph_cut(const FactorGraph& graph, const Task& /*task*/,
     }
   }
   WideCuts cuts = require_wide_cuts(graph, GraphCutOptions::kName, context);
-  Solution roof = cuts.binary() ? cuts.roof_dual() : Solution();
+  if (!cuts.binary()) {
+    throw NoAnswer(NoAnswer::Reason::unsupported,
+                   "graph_cut needs each long term to depend on nothing but a count; use auto or "
+                   "expansion");
+  }
+  Solution roof = cuts.roof_dual();
   if (roof.summary.exact) return roof;
-  Solution solution = cuts.improve(MoveKind::expansion, std::move(roof.states),
-                                   std::numeric_limits<std::size_t>::max());
-  solution.summary = {.engine = GraphCutOptions::kName, .stopped = solution.summary.stopped};
-  if (roof.lower_bound) solution.lower_bound = std::min(*roof.lower_bound, solution.energy);
-  return solution;
+  context.throw_if_stopped();
+  throw NoAnswer(NoAnswer::Reason::unsupported,
+                 "graph_cut needs submodular terms, or roof duality to decide every variable, and "
+                 "here it leaves some open; use auto, which goes on from those that it decides");
 }
 
 bool suits_graph_cut(const FactorGraph& graph, const Context& context) {

@@ -10,8 +10,8 @@ namespace sepset {
 // if
 //   E(0, 0) + E(1, 1) <= E(0, 1) + E(1, 0)
 // on every edge (Kolmogorov and Zabih 2004). Wider terms are reduced to such edges. Where an edge
-// is not submodular, roof duality gives a bound and some of the states, and moves give the rest.
-// Answers map, with a state of every variable. Throws NoAnswer (unsupported) for more labels.
+// is not submodular, roof duality may still decide every variable.
+// Answers map, with a state of every variable. Throws NoAnswer (unsupported) for any other model.
 Solution solve_graph_cut(const FactorGraph& graph, const Task& task, const GraphCutOptions& options,
                          const Context& context);
 

@@ -99,27 +99,29 @@ void WideCuts::add_table(std::span<const VarId> variables, FunctionRef<double()>
   energy.add_table(std::span(nodes).first(count), std::span(table).first(std::size_t{1} << count));
 }
 
-// In a move, the nodes that may take a label either all gain it by choosing 1, or all lose it.
+// In a move, the nodes that may enter or leave a set of labels all do the same by choosing 1.
 void WideCuts::add_counts(Index term, BinaryEnergy& energy) {
   const CountTerm& fit = fits_[fit_of_[term]];
   const std::span<const VarId> variables = terms_.variables[term];
   for (const VarId v : variables) {
-    energy.add_constant(fit.slopes[zero_[v]]);
-    if (nodes_[v] != kNone) energy.add_slope(nodes_[v], fit.slopes[one_[v]] - fit.slopes[zero_[v]]);
+    const double slope = fit.slopes[fit.set_of[zero_[v]]];
+    energy.add_constant(slope);
+    if (nodes_[v] != kNone) energy.add_slope(nodes_[v], fit.slopes[fit.set_of[one_[v]]] - slope);
   }
   std::vector<Node> nodes;
   double held = 0;  // where all choose 0
   bool gains = false;
   for (std::size_t h = 0; h < fit.hinges.size(); ++h) {
-    const auto [label, corner, weight] = fit.hinges[h];
-    if (h == 0 || fit.hinges[h - 1].label != label) {
+    const auto [set, corner, weight] = fit.hinges[h];
+    if (h == 0 || fit.hinges[h - 1].set != set) {
       nodes.clear();
       held = 0;
       for (const VarId v : variables) {
-        held += zero_[v] == label ? 1 : 0;
-        if (nodes_[v] == kNone || (zero_[v] != label && one_[v] != label)) continue;
+        const bool inside = fit.set_of[zero_[v]] == set;
+        held += inside ? 1 : 0;
+        if (inside == (fit.set_of[one_[v]] == set)) continue;
         nodes.push_back(nodes_[v]);
-        gains = one_[v] == label;
+        gains = !inside;
       }
     }
     if (gains && !nodes.empty()) {
@@ -221,47 +223,95 @@ bool WideCuts::try_move(std::vector<State>& states, double& energy) {
   return true;
 }
 
-Solution WideCuts::improve(MoveKind kind, std::vector<State> states, std::size_t most_cycles) {
+bool WideCuts::allows(VarId v, State label) const {
   const reduced::ReducedGraph& graph = terms_.graph;
-  const std::vector<State> cheapest = graph.unary_minimum();
-  states.resize(cheapest.size(), kFree);
-  const auto allows = [&](VarId v, State label) {
-    return label != kFree && label < graph.states(v) && graph.unary_of(v)[label] < kInfinity;
-  };
+  return label != kFree && label < graph.states(v) && graph.unary_of(v)[label] < kInfinity;
+}
+
+State WideCuts::most_labels() const {
   State labels = 0;
-  for (const VarId v : terms_.declared) labels = std::max(labels, graph.states(v));
-  for (VarId v = 0; v < states.size(); ++v) {
-    if (!allows(v, states[v]) || graph.links_of(v).empty()) states[v] = cheapest[v];
-  }
-  double energy = terms_.energy(states);
-  if (energy == kInfinity) {
-    states = reduced::feasible_near(graph, states, *context_);
-    energy = terms_.energy(states);
-  }
-  const auto attempt = [&](const Move& move) {
+  for (const VarId v : terms_.declared) labels = std::max(labels, terms_.graph.states(v));
+  return labels;
+}
+
+Cycles WideCuts::descend(MoveKind kind, Labelling& now, std::size_t most_cycles, State banned) {
+  return cycle_through(kind, most_labels(), most_cycles, *context_, [&](const Move& move) {
+    if (move.one == banned || (banned != kFree && move.zero == banned)) return false;
     bool offers = false;
     for (const VarId v : terms_.declared) {
-      const State zero = move.zero == Move::kOwn ? states[v] : move.zero;
+      const State own = now.states[v];
+      const State zero = move.zero == Move::kOwn ? own : move.zero;
       const bool member =
-          (states[v] == zero || states[v] == move.one) && allows(v, zero) && allows(v, move.one);
-      zero_[v] = member ? zero : states[v];
-      one_[v] = member ? move.one : states[v];
+          (own == zero || own == move.one) && allows(v, zero) && allows(v, move.one);
+      zero_[v] = member ? zero : own;
+      one_[v] = member ? move.one : own;
       offers = offers || zero_[v] != one_[v];
     }
     try {
-      return offers && try_move(states, energy);
+      return offers && try_move(now.states, now.energy);
     } catch (const NoAnswer& error) {
       if (error.reason() != NoAnswer::Reason::stopped) throw;
       return false;
     }
-  };
-  const Cycles cycles = cycle_through(kind, labels, most_cycles, *context_, attempt);
+  });
+}
+
+// Under label costs, a better set of labels may be two or three changes away, where an expansion
+// brings in one. So each label in turn is given up for the cheapest others, and the moves go on
+// without it. The work is fixed, so a large model gets none of this.
+void WideCuts::exchange_labels(Labelling& best) {
+  constexpr double kMostWork = 6e6;  // factors times moves
+  constexpr std::size_t kTrialCycles = 2;
+  constexpr std::size_t kManyCycles = 100;
+  const State labels = most_labels();
+  bool priced = false;
+  for (Index term = 0; term < terms_.size(); ++term)
+    priced = priced || 4 * terms_.variables[term].size() > terms_.declared.size();
+  double cycles = kMostWork / static_cast<double>(terms_.graph.factor_count() * labels + 1);
+  if (!priced || labels < 3 || cycles < labels) return;
+  for (State label = 0, failures = 0; failures < labels && cycles > 0 && !context_->should_stop();
+       label = (label + 1) % labels, ++failures) {
+    Labelling trial = best;
+    for (const VarId v : terms_.declared) {
+      if (best.states[v] != label) continue;
+      const std::span<const double> unary = terms_.graph.unary_of(v);
+      State& other = trial.states[v];
+      for (State k = 0; k < std::ssize(unary); ++k) {
+        if (k != label && allows(v, k) && (other == label || unary[k] < unary[other])) other = k;
+      }
+    }
+    if (trial.states == best.states) continue;
+    trial.energy = terms_.energy(trial.states);
+    if (trial.energy == kInfinity) continue;
+    cycles -= static_cast<double>(descend(MoveKind::expansion, trial, kTrialCycles, label).count);
+    if (trial.energy >= best.energy * (1 - kRoundingError)) continue;
+    cycles -= static_cast<double>(descend(MoveKind::expansion, trial, kManyCycles).count);
+    best = std::move(trial);
+    failures = 0;
+  }
+}
+
+Solution WideCuts::improve(MoveKind kind, std::vector<State> start, std::size_t most_cycles) {
+  const reduced::ReducedGraph& graph = terms_.graph;
+  const std::vector<State> cheapest = graph.unary_minimum();
+  start.resize(cheapest.size(), kFree);
+  for (VarId v = 0; v < start.size(); ++v) {
+    if (!allows(v, start[v]) || graph.links_of(v).empty()) start[v] = cheapest[v];
+  }
+  Labelling best{std::move(start)};
+  best.energy = terms_.energy(best.states);
+  if (best.energy == kInfinity) {
+    best.states = reduced::feasible_near(graph, best.states, *context_);
+    best.energy = terms_.energy(best.states);
+  }
+  const Cycles cycles = descend(kind, best, most_cycles);
+  if (cycles.converged && kind == MoveKind::expansion) exchange_labels(best);
   Solution solution{
       .summary = {.engine = kind == MoveKind::swap ? SwapOptions::kName : ExpansionOptions::kName,
                   .stopped = !cycles.converged && context_->should_stop(),
                   .converged = cycles.converged,
                   .iterations = cycles.count},
-      .states = std::move(states)};
+      .states = std::move(best.states)};
   solution.energy = energy_of(*graph_, solution.states);
   return solution;
 }

@@ -24,10 +24,15 @@ class WideCuts {
   // For a binary graph. Its `states` are kFree where roof duality leaves them open, helpers too,
   // and then there is no energy. Some minimum has all the others.
   Solution roof_dual();
-  // From `states`, which may be empty or forbidden.
-  Solution improve(MoveKind kind, std::vector<State> states, std::size_t most_cycles);
+  // From `start`, which may be empty or forbidden.
+  Solution improve(MoveKind kind, std::vector<State> start, std::size_t most_cycles);
 
  private:
+  struct Labelling {
+    std::vector<State> states;
+    double energy = kInfinity;
+  };
+
   WideCuts(const FactorGraph& graph, WideTerms terms, const Context& context);
   bool model_terms();
   // Of the move in which each variable chooses between zero_ and one_.
@@ -37,6 +42,10 @@ class WideCuts {
   void add_counts(Index term, BinaryEnergy& energy);
   void offer_both_labels();
   bool try_move(std::vector<State>& states, double& energy);
+  [[nodiscard]] bool allows(VarId v, State label) const;
+  [[nodiscard]] State most_labels() const;
+  Cycles descend(MoveKind kind, Labelling& now, std::size_t most_cycles, State banned = kFree);
+  void exchange_labels(Labelling& best);
 
   const FactorGraph* graph_;
   const Context* context_;

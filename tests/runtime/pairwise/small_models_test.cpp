@@ -232,9 +232,9 @@ TEST_CASE("trws refuses wider terms by name, and minimize_energy takes them") {
   CHECK(minimize_energy(graph, 1, {}).states == std::vector<State>{1, 0, 1});
 }
 
-TEST_CASE("graph_cut is not exact on what is not a cut, and judges repeated pairs by their sum") {
+TEST_CASE("graph_cut refuses what is not a cut, and judges repeated pairs by their sum") {
   FactorGraph graph = frustrated_triangle();
-  CHECK_FALSE(solve_graph_cut(graph, {}, {}, {}).summary.exact);
+  CHECK(contains(message_of<NoAnswer>([&] { solve_graph_cut(graph, {}, {}, {}); }), "submodular"));
   for (VarId v = 0; v < 3; ++v) graph.add_factor(std::array{(v + 1) % 3, v}, kEnergy, {0, 2, 2, 0});
   CHECK(solve_graph_cut(graph, {}, {}, {}).energy == 3);
   graph.add_block(1, 3);
