@@ -70,6 +70,10 @@ bool has_hidden_number(const Model& model, const Evidence& evidence, const Term&
   const std::span<const double> values = evidence.values(variable);
   bool found = values.empty();
   if (found) return true;
+  if (on_every_pair(elements)) {
+    const auto sites = values.subspan(elements.first - variable.range.first, elements.grid.sites());
+    return std::ranges::any_of(sites, [](double value) { return std::isnan(value); });
+  }
   for_each_scope({&elements, 1}, instances_to_visit(elements, term.count),
                  [&](std::size_t, std::span<const VarId> one) {
                    found = found || std::isnan(values[one[0] - variable.range.first]);

@@ -16,6 +16,7 @@
 #include "compiler/lowering/fitting_support.hpp"
 #include "compiler/lowering/fitting_terms.hpp"
 #include "compiler/lowering/formula_terms.hpp"
+#include "compiler/lowering/gaussian_kernels.hpp"
 #include "compiler/lowering/idle_operands.hpp"
 #include "compiler/lowering/large_normals.hpp"
 #include "compiler/lowering/long_priors.hpp"
@@ -435,6 +436,10 @@ class ProblemBuilder {
 FittingProblem lower_for_fitting(const Model& model, const Evidence& evidence,
                                  std::span<const VarId> case_columns, const VarRanges& given,
                                  const Context& context, bool sums_rows) {
+  for (const Term& term : model.terms) {
+    semantics::require_few_pairs(term,
+                                 "a fit needs them, so give the model's numbers as constants");
+  }
   require_numbers(model, evidence, context);
   semantics::ProblemBuilder builder(model, context, sums_rows);
   builder.add_parameters();

@@ -258,7 +258,12 @@ bool take_gaussian_pairs(const Term& term, bool filters, GraphBuilder& builder,
         "Gaussian kernels need none, as in '(x[p] != x[q]) * exp(-(f[p] - f[q])^2)', but {}",
         fault.why);
   }
-  if (term.count <= limits::kTabulatedPairs) return false;
+  require_few_pairs(term, advice);
+  return false;
+}
+
+void require_few_pairs(const Term& term, std::string_view advice) {
+  if (term.count <= limits::kTabulatedPairs || !is_dense_term(term)) return;
   const Location place = locate(term.span);
   throw NoAnswer(
       NoAnswer::Reason::unsupported,

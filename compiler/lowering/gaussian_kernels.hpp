@@ -12,4 +12,7 @@ bool is_dense_term(const Term& term);
 bool take_gaussian_pairs(const Term& term, bool filters, GraphBuilder& builder,
                          std::vector<GaussianPairs>& kernels);
 
+// Throws that NoAnswer, which ends with the advice.
+void require_few_pairs(const Term& term, std::string_view advice);
+
 }  // namespace sepset::semantics

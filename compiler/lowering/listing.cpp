@@ -220,7 +220,10 @@ std::size_t typical_entry(BoxSearch& search, std::size_t size) {
 
 bool is_large_table(std::span<const State> shape, std::size_t count, bool on_grid) {
   constexpr std::size_t kManyFactors = 32;
-  const State least = on_grid ? 1024 : count >= kManyFactors ? 64 : 128;
+  constexpr double kManyEntries = 1 << 16;  // by further parents, as in a queue
+  const bool long_rows =
+      std::reduce(shape.begin(), shape.end(), 1.0, std::multiplies<double>()) >= kManyEntries;
+  const State least = on_grid ? 1024 : count < kManyFactors ? 128 : long_rows ? 32 : 64;
   return std::ranges::count_if(shape, [&](State size) { return size >= least; }) >= 2;
 }
 

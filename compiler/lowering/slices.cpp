@@ -138,6 +138,11 @@ std::vector<Slice> split_by_evidence(std::span<const IndexColumn> scope, std::si
     if (edges && builder.domain_of(v).finite() && builder.model().variable_of(v).range.count > 1) {
       continue;
     }
+    folded[c] =
+        on_every_pair(scope[c]) &&
+        std::ranges::none_of(seen.values.subspan(scope[c].first - seen.base, scope[c].grid.sites()),
+                             [](double value) { return std::isnan(value); });
+    if (folded[c]) continue;
     mixed.push_back(c);
     columns.push_back(scope[c]);
     observations.push_back(seen);

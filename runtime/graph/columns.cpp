@@ -1,5 +1,6 @@
 #include "runtime/graph/columns.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace sepset {
@@ -19,7 +20,14 @@ IndexColumn select_rows(const IndexColumn& column, std::span<const std::uint32_t
   const VarId first =
       column.kind == IndexColumn::Kind::affine && column.step < 0 ? 0 : column.first;
   Buffer<VarId> offsets(rows.size());
-  for (std::size_t i = 0; i < rows.size(); ++i) offsets[i] = column[rows[i]] - first;
+  if (on_edges(column) && !rows.empty() && std::ranges::is_sorted(rows) &&
+      rows.back() - rows[0] < 8 * rows.size()) {
+    Buffer<VarId> all(rows.back() - rows[0] + 1);  // far quicker to read than one by one
+    column.read(rows[0], all);
+    for (std::size_t i = 0; i < rows.size(); ++i) offsets[i] = all[rows[i] - rows[0]] - first;
+  } else {
+    for (std::size_t i = 0; i < rows.size(); ++i) offsets[i] = column[rows[i]] - first;
+  }
   return compact_column(first, std::move(offsets));
 }
 

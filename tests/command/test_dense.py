@@ -68,6 +68,25 @@ class Dense(CommandTest):
         for command in (("indep", model, "x[0,0]", "x[5,5]"), ("convert", model, "m.uai")):
             self.assertIn("limit", self.sepset(*command, status=3).stderr)
 
+    def test_observed_numbers_are_features(self):
+        term = "(x[p] != x[q]) * 0.01 * exp(-({0}(p) - {0}(q))^2)"
+        seen = "var y[G] : real\nplate p in G { observe y[p] = f(p) }\nfn g(p) = y[p]"
+        found, wanted = (
+            self.ask(self.write("m.sep", field(term.format(f), (160, 160), more=seen)), "log_z()")
+            for f in "gf"
+        )
+        self.assertAlmostEqual(found["value"], wanted["value"], 4)
+
+    def test_what_needs_a_list_of_many_pairs_is_refused(self):
+        filtered = field(KERNELS["two"], (160, 160), listed=True)
+        self.assertIn("pairs(...)", self.refusal("run", self.write("m.sep", filtered), status=3))
+        fitted = field(
+            KERNELS["two"],
+            (160, 160),
+            more="param w : real\nenergy w * x[0, 0]\nobserve x[0, 0] = 1",
+        )
+        self.assertIn("a fit needs", self.refusal("fit", self.write("m.sep", fitted), status=3))
+
     def test_pairs_are_never_listed(self):
         model = """const G = grid(800, 1000)\nvar x[G] : bool\nobserve x[0, 0] = true
             fn apart(p, q) = (p.row - q.row)^2 + (p.col - q.col)^2
