@@ -1,7 +1,6 @@
 #include "runtime/graph/columns.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace sepset {
 

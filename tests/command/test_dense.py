@@ -85,7 +85,9 @@ class Dense(CommandTest):
             (160, 160),
             more="param w : real\nenergy w * x[0, 0]\nobserve x[0, 0] = 1",
         )
-        self.assertIn("a fit needs", self.refusal("fit", self.write("m.sep", fitted), status=3))
+        for command in ("run", "fit"):
+            model = self.write("m.sep", fitted + "\nquery q = mpm(x)")
+            self.assertIn("pairs(...)", self.refusal(command, model, status=3))
 
     def test_pairs_are_never_listed(self):
         model = """const G = grid(800, 1000)\nvar x[G] : bool\nobserve x[0, 0] = true
