@@ -193,7 +193,7 @@ void measure(const Grid& grid, State labels, Prior prior = {}) {
   }
   model += fmt::format(", {}-connected, {} labels, {}", grid.connect, labels, prior.name);
   const std::size_t work = lattice.unary->size() * grid.connect * (prior.cut > 1 ? 16 : 1);
-  const std::size_t steps = std::max<std::size_t>(6, 400'000'000 / work);
+  const std::size_t steps = std::max<std::size_t>(32, 400'000'000 / work);
   std::array<double, 3> plain{};
   if (labels == 2 && !grid.volume()) {
     PlainLoops loops(lattice);

@@ -83,7 +83,7 @@ HWY_INLINE void draw_spins(const Run<float>& run, Draw draw, std::size_t first, 
 // the next sites', and 16 registers too few. So a block of sites goes through two.
 template <int kNeighbours, bool kOneWeight>
 void binary_gibbs_with(const Run<float>& run, Draw draw) {
-  constexpr std::size_t kBlock = 256;
+  constexpr std::size_t kBlock = 64;  // a longer one would prefetch in bursts
   alignas(kCacheLine) std::array<float, kBlock> against;
   alignas(kCacheLine) std::array<float, kBlock> uniform;
   const Neighbours<float, kNeighbours> near(run, 0);
