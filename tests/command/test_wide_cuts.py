@@ -136,7 +136,7 @@ class WideCuts(CommandTest):
                     self.assertAlmostEqual(found["z"]["value"], wanted["z"]["value"], 9)
                     self.assertAlmostEqual(found["best"]["energy"], wanted["best"]["energy"], 9)
                     zero = [a["one"]["marginals"]["x[7,0]"]["0"] for a in (found, wanted)]
-                    self.assertAlmostEqual(*zero, 9)
+                    self.assertAlmostEqual(zero[0], zero[1], 9)
 
     def test_other_wide_terms_are_refused(self):
         model = self.write("m.sep", strip(f"({COUNT} - 9)^2", 2, 6))
