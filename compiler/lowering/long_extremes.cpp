@@ -11,7 +11,6 @@
 namespace sepset::semantics {
 namespace {
 
-constexpr std::size_t kLongExtreme = 512;
 constexpr std::size_t kMostKindsOfItem = 64;
 constexpr std::size_t kMostRanks = 16;
 
@@ -199,7 +198,12 @@ class LongExtreme {
 }  // namespace
 
 bool add_long_extreme(Part& part) {
-  return !part.child && part.scope.size() >= kLongExtreme && LongExtreme(part).add();
+  // HelperChains takes several binary items into each link, which is worth some time.
+  constexpr std::size_t kLong = 512;
+  constexpr std::size_t kLongIfBinary = 16384;
+  const std::size_t items = part.scope.size();
+  return !part.child && items >= kLong && (part.sizes[0] > 2 || items >= kLongIfBinary) &&
+         LongExtreme(part).add();
 }
 
 }  // namespace sepset::semantics
