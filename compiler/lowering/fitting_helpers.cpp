@@ -66,8 +66,8 @@ Factors for_all_instances(const FactorGroup& links, std::span<const IndexColumn>
 }
 
 // One chain that suits all instances. With `must_suffice`, none unless it leaves a narrow factor.
-bool add_common_chain(Factors wide, bool must_suffice, Span span, Arena& arena, Problem& problem,
-                      const Context& context, std::vector<Factors>& made) {
+bool add_common_chain(const Factors& wide, bool must_suffice, Span span, Arena& arena,
+                      Problem& problem, const Context& context, std::vector<Factors>& made) {
   std::vector<State> sizes;
   sizes.reserve(wide.scope.size());
   for (const IndexColumn& column : wide.scope) sizes.push_back(problem.cardinality[column[0]]);
@@ -102,9 +102,9 @@ bool add_common_chain(Factors wide, bool must_suffice, Span span, Arena& arena, 
     const bool real = node.op == Op::input && node.slot >= inputs;
     return real ? arena.leaf(Op::axis, node.slot - inputs) : arena.remake(node, in);
   });
-  wide.multi_normal.reset();
-  restrict_to(wide, energy, columns, child, arena);
-  made.push_back(std::move(wide));
+  Factors& last = made.emplace_back(wide);
+  last.multi_normal.reset();
+  restrict_to(last, energy, columns, child, arena);
   return true;
 }
 

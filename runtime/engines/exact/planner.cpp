@@ -78,7 +78,7 @@ class Planner {
     std::future<void> threads;
     if (entries >= kThreadedPlan && !plan_.method.brief) threads = start_threads(context_);
     constexpr double kHopeless = 1e14;  // unless the declared variables lose states
-    if (entries > kTightenFrom && !(entries > kHopeless && only_helpers_have_zeros(plan_.graph)) &&
+    if (entries > kTightenFrom && (entries <= kHopeless || !only_helpers_have_zeros(plan_.graph)) &&
         plan_.reduction->tighten(std::min(entries * kTighteningShare, kMostTighteningWork),
                                  context_)) {
       draft_trees();

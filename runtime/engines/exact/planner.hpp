@@ -32,7 +32,7 @@ struct ExactPlan {
 };
 
 // Throws NoAnswer only if stopped, or if the zeros show the graph to be impossible.
-ExactPlan plan_exactly(const FactorGraph& graph, std::span<const Task> tasks,
+ExactPlan plan_exactly(const FactorGraph& source, std::span<const Task> tasks,
                        std::span<const VarId> observable, Method method, const Context& context);
 
 // The memory for the solutions themselves.
