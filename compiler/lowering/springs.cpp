@@ -188,12 +188,12 @@ Tables Springs::whole_table(const Spring& spring, GraphBuilder& builder) {
 }
 
 void Springs::flush(GraphBuilder& builder) {
-  struct Link {
+  struct Pending {
     std::optional<std::size_t> origin;
     FactorGroup group;
   };
   // Engines index a table's runs anew unless they are those of the table before.
-  std::array<std::vector<Link>, Steps().size()> by_axis;
+  std::array<std::vector<Pending>, Steps().size()> by_axis;
   for (const auto& [ends, spring] : springs_) {
     const State sites = sites_in(spring.sizes);
     const std::size_t links = spring.rest.empty() ? spring.sizes.size() : 1;
@@ -209,8 +209,8 @@ void Springs::flush(GraphBuilder& builder) {
             .tables = links == 1 ? whole_table(spring, builder) : line_table(spring, a, builder)}});
     }
   }
-  for (std::vector<Link>& links : by_axis) {
-    for (Link& link : links) {
+  for (std::vector<Pending>& links : by_axis) {
+    for (Pending& link : links) {
       builder.set_origin(link.origin);
       builder.add(std::move(link.group));
     }
