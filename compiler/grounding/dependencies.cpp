@@ -262,12 +262,7 @@ void warn_of_forgotten_priors(const Model& model, Warnings& warnings) {
     }
     std::vector<std::uint8_t> weighed(variable.range.count);
     for (const auto& [column, count] : columns[d]) {
-      if (on_every_pair(*column)) {
-        std::fill_n(&weighed[column->first - variable.range.first], column->grid.sites(), 1);
-        continue;
-      }
-      for_each_in(*column, instances_to_visit(*column, count),
-                  [&](std::size_t, VarId v) { weighed[v - variable.range.first] = 1; });
+      for_each_variable_in(*column, count, [&](VarId v) { weighed[v - variable.range.first] = 1; });
     }
     const std::span<const double> seen = model.evidence.values(variable);
     for (std::size_t k = 0; k < seen.size(); ++k) weighed[k] |= std::isnan(seen[k]) ? 0 : 1;

@@ -7,6 +7,7 @@
 #include "compiler/grounding/conditions.hpp"
 #include "compiler/independence/mutilation.hpp"
 #include "compiler/lowering/relevance.hpp"
+#include "runtime/graph/columns.hpp"
 
 namespace sepset::semantics {
 namespace {
@@ -70,14 +71,9 @@ bool has_hidden_number(const Model& model, const Evidence& evidence, const Term&
   const std::span<const double> values = evidence.values(variable);
   bool found = values.empty();
   if (found) return true;
-  if (on_every_pair(elements)) {
-    const auto sites = values.subspan(elements.first - variable.range.first, elements.grid.sites());
-    return std::ranges::any_of(sites, [](double value) { return std::isnan(value); });
-  }
-  for_each_scope({&elements, 1}, instances_to_visit(elements, term.count),
-                 [&](std::size_t, std::span<const VarId> one) {
-                   found = found || std::isnan(values[one[0] - variable.range.first]);
-                 });
+  for_each_variable_in(elements, term.count, [&](VarId v) {
+    found = found || std::isnan(values[v - variable.range.first]);
+  });
   return found;
 }
 

@@ -69,10 +69,7 @@ bool add_from_one_table(Part& part, const std::vector<Slice>& slices, bool wide_
     return false;  // the evidence may rule the bad entry out
   }
   part.builder.price(full);
-  if (table.scale == Tables::Scale::weight && !wide_tables && is_image_likelihood(part, slices)) {
-    for (double& entry : table.values) entry = 0 - std::log(entry);
-    table.scale = Tables::Scale::energy;
-  }
+  if (!wide_tables && is_image_likelihood(part, slices)) table = std::move(table).as_energies();
   add_tables(part.scope, count, Tables::shared(table.scale, std::move(table.values)),
              part.term.has_child(), part.builder);
   return true;

@@ -122,8 +122,7 @@ class LongExtreme {
     }
     Part own(term_, extreme, {}, builder_);
     const Slice one{1, {i}, {}};
-    const auto [scale, values] = own.values(own.bind(one), one);
-    return scale == Tables::Scale::energy ? values[0] : 0 - std::log(values[0]);
+    return own.values(own.bind(one), one).as_energies().values[0];
   }
 
   // Helper k is the highest rank among the observed items and the first k of the others.

@@ -36,6 +36,13 @@ Entries entries_of(Numbers weights) {
 
 }  // namespace
 
+Entries Entries::as_energies() && {
+  if (scale == Tables::Scale::weight) {
+    for (double& entry : values) entry = 0 - std::log(entry);
+  }
+  return {Tables::Scale::energy, std::move(values)};
+}
+
 std::vector<std::uint32_t> all_columns(const Term& term) {
   std::vector<std::uint32_t> columns(term.scope.size());
   std::iota(columns.begin(), columns.end(), 0);

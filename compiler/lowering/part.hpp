@@ -19,6 +19,8 @@ struct Bound {
 struct Entries {
   Tables::Scale scale;
   Buffer<double> values;
+
+  [[nodiscard]] Entries as_energies() &&;
 };
 
 // 0, 1, ... for each column of its scope.

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <functional>
 
+#include "compiler/checking/value.hpp"
 #include "compiler/lowering/displacements.hpp"
 #include "runtime/recognition/interaction.hpp"
 
@@ -56,10 +57,7 @@ std::optional<std::vector<std::vector<double>>> parts_by_axis(std::span<const st
   return fits ? std::optional(std::move(parts)) : std::nullopt;
 }
 
-State sites_in(std::span<const std::size_t> sizes) {
-  return static_cast<State>(
-      std::reduce(sizes.begin(), sizes.end(), std::size_t{1}, std::multiplies()));
-}
+State sites_in(std::span<const std::size_t> sizes) { return static_cast<State>(product_of(sizes)); }
 
 // A run for each row of the sites that can take these steps.
 void add_runs(std::span<const std::size_t> sizes, const Steps& steps, std::size_t place,
@@ -114,10 +112,7 @@ bool Springs::add(const Part& part, const Slice& slice) {
         by_displacement(own.arena, own.bind(one), sizes,
                         static_cast<std::uint32_t>(part.scope.size()), builder.context());
     if (!bound) return false;
-    auto [scale, energies] = own.values(*bound, one);
-    if (scale == Tables::Scale::weight) {
-      for (double& entry : energies) entry = 0 - std::log(entry);
-    }
+    Buffer<double> energies = own.values(*bound, one).as_energies().values;
     const VarId p = builder.place_of(part.scope[ends[0]][slice.row(i)]);
     const VarId q = builder.place_of(part.scope[ends[1]][slice.row(i)]);
     if (p > q) std::ranges::reverse(energies);

@@ -12,6 +12,7 @@
 #include "runtime/engines/graph_cuts/wide_cuts.hpp"
 #include "runtime/engines/local_search/anneal.hpp"
 #include "runtime/engines/local_search/icm.hpp"
+#include "runtime/engines/local_search/start.hpp"
 #include "runtime/engines/search/search.hpp"
 #include "runtime/pairwise/model.hpp"
 #include "runtime/pairwise/offsets.hpp"
@@ -96,7 +97,7 @@ class Minimizer {
       moves_follow_ = !allowance_.search_leads;
       cuts_.reset();
     }
-    if (!wide_) return;
+    if (!wide_ || (cuts_ && !cuts_->binary())) return;  // moves need no relaxation
     // Energies are compared without their constants, which could round a difference away.
     graph_ = without_offsets(whole, context).value_or(whole);
     graph_.constant_energy = 0;
@@ -187,10 +188,9 @@ class Minimizer {
   }
 
   Solution run_moves() {
-    Solution best = cuts_->improve(MoveKind::expansion, start_of(whole_), affordable_cycles());
+    Solution best =
+        cuts_->improve(MoveKind::expansion, reduced::start_of(whole_), affordable_cycles());
     cuts_.reset();
-    model_.reset();
-    parts_.reset();
     if (best.summary.stopped || !allowance_.search_leads) return best;
     return search_further(std::move(best), allowance_.effort / 4);
   }

@@ -171,14 +171,12 @@ void Transform::calibrate(const Points& points) {
   const Buffer<float> ones(sites_ * kWidthStep, 1.0F);
   Buffer<float> sums(ones.size());
   apply(ones.data(), kWidthStep, sums.data());
-  double wanted = 0;
   double found = 0;
   for_each_sample(points, kExactReach, [&](std::size_t p, std::span<float> near) {
     const double exact = std::accumulate(near.begin(), near.end(), 0.0);
-    wanted += 1;
     found += (sums[p * kWidthStep] + own_[p]) / exact;
   });
-  gain_ = static_cast<float>(wanted / found);
+  gain_ = static_cast<float>(kSamples / found);
 }
 
 void Transform::apply(const float* in, std::size_t width, float* out) {

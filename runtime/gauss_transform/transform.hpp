@@ -9,7 +9,7 @@ namespace sepset::gauss {
 // out[p] = sum over the sites q != p of exp(-|f_p - f_q|^2 / 2) in[q], as a product of sparse
 // matrices. It is exact, but for kernels below 4e-6, where each feature follows one axis of the
 // grid or where few pairs are near. Otherwise the sites are spread over a lattice, which is within
-// a few percent. Either way the kernel is symmetric. Borrows the context.
+// about 5%. Either way the kernel is symmetric. Borrows the context.
 class Transform {
  public:
   Transform(std::span<const Buffer<double>> features, std::span<const std::size_t> shape,

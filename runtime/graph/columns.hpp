@@ -18,4 +18,16 @@ inline bool on_edges(const IndexColumn& column) {
   return column.kind == IndexColumn::Kind::edge_from || column.kind == IndexColumn::Kind::edge_to;
 }
 
+// Calls visit(v) at least once for each variable of a column's `count` instances. For one end of
+// all the pairs that is every site, so the pairs are never listed.
+template <class Visit>
+void for_each_variable_in(const IndexColumn& column, std::size_t count, Visit visit) {
+  if (on_every_pair(column)) {
+    for (VarId p = 0; p < column.grid.sites(); ++p) visit(column.first + p);
+    return;
+  }
+  for_each_scope({&column, 1}, instances_to_visit(column, count),
+                 [&](std::size_t, std::span<const VarId> one) { visit(one[0]); });
+}
+
 }  // namespace sepset

@@ -3,16 +3,13 @@
 #include "runtime/engines/gibbs/driver.hpp"
 #include "runtime/engines/gibbs/grid_clusters.hpp"
 #include "runtime/engines/gibbs/sampler.hpp"
+#include "runtime/engines/local_search/start.hpp"
 #include "runtime/grid_kernels/suitability.hpp"
 #include "runtime/support/no_answer.hpp"
 
 namespace sepset {
 namespace reduced {
 namespace {
-
-std::span<const State> start_of(const FactorGraph& graph) {
-  return graph.start ? *graph.start : std::span<const State>();
-}
 
 // The chains of mcmc::Driver on any graph. They all run side by side, each on one thread.
 class Chains {

@@ -18,8 +18,7 @@ constexpr double kResidue = 1e-14;      // of a sum that is 0 on paper
 constexpr std::size_t kMostLinks = 16;  // of a new node: the search reads them anew for each path
 
 // The Moebius transform: from values to the coefficients of the products of the nodes.
-void to_polynomial(std::span<double> table) {
-  const double residue = kResidue * largest_size(table) * static_cast<double>(table.size());
+void to_polynomial(std::span<double> table, double residue) {
   for (std::size_t bit = 1; bit < table.size(); bit *= 2) {
     for (std::size_t set = bit; set < table.size(); set = (set + 1) | bit)
       table[set] -= table[set ^ bit];
@@ -87,7 +86,7 @@ void BinaryEnergy::add_count_terms(std::span<const Node> nodes, std::span<double
 
 void BinaryEnergy::add_table(std::span<const Node> nodes, std::span<double> table) {
   const double residue = kResidue * largest_size(table) * static_cast<double>(table.size());
-  to_polynomial(table);
+  to_polynomial(table, residue);
   constant_ += table[0];
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     slopes_[nodes[i]] += table[std::size_t{1} << i];
@@ -115,7 +114,6 @@ void BinaryEnergy::add_table(std::span<const Node> nodes, std::span<double> tabl
 }
 
 void BinaryEnergy::merge_pairs() {
-  if (std::exchange(merged_, true)) return;
   const ListsOf<Term, std::size_t> by_first(choices_, [&](auto add) {
     for (const Term& term : pairs_) add(term.p, term);
   });

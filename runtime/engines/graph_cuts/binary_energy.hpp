@@ -61,7 +61,6 @@ class BinaryEnergy {
   Buffer<double> slopes_;
   Buffer<Term> pairs_;  // weight x[p] x[q]
   Buffer<Link> links_;
-  bool merged_ = false;
 };
 
 }  // namespace sepset::pairwise

@@ -7,6 +7,7 @@
 #include "runtime/engines/graph_cuts/graph_cut.hpp"
 #include "runtime/engines/graph_cuts/max_flow.hpp"
 #include "runtime/engines/graph_cuts/wide_cuts.hpp"
+#include "runtime/engines/local_search/start.hpp"
 #include "runtime/pairwise/solution.hpp"
 
 namespace sepset {
@@ -260,7 +261,7 @@ Solution solve_by_moves(const FactorGraph& graph, MoveKind kind, std::string_vie
     WideCuts cuts = require_wide_cuts(graph, engine, context);
     Solution solution = cuts.submodular() ? cuts.roof_dual() : Solution();
     if (!solution.summary.exact)
-      return cuts.improve(kind, start_of(graph), std::numeric_limits<std::size_t>::max());
+      return cuts.improve(kind, reduced::start_of(graph), std::numeric_limits<std::size_t>::max());
     solution.summary = {.engine = engine, .exact = true, .converged = true, .iterations = 1};
     return solution;
   }

@@ -236,7 +236,7 @@ State WideCuts::most_labels() const {
 
 Cycles WideCuts::descend(MoveKind kind, Labelling& now, std::size_t most_cycles, State banned) {
   return cycle_through(kind, most_labels(), most_cycles, *context_, [&](const Move& move) {
-    if (move.one == banned || (banned != kFree && move.zero == banned)) return false;
+    if (move.one == banned) return false;
     bool offers = false;
     for (const VarId v : terms_.declared) {
       const State own = now.states[v];
@@ -291,9 +291,10 @@ void WideCuts::exchange_labels(Labelling& best) {
   }
 }
 
-Solution WideCuts::improve(MoveKind kind, std::vector<State> start, std::size_t most_cycles) {
+Solution WideCuts::improve(MoveKind kind, std::span<const State> given, std::size_t most_cycles) {
   const reduced::ReducedGraph& graph = terms_.graph;
   const std::vector<State> cheapest = graph.unary_minimum();
+  std::vector start(given.begin(), given.end());
   start.resize(cheapest.size(), kFree);
   for (VarId v = 0; v < start.size(); ++v) {
     if (!allows(v, start[v]) || graph.links_of(v).empty()) start[v] = cheapest[v];

@@ -24,8 +24,8 @@ class WideCuts {
   // For a binary graph. Its `states` are kFree where roof duality leaves them open, helpers too,
   // and then there is no energy. Some minimum has all the others.
   Solution roof_dual();
-  // From `start`, which may be empty or forbidden.
-  Solution improve(MoveKind kind, std::vector<State> start, std::size_t most_cycles);
+  // From `given`, which may be empty or forbidden.
+  Solution improve(MoveKind kind, std::span<const State> given, std::size_t most_cycles);
 
  private:
   struct Labelling {
@@ -44,6 +44,7 @@ class WideCuts {
   bool try_move(std::vector<State>& states, double& energy);
   [[nodiscard]] bool allows(VarId v, State label) const;
   [[nodiscard]] State most_labels() const;
+  // No expansion is made to the label `banned`.
   Cycles descend(MoveKind kind, Labelling& now, std::size_t most_cycles, State banned = kFree);
   void exchange_labels(Labelling& best);
 
@@ -63,10 +64,5 @@ class WideCuts {
 // WideCuts::from(), or NoAnswer (unsupported) in the name of `engine`.
 WideCuts require_wide_cuts(const FactorGraph& graph, std::string_view engine,
                            const Context& context);
-
-// FactorGraph::start, or nothing.
-inline std::vector<State> start_of(const FactorGraph& graph) {
-  return graph.start ? std::vector(graph.start->begin(), graph.start->end()) : std::vector<State>();
-}
 
 }  // namespace sepset::pairwise

@@ -4,6 +4,11 @@
 
 namespace sepset::reduced {
 
+// FactorGraph::start, or nothing.
+inline std::span<const State> start_of(const FactorGraph& graph) {
+  return graph.start ? *graph.start : std::span<const State>();
+}
+
 // Writes FactorGraph::start over `states`, and gives those variables an `urgency` (SearchHints) by
 // which the others, such as helpers, give way to them. An urgency below 0 stays, with its state.
 void wish_for_start(const ReducedGraph& graph, std::span<const State> start,
