@@ -13,6 +13,7 @@ dependencies:
   - antlr-cpp-runtime =4.13.1
   - cadical
   - catch2
+  - cereal
   - cli11
   - eigen
   - expat

@@ -122,6 +122,7 @@ class Parser {
     add_test();
     add_convert();
     add_fmt();
+    add_lsp();
     add_manual();
   }
 
@@ -503,6 +504,12 @@ class Parser {
     add_memory(command);
   }
 
+  void add_lsp() {
+    Command command =
+        add("lsp", lsp_command, "Serve an editor by the Language Server Protocol", "  sepset lsp");
+    command.flag("--stdio", stdio_, "On standard input and output, which is the only way");
+  }
+
   void add_manual() {
     Command command = add("manual", nullptr, "Print the man page or a shell's completions",
                           "  sepset manual man | man -l -\n  source <(sepset manual bash)");
@@ -527,6 +534,7 @@ class Parser {
   std::string memory_;
   double time_limit_ = 0;
   bool json_ = false;
+  bool stdio_ = false;
   std::string manual_;
 };
 

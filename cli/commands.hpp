@@ -79,6 +79,7 @@ int compare_command(const Arguments& arguments, const Context& context);
 int test_command(const Arguments& arguments, const Context& context);
 int convert_command(const Arguments& arguments, const Context& context);
 int fmt_command(const Arguments& arguments, const Context& context);
+int lsp_command(const Arguments& arguments, const Context& context);
 
 // A parsed command line: the command with its arguments, and the limits to run it under.
 struct Invocation {

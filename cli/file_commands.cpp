@@ -38,7 +38,7 @@ int format_file(const std::filesystem::path& path, bool check) {
 
 int convert_command(const Arguments& arguments, const Context& context) {
   Program program = open_program(arguments, context);
-  InputFiles(arguments, program.model()).refuse_output(arguments.output);
+  inputs_of(arguments, program.model()).refuse_output(arguments.output);
   require_model_path(arguments.output);
   if (extension_of(arguments.output) != ".dagitty") fit_first(program);  // it holds no numbers
   Warnings warnings;

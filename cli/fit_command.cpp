@@ -13,22 +13,6 @@
 namespace sepset::cli {
 namespace {
 
-Program load_for_fit(const Arguments& arguments, FitOptions& options, const Context& context) {
-  const LoadOptions load = load_options(arguments);
-  try {
-    return with_evidence(Program::load(arguments.model, load, context), arguments);
-  } catch (const InputError&) {
-    if (is_foreign_model(arguments.model) || !std::filesystem::is_regular_file(arguments.model))
-      throw;
-    Warnings warnings;
-    const std::optional<std::string> text = declare_domains(
-        {arguments.model, read_text(arguments.model)}, load, options, context, warnings);
-    if (!text) throw;
-    report(warnings);
-    return with_evidence(Program::compile(*text, arguments.model, load, context), arguments);
-  }
-}
-
 // The fit is the job. A query without an answer, as when it needs a case, only costs a warning.
 std::vector<Answer> answer_after_fit(Program& program) {
   std::vector<Answer> answers;
@@ -57,8 +41,11 @@ int fit_command(const Arguments& arguments, const Context& context) {
                      .pseudocount = arguments.pseudocount,
                      .settings = arguments.fit};
   if (!arguments.cases.empty()) options.cases = std::filesystem::path(arguments.cases);
-  Program program = load_for_fit(arguments, options, context);
-  InputFiles inputs(arguments, program.model());
+  Warnings found;
+  Program program = with_evidence(
+      load_for_fit(arguments.model, load_options(arguments), options, context, found), arguments);
+  report(found);
+  InputFiles inputs = inputs_of(arguments, program.model());
   // A sketch that has been given domains may hold the text of its imports in their place.
   for (const ImportedFile& file : imported_files(arguments.model, context)) inputs.add(file.path);
   if (!arguments.cases.empty()) inputs.add(arguments.cases);

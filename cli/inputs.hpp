@@ -1,33 +1,17 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <string>
 #include <vector>
 
 #include "cli/commands.hpp"
-#include "compiler/api/program.hpp"
+#include "compiler/api/input_files.hpp"
+#include "compiler/api/requests.hpp"
 
 namespace sepset::cli {
 
-// The files that a run reads, under whatever name, and so must not write.
-class InputFiles {
- public:
-  InputFiles() = default;
-  // The model's file, its data and its evidence.
-  InputFiles(const Arguments& arguments, const Model& model);
-
-  void add(const std::filesystem::path& path);
-
-  // Each throws InputError: if `output` is one of them, or standard output goes to one.
-  void refuse_output(const std::filesystem::path& output) const;
-  void refuse_printing() const;
-  // As refuse_output, and also if a report or a picture would replace any model or expected file.
-  void refuse_report(const std::filesystem::path& output) const;
-
- private:
-  std::map<std::string, std::string> names_;  // by file_identity
-};
+// The model's file, its data and its evidence.
+InputFiles inputs_of(const Arguments& arguments, const Model& model);
 
 // What --set and --data say.
 LoadOptions load_options(const Arguments& arguments);
@@ -44,10 +28,10 @@ void fit_first(Program& program, bool shown = false);
 // The numeric ones, which take inference: loading has checked the others.
 void check_assertions(Program& program);
 
-// The --query arguments if there are any, else the model's own.
-std::vector<Query> select_queries(const Program& program, const std::vector<std::string>& texts);
-
-// Each file named, and the .sep files in and below each folder (hidden folders left out), sorted.
+// The .sep files in and below a folder, hidden folders left out, sorted.
+std::vector<std::filesystem::path> models_below(const std::filesystem::path& folder,
+                                                std::filesystem::directory_options options = {});
+// Each file named, and those of each folder.
 // A path that is missing or holds no model is an error.
 std::vector<std::filesystem::path> find_models(const std::vector<std::string>& paths);
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "cli/inputs.hpp"
 #include "cli/limits.hpp"
 #include "cli/output.hpp"
@@ -35,12 +33,7 @@ int learn_command(const Arguments& arguments, const Context& context) {
 
   Program program = fit_network(network, options, arguments.pseudocount, context);
   write_atomically(output, program.export_fitted(output));
-  report(network.fit_warnings);
-  for (const Diagnostic& warning : program.take_warnings()) {
-    // The fit has read the same cells.
-    if (std::ranges::count(network.warnings, warning.message, &Diagnostic::message) == 0)
-      report(warning);
-  }
+  report(warnings_of_fit(network, program));
   if (arguments.format == OutputFormat::text) print("wrote " + printable(output) + "\n");
   return kDone;
 }

@@ -70,7 +70,7 @@ int run(int argc, const char* const* argv) {
   } catch (const InputError& error) {
     report(error.what());
     return kWrongInput;
-  } catch (const TooCostly& error) {
+  } catch (const PlacedNoAnswer& error) {
     report(error.diagnostic());
     return kNoAnswer;
   } catch (const NoAnswer& error) {

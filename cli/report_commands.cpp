@@ -1,6 +1,4 @@
 // The commands that print a report on a model: check, compare, indep and effect.
-#include <algorithm>
-
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
 #include "compiler/api/case_tests.hpp"
@@ -73,23 +71,8 @@ int compare_command(const Arguments& arguments, const Context& context) {
   const std::vector<Query> queries = select_queries(program, arguments.queries);
   program.warn_of_overrides(queries);
   report(program.take_warnings());
-  std::vector<Engine> engines;
-  engines.reserve(arguments.engines.size());
-  for (const std::string& text : arguments.engines) engines.push_back(program.parse_engine(text));
   fit_first(program);
-
-  const std::vector<Comparison> comparisons = compare_engines(program, queries, engines);
-  if (comparisons.empty()) {
-    throw InputError("there is no query whose answers can be compared",
-                     "add --query 'marginals()'");
-  }
-  const auto has_answer = [](const Comparison& comparison) {
-    return std::ranges::any_of(comparison.trials,
-                               [](const Trial& trial) { return trial.failure.empty(); });
-  };
-  if (std::ranges::none_of(comparisons, has_answer)) {
-    throw NoAnswer(NoAnswer::Reason::unsupported, comparisons[0].trials[0].failure);
-  }
+  const std::vector<Comparison> comparisons = compare_named(program, queries, arguments.engines);
   print(comparison_report(comparisons, arguments.engines, arguments.format));
   return kDone;
 }

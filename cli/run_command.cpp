@@ -55,9 +55,8 @@ void report_doubts(const Arguments& arguments, const Model& model, const Answer&
                           ? !summary.exact
                           : arguments.format == OutputFormat::csv && summary.unsettled();
   if (!untold && !summary.stopped && !answer.continuous) return;
-  Diagnostic warning = warning_at(Span{}, fmt::format("query '{}' by {}: {}", answer.name,
-                                                      summary.engine, summary_text(summary)));
-  if (arguments.format != OutputFormat::text) warning.notes = convergence_advice(model, answer);
+  Diagnostic warning = doubt_about(model, answer);
+  if (arguments.format == OutputFormat::text) warning.notes.clear();
   if (untold || summary.stopped || !warning.notes.empty()) report(warning);
 }
 
@@ -86,13 +85,9 @@ int report_rows(const CaseTally& tally, const Location& place) {
 
 std::vector<Query> queries_to_run(const Program& program, const Arguments& arguments,
                                   std::span<const VarId> columns = {}) {
-  std::vector<Query> queries = arguments.queries.empty()
-                                   ? program.queries(columns)
-                                   : select_queries(program, arguments.queries);
-  std::optional<Engine> engine;
-  if (!arguments.engine.empty()) engine = program.parse_engine(arguments.engine);
+  std::vector<Query> queries =
+      select_queries(program, arguments.queries, arguments.engine, columns);
   for (Query& query : queries) {
-    if (engine) query.engine = *engine;
     if (arguments.format == OutputFormat::uai) fit_to_uai(program.model(), query);
   }
   return queries;
@@ -104,7 +99,7 @@ int run_sweep(const Arguments& arguments, const Context& context) {
     throw InputError("with --sweep each run reads the --evidence, so it cannot be a pipe");
   }
   const Sweep sweep(arguments.model, sweep_axes(arguments), load_options(arguments), context);
-  InputFiles inputs(arguments, Model());
+  InputFiles inputs = inputs_of(arguments, Model());
   for (const std::string& path : sweep.files()) inputs.add(path);
   inputs.refuse_printing();
   if (!arguments.output.empty()) make_folder(arguments.output);
@@ -158,7 +153,7 @@ int run_command(const Arguments& arguments, const Context& context) {
   Program program = open_program(arguments, context);
   const std::vector<Query> queries = queries_to_run(program, arguments);
   check_assertions(program);
-  InputFiles inputs(arguments, program.model());
+  InputFiles inputs = inputs_of(arguments, program.model());
   for (const std::string& text : arguments.queries) {
     if (is_query_file(text)) inputs.add(text);
   }

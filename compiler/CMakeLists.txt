@@ -1,3 +1,4 @@
+find_package(cereal REQUIRED)
 find_package(EXPAT 2.4 REQUIRED) # the first to bound the expansion of entities
 find_package(hwy REQUIRED)
 find_package(Iconv REQUIRED)
@@ -11,5 +12,5 @@ sepset_unit_per_folder(sepset_compiler)
 target_link_libraries(sepset_compiler
   PUBLIC sepset_runtime
   PRIVATE sepset_grammar EXPAT::EXPAT fmt::fmt hwy::hwy Iconv::Iconv nlohmann_json::nlohmann_json
-          pugixml::pugixml)
+          pugixml::pugixml $<BUILD_INTERFACE:cereal::cereal>)
 include(data/Libraries.cmake)

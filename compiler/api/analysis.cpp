@@ -34,6 +34,19 @@ std::string summary_of(const Value& value) {
          list_some(header.size(), [&](std::size_t c) { return header[c]; });
 }
 
+std::vector<std::string> members_of(const Value& value) {
+  constexpr std::size_t kMostMembers = 1000;
+  const auto* type = value.as<Type>();
+  const auto* variables = value.as<Variables>();
+  const auto* records = value.as<Records>();
+  const std::span<const std::string> all = type != nullptr ? type->domain->names()
+                                           : variables != nullptr
+                                               ? variables->declared->domain->names()
+                                           : records != nullptr ? records->table->header
+                                                                : std::span<const std::string>();
+  return {all.begin(), all.begin() + std::min(all.size(), kMostMembers)};
+}
+
 // Lists the top-level names as they come, so that one scan of each text places them all.
 class SymbolLister {
  public:
@@ -69,6 +82,7 @@ class SymbolLister {
     const bool known =
         found != environment_.globals.end() && found->second.status == Global::Status::done;
     add(name, kind, known ? summary_of(found->second.value) : "");
+    if (known) symbols_.back().members = members_of(found->second.value);
   }
 
   void add(const ast::Name& name, Symbol::Kind kind, std::string description) {
@@ -96,13 +110,19 @@ class SymbolLister {
   std::map<const Source*, Place> places_;
 };
 
-std::vector<Diagnostic> errors_of(const std::filesystem::path& name, FunctionRef<void()> work) {
+std::vector<Diagnostic> errors_of(const std::filesystem::path& name, QuickCheck* quick,
+                                  FunctionRef<void()> work) {
   try {
     work();
     return {};
   } catch (const InputError& error) {
     return error.errors();
-  } catch (const std::runtime_error& error) {  // NoAnswer, or the file system's
+  } catch (const NoAnswer& error) {
+    // A quick check has tight limits, which say nothing about the model.
+    if (quick == nullptr) return {error_at(Location{.file = name.string()}, error.what())};
+    quick->partial = true;
+    return {};
+  } catch (const std::runtime_error& error) {  // the file system's
     return {error_at(Location{.file = name.string()}, error.what())};
   }
 }
@@ -110,19 +130,22 @@ std::vector<Diagnostic> errors_of(const std::filesystem::path& name, FunctionRef
 }  // namespace
 
 Analysis analyze(std::string text, const std::filesystem::path& name, const LoadOptions& options,
-                 const Context& context) {
+                 const Context& context, const AnalysisOptions& editing) {
   Program program(context);
-  Analysis analysis{errors_of(name, [&] { program.compile_source(text, name, options); })};
+  Analysis analysis{errors_of(name, editing.quick,
+                              [&] { program.compile_source(text, name, options, editing); })};
   std::ranges::move(program.warnings_, std::back_inserter(analysis.diagnostics));
 
   std::shared_ptr<const Environment> environment = program.environment_;
   if (!environment) {
     // After a syntax error, these errors may come only from the statements that are left out.
-    errors_of(name, [&] {
+    errors_of(name, editing.quick, [&] {
       const auto source = std::make_shared<const Source>(Source{name.string(), std::move(text)});
       Warnings unused;
-      compile_model(parse_sound_statements(source),
-                    {name.parent_path(), &options, nullptr, &environment}, context, unused);
+      compile_model(
+          parse_sound_statements(source),
+          {name.parent_path(), &options, nullptr, &environment, editing.unsaved, editing.quick},
+          context, unused);
     });
   }
   if (!environment) return analysis;
@@ -135,7 +158,7 @@ Analysis analyze(std::string text, const std::filesystem::path& name, const Load
 std::vector<ImportedFile> imported_files(const std::filesystem::path& model,
                                          const Context& context) {
   std::vector<ImportedFile> files;
-  errors_of(model, [&] {
+  errors_of(model, nullptr, [&] {
     if (!is_regular_file(model) || extension_of(model) != ".sep") return;
     const auto source = std::make_shared<const Source>(Source{model.string(), read_text(model)});
     if (source->text.find("import") == std::string::npos) return;

@@ -10,8 +10,9 @@ struct Symbol {
 
   std::string name;
   Kind kind = Kind::variable;
-  Location location;        // of the name, without `line_text`
-  std::string description;  // "{no, yes}, shape [3, 4]"; empty if an error kept it unknown
+  Location location;                 // of the name, without `line_text`
+  std::string description;           // "{no, yes}, shape [3, 4]"; empty if an error kept it unknown
+  std::vector<std::string> members;  // the named states of a variable or type; the columns of data
 };
 
 struct Analysis {
@@ -19,10 +20,16 @@ struct Analysis {
   std::vector<Symbol> symbols;          // in source order, an imported file's in its place
 };
 
+struct AnalysisOptions {
+  std::span<const Source> unsaved;  // texts to import in place of the files that they name
+  QuickCheck* quick = nullptr;
+};
+
 // What Program::compile would say of this text, for an editor. Neither wrong input nor a limit
 // throws, and an error costs only the symbols that depend on it.
 Analysis analyze(std::string text, const std::filesystem::path& name = "model.sep",
-                 const LoadOptions& options = {}, const Context& context = {});
+                 const LoadOptions& options = {}, const Context& context = {},
+                 const AnalysisOptions& editing = {});
 
 struct ImportedFile {
   std::filesystem::path path;

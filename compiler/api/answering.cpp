@@ -137,7 +137,10 @@ Answer failed_answer(const Query& query, const NoAnswer& error) {
   const auto* const costly = dynamic_cast<const TooCostly*>(&error);
   Diagnostic failure = costly != nullptr ? costly->diagnostic() : error_at(query.span, "");
   failure.message = fmt::format("query '{}' has no answer: {}", query.name, error.what());
-  return {.name = query.name, .kind = query.kind, .failure = std::move(failure)};
+  return {.name = query.name,
+          .kind = query.kind,
+          .failure = std::move(failure),
+          .refusal = error.reason()};
 }
 
 Answer answer_finite(const Question& question, Stats& stats) {

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "compiler/api/cases.hpp"
-#include "compiler/data/columns.hpp"
+#include "compiler/api/column_values.hpp"
 #include "compiler/diagnostics/phrases.hpp"
 #include "compiler/diagnostics/spelling_index.hpp"
 #include "compiler/diagnostics/unicode.hpp"
@@ -216,7 +216,9 @@ CaseColumns::CaseColumns(std::string file, std::vector<std::string> header, cons
   ColumnTargets targets(model);
   const std::vector<bool> only_echoed = find_columns(echo);
   Diagnostic warning = warning_at(place, fitting_ ? "some columns are left out of the fit"
-                                                  : "some columns are echoed, and not observed");
+                                         : purpose == Purpose::tabulating
+                                             ? "some columns are not observed"
+                                             : "some columns are echoed, and not observed");
   std::map<VarId, std::size_t> column_of;
   std::map<VarId, std::size_t> withheld;  // by `echo`
   std::vector<std::string> strangers;
@@ -318,18 +320,8 @@ std::vector<double> CaseColumns::values(const Record& record) const {
 }
 
 double CaseColumns::value(const Record& record, std::size_t i) const {
-  const Cell& cell = record.cells[observed_[i]];
-  if (cell.text.empty()) return Evidence::kUnobserved;
-  const Variable& variable = model_->variable_of(variables_[i]);
-  const bool named = variable.domain.kind() == Domain::Kind::named;
-  if (const auto state = cell.missing() && named
-                             ? variable.domain.find_text(cell.text)
-                             : find_saved_state(variable.domain, cell.text, cell.number)) {
-    return *state;
-  }
-  if (is_blank(cell)) return Evidence::kUnobserved;
-  return require_value(variable, !named && cell.number ? format_number(*cell.number) : cell.text,
-                       Location{file_, record.line});
+  return read_cell(model_->variable_of(variables_[i]), record.cells[observed_[i]], file_,
+                   record.line);
 }
 
 }  // namespace sepset

@@ -119,6 +119,15 @@ CaseSolver::CaseSolver(const Program& program, std::span<const Query> queries,
   }
 }
 
+std::optional<double> CaseSolver::planned_bytes() const {
+  double bytes = 0;
+  for (const std::shared_ptr<const Plan>& made : plans_) {
+    if (!made) return std::nullopt;
+    bytes = std::max(bytes, made->bytes);
+  }
+  return bytes;
+}
+
 Evidence CaseSolver::evidence_of(std::size_t q, std::span<const double> row) const {
   Evidence layer;
   for (const std::size_t c : shown_[q]) {

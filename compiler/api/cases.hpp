@@ -29,6 +29,8 @@ class CaseSolver {
   [[nodiscard]] std::vector<Answer> solve(std::span<const double> row, std::size_t number) const;
   // Whether one call of solve() per thread, all at once, stays within the memory limit.
   [[nodiscard]] bool concurrent() const { return concurrent_; }
+  // The memory of the largest plan, if one plan serves all the rows of each query.
+  [[nodiscard]] std::optional<double> planned_bytes() const;
 
  private:
   struct Plan;
@@ -53,7 +55,8 @@ RecordReader open_cases(const std::filesystem::path& path, const Model& model,
 // What the columns of a file of cases mean for a model and its queries. Borrows the model.
 class CaseColumns {
  public:
-  enum class Purpose : std::uint8_t { answering, fitting };  // a fit ignores what is echoed
+  // A fit ignores what is echoed, and a table has only the echoes that were asked for.
+  enum class Purpose : std::uint8_t { answering, fitting, tabulating };
 
   // The columns named in `echo` are never evidence, and never taken for a misspelling. Throws
   // InputError if two columns name one variable, none names any, or one nearly spells a variable
@@ -66,6 +69,8 @@ class CaseColumns {
   [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
   // The columns that are not evidence for every query.
   [[nodiscard]] const std::vector<std::size_t>& echoed() const { return echoed_; }
+  // Per column: whether it is one of `names`. Throws InputError for a name that none has.
+  [[nodiscard]] std::vector<bool> find_columns(std::span<const std::string> names) const;
   [[nodiscard]] const std::vector<VarId>& variables() const { return variables_; }
   // The column of each of variables().
   [[nodiscard]] const std::vector<std::size_t>& observed() const { return observed_; }
@@ -74,7 +79,6 @@ class CaseColumns {
   [[nodiscard]] double value(const Record& record, std::size_t i) const;
 
  private:
-  [[nodiscard]] std::vector<bool> find_columns(std::span<const std::string> names) const;
   void warn_of_overrides(std::span<const Query> queries, Warnings& warnings) const;
 
   std::string file_;

@@ -48,7 +48,7 @@ class FittedWriter {
   FittedWriter(const Program& program, const Environment& environment, const LoadOptions& given,
                const Sketch* sketch, const Context& context)
       : context_(context),
-        fit_(*program.fitted()),
+        fit_(program.fitted()),
         environment_(environment),
         given_(given),
         sketch_(sketch),
@@ -70,7 +70,7 @@ class FittedWriter {
       }
     }
     if (sketch_ != nullptr) write_additions();
-    if (fit_.estimate.stopped || !fit_.estimate.converged) {
+    if (fit_ != nullptr && (fit_->estimate.stopped || !fit_->estimate.converged)) {
       replace(0, 0, "# The fit that gave these numbers had not converged.\n");
     }
     std::string text = std::move(edits_).write(folder, given_, text_.size());
@@ -119,10 +119,20 @@ class FittedWriter {
 
   // `param a, b : real` becomes `const a : real = 1` and `const b : real = 2`.
   void write_values(const ast::ParamDecl& declaration, Span span) {
+    const auto is_replaced = [&](const ast::Declarator& one) {
+      return replacement_of(one.name.text).has_value();
+    };
+    if (fit_ == nullptr && std::ranges::none_of(declaration.parameters, is_replaced)) return;
     std::string text;
     for (const ast::Declarator& one : declaration.parameters) {
       const std::optional<std::string> value = replacement_of(one.name.text);
       if (declaration.fixed && !value) return;
+      if (fit_ == nullptr && !value) {
+        text += fmt::format("{}param {} : {}", text.empty() ? "" : "\n", one.span.text(),
+                            declaration.space.span.text());
+        if (declaration.value) text.append(" = ").append(declaration.value->span.text());
+        continue;
+      }
       text += fmt::format("{}const {} : {} = ", text.empty() ? "" : "\n", one.span.text(),
                           declaration.space.span.text());
       if (value) {
@@ -130,9 +140,9 @@ class FittedWriter {
         continue;
       }
       const Parameter& parameter =
-          *std::ranges::find(fit_.parameters, one.name.text, &Parameter::name);
+          *std::ranges::find(fit_->parameters, one.name.text, &Parameter::name);
       if (parameter.axes.size() > 1) text.replace(text.size() - 1, 1, "\n  ");
-      append_array(text, parameter.axes, fit_.values(parameter));
+      append_array(text, parameter.axes, fit_->values(parameter));
     }
     edits_.replace(span, text);
   }
@@ -145,11 +155,11 @@ class FittedWriter {
     if (sketch_->terms.empty()) return;
     replace(text_.size(), text_.size(),
             (text_.ends_with('\n') ? "\n" : "\n\n") +
-                format_text(fitted_terms_text(sketch_->terms, fit_)));
+                format_text(fitted_terms_text(sketch_->terms, *fit_)));
   }
 
   const Context& context_;
-  const Fit& fit_;
+  const Fit* fit_;  // may be null
   const Environment& environment_;
   const LoadOptions& given_;
   const Sketch* sketch_;
@@ -161,9 +171,13 @@ class FittedWriter {
 
 std::string Program::export_fitted(const std::filesystem::path& name) {
   if (!fit_) throw InputError("the model has not been fitted");
+  return export_as(name);
+}
+
+std::string Program::export_as(const std::filesystem::path& name) {
   // The best so far is worth writing, though the time is up.
   Context context = context_;
-  if (fit_->estimate.stopped) {
+  if (fit_ && fit_->estimate.stopped) {
     context.deadline.reset();
     context.interrupted = nullptr;
   }

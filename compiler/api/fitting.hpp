@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,12 +19,23 @@
 namespace sepset {
 
 class Spool;
+struct FitBasis;
 
 // In the order of FitMethod, and of Doubt::Kind.
 inline constexpr std::array<std::string_view, 5> kFitMethodNames{"auto", "em", "lbfgs",
                                                                  "pseudolikelihood", "stochastic"};
 inline constexpr std::array<std::string_view, 5> kDoubtNames{"uninformed", "unidentified",
                                                              "unbounded", "narrow", "boundary"};
+
+// The way to cases that lie in other processes, each part with a FitShard.
+struct ShardLink {
+  // Has each shard reply to the one request, or to its own. `setup` stays the same for many calls.
+  // Threads may call it at the same time.
+  std::function<std::vector<std::string>(const std::string& setup,
+                                         const std::vector<std::string>& requests)>
+      exchange;
+  std::string program;  // SharedProgram::fit sets it
+};
 
 struct FitOptions {
   // Independent cases, a row each. Without them, the program's evidence is the one case.
@@ -34,13 +46,15 @@ struct FitOptions {
   double pseudocount = 0;            // for each cell of the tables that no `param` declares
   FitSettings settings;
   std::shared_ptr<const Spool> piped;  // a copy of `cases`, if that is a pipe and has been read
+  std::optional<ShardLink> shards;     // then `cases` are their columns, without rows
 };
 
 struct Fit {
   learning::Estimate estimate;
-  std::vector<Parameter> parameters;  // the declared ones, and then those made for the fit
-  std::vector<std::string> hidden;    // the variables that nothing observes
-  double sample_size = 1;             // the n of BIC
+  std::vector<Parameter> parameters;      // the declared ones, and then those made for the fit
+  std::vector<std::string> hidden;        // the variables that nothing observes
+  double sample_size = 1;                 // the n of BIC
+  std::shared_ptr<const FitBasis> basis;  // for Program::adopt
 
   // -2 ln L + 2 k and -2 ln L + k ln n, where ln L is known.
   [[nodiscard]] std::optional<double> aic() const;
@@ -55,6 +69,9 @@ struct Fit {
   [[nodiscard]] const Parameter& parameter_at(std::size_t index) const;
   [[nodiscard]] std::string name_at(std::size_t index) const;
 };
+
+// Takes out the warnings of variables without a distribution: a fit gives one to each.
+void drop_forgotten_priors(const Model& model, Warnings& warnings);
 
 // For a model that does not compile without domains, because its terms or queries use values:
 // its text, with the domains that the cases give. None if it lacks no domain. If the cases are a

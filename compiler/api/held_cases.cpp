@@ -23,7 +23,10 @@ HeldCases::HeldCases(RecordReader& reader, const std::vector<std::size_t>& colum
                      std::optional<std::size_t> weights, const Context& context)
     : file_(reader.name()) {
   constexpr std::size_t kRowsBetweenChecks = 4096;
-  for (const std::size_t column : columns) held_.push_back({reader.header()[column]});
+  for (const std::size_t column : columns) {
+    held_.push_back({reader.header()[column]});
+    held_.back().survey.declare(reader.states(column));
+  }
   for (Record record; reader.next(record);) {
     reader.require_sound(record);
     if (record.empty()) continue;
@@ -54,7 +57,7 @@ InferredColumn HeldCases::infer_declared(std::size_t i, const Variable& variable
   for (std::size_t s = 0; s < survey.spellings().size(); ++s) {
     const Cell& cell = survey.spellings()[s];
     std::optional<double> value = find_saved_state(declared, cell.text, cell.number);
-    if (!value && is_blank(cell)) continue;
+    if (!value && (is_blank(cell) || survey.first_line(s) == 0)) continue;
     if (!value) {
       const bool number = cell.number && declared.kind() != Domain::Kind::named;
       value = require_value(variable, number ? format_number(*cell.number) : cell.text,
@@ -88,7 +91,8 @@ std::vector<double> HeldCases::values(std::size_t i, const InferredColumn& infer
 std::size_t HeldCases::first_blank_line(std::size_t i, const InferredColumn& inferred) const {
   const ColumnSurvey& survey = held_[i].survey;
   for (std::size_t s = 0; s < survey.spellings().size(); ++s) {
-    if (std::isnan(inferred.value(survey.spellings()[s]))) return survey.first_line(s);
+    if (survey.first_line(s) > 0 && std::isnan(inferred.value(survey.spellings()[s])))
+      return survey.first_line(s);
   }
   return 0;
 }
@@ -146,10 +150,9 @@ structure::Sample HeldCases::release() {
 
 NamedCases open_named_cases(const Model& model, const CaseTestOptions& options) {
   const auto* path = std::get_if<std::filesystem::path>(&options.cases);
-  RecordReader reader =
-      path != nullptr
-          ? open_cases(*path, model)
-          : RecordReader(std::get<std::vector<MemoryColumn>>(options.cases), "the cases in memory");
+  RecordReader reader = path != nullptr
+                            ? open_cases(*path, model)
+                            : RecordReader(std::get<std::vector<MemoryColumn>>(options.cases));
   std::optional<std::size_t> weights;
   if (!options.weights.empty()) weights = require_column(reader, options.weights, "of weights");
   std::vector<std::string> unused = options.ignored;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/api/analysis.hpp"
 #include "compiler/api/answering.hpp"
 #include "compiler/api/default_targets.hpp"
 #include "compiler/api/failed_assertions.hpp"
@@ -74,10 +75,14 @@ std::vector<double> finding(const Model& model, const Evidence& evidence, VarId 
 LoadOptions options_to_keep(const Model& model, const LoadOptions& options) {
   if (options.arrays.empty() && options.tables.empty()) return options;
   const std::vector<bool> bare = find_bare(model);
-  if (std::ranges::find(bare, true) != bare.end()) return options;
+  const bool is_sketch = std::ranges::find(bare, true) != bare.end();
   LoadOptions kept{options.constants, options.data};
-  for (const auto& [name, array] : options.arrays) kept.arrays.emplace_back().first = name;
-  for (const auto& [name, table] : options.tables) kept.tables.emplace_back().first = name;
+  for (const auto& [name, array] : options.arrays) {
+    MemoryArray& own = kept.arrays.emplace_back(name, MemoryArray{array.shape}).second;
+    if (is_sketch) own.values.assign(array.numbers().begin(), array.numbers().end());
+  }
+  for (const auto& [name, table] : options.tables)
+    kept.tables.emplace_back(name, is_sketch ? table : std::vector<MemoryColumn>());
   return kept;
 }
 
@@ -87,38 +92,55 @@ bool is_numeric(const Query& query) { return about(query.kind).task.has_value();
 
 Program Program::load(const std::filesystem::path& path, const LoadOptions& options,
                       const Context& context) {
-  Program program(context);
-  if (!is_foreign_model(path)) {
-    std::string text = timed(program.stats_.load_seconds, [&] { return read_text(path); });
-    program.compile_source(std::move(text), path, options);
-    return program;
-  }
+  double seconds = 0;
+  std::string bytes =
+      timed(seconds, [&] { return is_foreign_model(path) ? read_bytes(path) : read_text(path); });
+  Program program = parse({path.string(), std::move(bytes)}, options, context);
+  program.stats_.load_seconds += seconds;
+  return program;
+}
+
+Program Program::parse(Source file, const LoadOptions& options, const Context& context) {
+  if (!is_foreign_model(file.name))
+    return compile(std::move(file.text), file.name, options, context);
   const auto& [constants, data, arrays, tables] = options;
   if (!constants.empty() || !data.empty() || !arrays.empty() || !tables.empty()) {
-    throw InputError(error_at(Location{.file = path.string()},
+    throw InputError(error_at(Location{.file = file.name},
                               "only a .sep model has constants and data files to replace"));
   }
-  program.model_ = timed(program.stats_.load_seconds,
-                         [&] { return read_foreign_model(path, context, program.warnings_); });
+  Program program(context);
+  program.model_ = timed(program.stats_.load_seconds, [&] {
+    return parse_foreign_model(std::move(file), context, program.warnings_);
+  });
   program.evidence_ = program.model_.evidence;
   return program;
+}
+
+Program Program::under(Context context) const {
+  Program copy = *this;
+  copy.context_ = std::move(context);
+  copy.warnings_.clear();
+  return copy;
 }
 
 Program Program::compile(std::string text, const std::filesystem::path& name,
                          const LoadOptions& options, const Context& context) {
   Program program(context);
-  program.compile_source(std::move(text), name, options);
+  program.compile_source(std::move(text), name, options, {});
   return program;
 }
 
 void Program::compile_source(std::string text, const std::filesystem::path& name,
-                             const LoadOptions& options) {
+                             const LoadOptions& options, const AnalysisOptions& editing) {
   const auto source = std::make_shared<const Source>(Source{name.string(), std::move(text)});
   ast::File file = timed(stats_.load_seconds, [&] { return parse_file(source); });
   double reading = 0;
   const Stopwatch watch(stats_.compile_seconds);
-  model_ = compile_model(std::move(file), {name.parent_path(), &options, &reading, &environment_},
-                         context_, warnings_);
+  model_ = compile_model(
+      std::move(file),
+      {name.parent_path(), &options, &reading, &environment_, editing.unsaved, editing.quick},
+      context_, warnings_);
+  if (editing.quick != nullptr && editing.quick->partial) return;
   for (const Query& query : model_.queries) check_interventions(model_, query);
   check_assertions(model_, context_);
   if (model_.variables.empty()) {

@@ -16,6 +16,8 @@
 namespace sepset {
 
 struct Analysis;
+struct AnalysisOptions;
+struct Layer;
 struct Sketch;
 
 struct Stats {
@@ -36,6 +38,8 @@ class Program {
   // A .sep file or another tool's, by extension. Checks the assertions on its graph.
   static Program load(const std::filesystem::path& path, const LoadOptions& options = {},
                       const Context& context = {});
+  // The same for a file's bytes.
+  static Program parse(Source file, const LoadOptions& options = {}, const Context& context = {});
   // Sepset source; `name` is for messages, and data paths are relative to its folder.
   static Program compile(std::string text, const std::filesystem::path& name = "model.sep",
                          const LoadOptions& options = {}, const Context& context = {});
@@ -47,6 +51,7 @@ class Program {
   // "a=yes" is do(a = yes). A fit still sees the model and its evidence without it.
   void intervene(const std::vector<std::string>& settings) { observe({}, settings); }
   void observe_file(const std::filesystem::path& path);  // JSON or UAI .evid
+  void observe_values(const Layer& layer);
   void observe_layer(const Evidence& layer);
 
   // "[NAME =] marginals(a | b = yes) [using ENGINE]"
@@ -69,9 +74,13 @@ class Program {
   // `ask` does this itself. Throws InputError if the evidence says nothing about one.
   void fit_if_needed();
   [[nodiscard]] const Fit* fitted() const { return fit_.get(); }  // or null
+  // Takes the result of a fit that an equal program has made.
+  void adopt(Fit fit);
   // The fitted model, in the format of the extension. A .sep file is the model's own text with the
   // values in it, and finds its data from the folder of `name`.
   [[nodiscard]] std::string export_fitted(const std::filesystem::path& name);
+  // The same for a model that may not have been fitted, whose parameters a .sep file leaves open.
+  [[nodiscard]] std::string export_as(const std::filesystem::path& name);
 
   // Answers each numeric `assert` under the model's own evidence, after fitting if that is needed.
   // Throws AssertionError with all that fail, or else NoAnswer if one has no answer.
@@ -86,6 +95,8 @@ class Program {
   [[nodiscard]] const Evidence& evidence() const { return evidence_; }
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const Stats& stats() const { return stats_; }
+  // A copy that works under other limits, and has no warnings yet.
+  [[nodiscard]] Program under(Context context) const;
   // The warnings since the last call.
   Warnings take_warnings() { return std::exchange(warnings_, {}); }
   // Warns of each query whose evidence replaces some that `observe` gave. `ask` does this itself.
@@ -93,11 +104,14 @@ class Program {
 
  private:
   friend Analysis analyze(std::string text, const std::filesystem::path& name,
-                          const LoadOptions& options, const Context& context);
+                          const LoadOptions& options, const Context& context,
+                          const AnalysisOptions& editing);
+  friend class FitSetup;
+  friend class SharedProgram;
 
   explicit Program(Context context) : context_(std::move(context)) {}
   void compile_source(std::string text, const std::filesystem::path& name,
-                      const LoadOptions& options);
+                      const LoadOptions& options, const AnalysisOptions& editing);
   void fit_in_place(const FitOptions& options, bool on_request);
   void return_to_sketch();
   void warn_of_time_axes(std::span<const Query> queries);

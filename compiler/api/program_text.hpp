@@ -19,6 +19,7 @@ class ProgramText {
 
   // In the line ends of that file.
   void replace(Span span, std::string_view with);
+  void include_imports() { imported_change_ = true; }
   // The text up to `end` of the model's own file, whose paths lead from `folder` to the same files,
   // or to those that are `given`.
   std::string write(const std::filesystem::path& folder, const LoadOptions& given,

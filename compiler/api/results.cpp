@@ -22,6 +22,8 @@ TargetResult describe_target(const Quantity& quantity) {
           .is_expression = true};
 }
 
+}  // namespace
+
 std::vector<TargetResult> describe_targets(const Model& model, const Answer& answer) {
   std::vector<TargetResult> results;
   results.reserve(answer.targets.size() + answer.quantities.size());
@@ -33,13 +35,15 @@ std::vector<TargetResult> describe_targets(const Model& model, const Answer& ans
   return results;
 }
 
-}  // namespace
-
 std::string TargetResult::name_of(const Model& model, std::size_t element) const {
   if (domain->finite()) return model.name_of(range.first + static_cast<VarId>(element));
   if (axes.empty()) return name;
   const bool compound = is_expression && name.find_first_of(" +-*/%^<>=") != std::string::npos;
   return element_name(compound ? "(" + name + ")" : name, axes, element);
+}
+
+std::string statistic_name(std::size_t k) {
+  return k == 0 ? "mean" : k == 1 ? "sd" : format_number(kQuantiles[k - 2]);
 }
 
 std::optional<TargetResult::Form> form_by_target(Query::Kind kind) {

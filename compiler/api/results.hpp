@@ -43,8 +43,13 @@ struct TargetResult {
   }
 };
 
+// Of the numbers in a summary: "mean", "sd", "0.025", ...
+std::string statistic_name(std::size_t k);
+
 // The form of each target's part, if the answer is one that has such parts.
 std::optional<TargetResult::Form> form_by_target(Query::Kind kind);
+// The targets' names, domains and axes, without their results.
+std::vector<TargetResult> describe_targets(const Model& model, const Answer& answer);
 // Those parts, if any; of a sample, draw number `draw`.
 std::vector<TargetResult> results_by_target(const Model& model, const Answer& answer,
                                             std::size_t draw = 0);

@@ -110,9 +110,10 @@ Evidence SettingReader::evidence(const std::vector<std::string>& observations,
   return layer;
 }
 
-void SettingReader::add_targets(const std::string& name, std::vector<Target>& targets) const {
+void SettingReader::add_targets(const std::string& name, std::vector<Target>& targets,
+                                const Location& place) const {
   if (find_target(model_, name) || !names_part(model_, name)) {
-    targets.push_back(require_target(model_, name));
+    targets.push_back(require_target(model_, name, place));
     return;
   }
   const Source source{"the list of variables", name};

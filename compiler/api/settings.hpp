@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/checking/options.hpp"
+#include "compiler/diagnostics/diagnostic.hpp"
 #include "compiler/model/model.hpp"
 #include "runtime/support/context.hpp"
 
@@ -21,7 +22,8 @@ class SettingReader {
   [[nodiscard]] Evidence evidence(const std::vector<std::string>& observations,
                                   const std::vector<std::string>& interventions) const;
   // "x", "x[0,1]", "x[0]" or "y[3..5]". Throws InputError.
-  void add_targets(const std::string& name, std::vector<Target>& targets) const;
+  void add_targets(const std::string& name, std::vector<Target>& targets,
+                   const Location& place = {}) const;
 
  private:
   void add_settings(const std::vector<std::string>& settings, bool intervening,

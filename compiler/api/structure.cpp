@@ -296,7 +296,7 @@ LearnedNetwork learn_network(const LearnOptions& options, const Context& context
   }
   const MemoryAccount account;
   if (const auto* columns = std::get_if<std::vector<MemoryColumn>>(&options.cases)) {
-    return NetworkLearner(RecordReader(*columns, "the cases in memory"), options, context).run();
+    return NetworkLearner(RecordReader(*columns), options, context).run();
   }
   const auto& path = std::get<std::filesystem::path>(options.cases);
   const std::shared_ptr<const Spool> piped = copy_if_pipe(path, context);
@@ -333,6 +333,16 @@ Program fit_network(const LearnedNetwork& network, const LearnOptions& options, 
                                      "the learned network", {}, limits);
   program.fit(fitting);
   return program;
+}
+
+Warnings warnings_of_fit(const LearnedNetwork& network, Program& fitted) {
+  Warnings warnings = network.fit_warnings;
+  for (Diagnostic& warning : fitted.take_warnings()) {
+    // The fit has read the same cells.
+    if (std::ranges::count(network.warnings, warning.message, &Diagnostic::message) == 0)
+      warnings.push_back(std::move(warning));
+  }
+  return warnings;
 }
 
 }  // namespace sepset

@@ -68,5 +68,7 @@ LearnedNetwork learn_network(const LearnOptions& options, const Context& context
 // is fitted to filled-in cases, and its likelihood and standard errors are those of such cases.
 Program fit_network(const LearnedNetwork& network, const LearnOptions& options,
                     double pseudocount = 0, const Context& context = {});
+// Takes that program's warnings, less those that the network has given.
+Warnings warnings_of_fit(const LearnedNetwork& network, Program& fitted);
 
 }  // namespace sepset

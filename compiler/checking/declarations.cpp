@@ -208,6 +208,26 @@ class Resolver {
          "give the function another name");
   }
 
+  [[noreturn]] void leave_out() const {
+    options_.quick->partial = true;
+    throw AlreadyReported();
+  }
+
+  // Before a file is read, and again with what it holds. A pipe would never end.
+  void leave_out_if_large(const DataSource& source, const Value* value) const {
+    const auto* path = std::get_if<std::filesystem::path>(&source);
+    if (options_.quick == nullptr || path == nullptr) return;
+    std::error_code missing;
+    const auto* array = value != nullptr ? value->as<Array>() : nullptr;
+    const auto* records = value != nullptr ? value->as<Records>() : nullptr;
+    if ((array != nullptr && array->data->values.size() > QuickCheck::kMostElements) ||
+        (records != nullptr && records->table->rows > QuickCheck::kMostElements))
+      options_.quick->large_files.insert(*path);
+    if (is_other(*path, missing) || options_.quick->large_files.contains(*path) ||
+        (is_regular_file(*path, missing) && file_size(*path, missing) > QuickCheck::kMostFileBytes))
+      leave_out();
+  }
+
   Value data_of(Specializer& s, const ast::DataDecl& data) {
     const auto* call = std::get_if<ast::Call>(&data.reader.node);
     if (call == nullptr || !is_reader(call->function.text)) {
@@ -233,8 +253,10 @@ class Resolver {
         replaced == data_.end() ? folder / given.as<Text>()->text : replaced->second;
     if (const auto* path = std::get_if<std::filesystem::path>(&source))
       model_.data_files.push_back(path->string());
+    leave_out_if_large(source, nullptr);
     Value value = read_data(call->function.text, data.name.text, source, header, given.span,
                             session_.context());
+    leave_out_if_large(source, &value);
     if (options_.load_seconds != nullptr) {
       *options_.load_seconds +=
           std::chrono::duration<double>(Context::Clock::now() - start).count();
@@ -270,6 +292,8 @@ class Resolver {
            fmt::format("with '{}' the model has {} variables, past the limit of {}", name.text,
                        format_count(total_ + count), format_count(limits::kVariables)));
     }
+    if (options_.quick != nullptr && count > 1 && total_ + count > QuickCheck::kMostElements)
+      leave_out();
     total_ += count;
     variables_[slot.position] = std::move(variable);
     return {Variables{declared_from(variables_[slot.position], slot.position)}, name.span};

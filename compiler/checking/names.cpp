@@ -9,6 +9,7 @@
 #include "compiler/checking/conversions.hpp"
 #include "compiler/checking/expressions.hpp"
 #include "compiler/limits.hpp"
+#include "compiler/syntax/parts.hpp"
 #include "runtime/support/topological_order.hpp"
 
 namespace sepset::semantics {
@@ -120,13 +121,6 @@ class Walker {
     for (const ast::Argument& argument : call.arguments) walk(argument.value);
     in_size_ = outer;
   }
-  void visit(const ast::Unary& unary) { walk(unary.operand); }
-  void visit(const ast::Binary& binary) { walk_all(binary.left, binary.right); }
-  void visit(const ast::Chain& chain) { walk(chain.operands); }
-  void visit(const ast::If& branch) { walk_all(branch.condition, branch.then, branch.otherwise); }
-  void visit(const ast::Index& index) { walk_all(index.base, index.indices); }
-  void visit(const ast::Field& field) { walk(field.base); }
-  void visit(const ast::List& list) { walk(list.items); }
   void visit(const ast::Set& set) { walk_keys(set.items, true); }
   void visit(const ast::Map& map) {
     walk_keys(map.keys, true);
@@ -165,11 +159,6 @@ class Walker {
     locals_ = outer;
   }
   void visit(const ast::Plate& plate) { walk_within(plate.clauses, plate.body); }
-  void visit(const ast::Conditional& term) { walk_all(term.child, term.distribution); }
-  void visit(const ast::Definition& term) { walk_all(term.child, term.value); }
-  void visit(const ast::Potential& term) { walk(term.value); }
-  void visit(const ast::Observe& observe) { walk_all(observe.subject, observe.value); }
-  void visit(const ast::Edges& edges) { walk(edges.nodes); }
   void visit(const ast::Query& query) {
     walk(query.question);
     if (!query.engine) return;
@@ -182,8 +171,9 @@ class Walker {
     walk(assertion.question);
     if (assertion.bound) walk(*assertion.bound);
   }
-  template <class Literal>
-  void visit(const Literal& /*literal*/) {}
+  void visit(const auto& plain) {
+    ast::for_each_part(plain, [&](const ast::Expr& part) { walk(part); });
+  }
 
   static constexpr std::size_t kMostUses = 10;  // of one name, worth reporting
 
@@ -254,6 +244,12 @@ void check_recursion(Session& session, Environment& environment, std::vector<Fun
   }
 }
 
+bool reads_records(const Global& global) {
+  const auto* data = std::get_if<ast::DataDecl>(&global.statement->node);
+  const auto* call = data != nullptr ? std::get_if<ast::Call>(&data->reader.node) : nullptr;
+  return call != nullptr && call->function.text == "records";
+}
+
 // Adds the names that a declared value gives a meaning.
 void add_states(const Value& value, std::unordered_set<std::string_view>& states,
                 std::unordered_set<const void*>& seen) {
@@ -300,14 +296,16 @@ void warn_of_unread_data(const Environment& environment, const LooseNames& names
   }
 }
 
-void check_loose_names(Session& session, const Environment& environment, const LooseNames& names) {
+void check_loose_names(Session& session, const Environment& environment, const LooseNames& names,
+                       bool partial) {
   const auto is_key = [&](const LooseNames::Use& use) { return names.keys.contains(use.name); };
   if (std::ranges::all_of(names.uses, is_key)) return;
   std::unordered_set<std::string_view> states = names.keys;
   std::unordered_set<const void*> seen;
   for (const auto& [name, global] : environment.globals) {
     // What failed might have had any of the names among its states.
-    if (global.status == Global::Status::failed && global.function() == nullptr) return;
+    const bool failed = global.status == Global::Status::failed && global.function() == nullptr;
+    if (failed && (!partial || reads_records(global))) return;
     add_states(global.value, states, seen);
   }
   for (const LooseNames::Use& use : names.uses) {

@@ -26,7 +26,9 @@ struct LooseNames {
 LooseNames check_names(Session& session, Environment& environment);
 
 // Reports the names that are no state of any domain either. The declarations must be resolved.
-void check_loose_names(Session& session, const Environment& environment, const LooseNames& names);
+// In a `partial` check, those that failed were only left out.
+void check_loose_names(Session& session, const Environment& environment, const LooseNames& names,
+                       bool partial = false);
 
 void warn_of_unread_data(const Environment& environment, const LooseNames& names,
                          Warnings& warnings);

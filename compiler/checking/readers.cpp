@@ -93,7 +93,7 @@ Records copy_records(const std::vector<MemoryColumn>& columns, const std::string
   RecordReader reader(columns, name);
   auto table = std::make_shared<Records::Table>();
   table->header = reader.header();
-  table->rows = std::visit([](const auto& cells) { return cells.size(); }, columns[0].cells);
+  table->rows = columns[0].size();
   context.require_memory(static_cast<double>(kBytesPerCell * table->rows * columns.size()),
                          "a table of records");
   std::vector<ColumnBuilder> builders(columns.size());
@@ -101,7 +101,7 @@ Records copy_records(const std::vector<MemoryColumn>& columns, const std::string
     if (record.line % kRowsBetweenChecks == 1) context.throw_if_stopped();
     for (std::size_t c = 0; c < columns.size(); ++c) {
       builders[c].add(record.cells[c],
-                      std::holds_alternative<std::vector<std::string>>(columns[c].cells));
+                      !std::holds_alternative<std::vector<double>>(columns[c].cells));
     }
   }
   for (std::size_t c = 0; c < columns.size(); ++c) {
@@ -116,9 +116,9 @@ Records copy_records(const std::vector<MemoryColumn>& columns, const std::string
 DataArray copy_numbers(std::string_view reader, const MemoryArray& array, const std::string& name) {
   const std::vector<std::size_t>& shape = array.shape;
   const std::size_t count = data::count_elements(shape, name);
-  if (count != array.values.size()) {
+  if (count != array.numbers().size()) {
     data::refuse(name, fmt::format("the shape {} takes {}, not {}", format_shape(shape),
-                                   counted(count, "number"), array.values.size()));
+                                   counted(count, "number"), array.numbers().size()));
   }
   const bool rgb = reader == "rgb";
   if (reader != "array" && (rgb ? shape.size() != 3 || shape[2] != 3 : shape.size() != 2)) {
@@ -126,13 +126,33 @@ DataArray copy_numbers(std::string_view reader, const MemoryArray& array, const 
                                    rgb ? ", 3" : "", format_shape(shape)));
   }
   if (reader != "array" && count == 0) data::refuse(name, "the image has no pixels");
-  DataArray copy{shape, {array.values.begin(), array.values.end()}};
+  DataArray copy{shape, {array.numbers().begin(), array.numbers().end()}};
   data::place_by_index(copy, name);
   for (std::size_t i = 0; reader == "alpha" && i < count; ++i) {
     if (copy.values[i] >= 0 && copy.values[i] <= 1) continue;
     data::refuse(copy.place(i), "an opacity is from 0 to 1, not " + format_number(copy.values[i]));
   }
   return copy;
+}
+
+// As from a CSV file, where one column gives a vector.
+MemoryArray as_matrix(std::string_view reader, const std::vector<MemoryColumn>& columns,
+                      const std::string& name) {
+  RecordReader rows(columns, name);
+  MemoryArray matrix{{columns[0].size()}};
+  if (columns.size() > 1 || reader != "array") matrix.shape.push_back(columns.size());
+  for (Record record; rows.next(record);) {
+    for (std::size_t c = 0; c < columns.size(); ++c) {
+      const Cell& cell = record.cells[c];
+      const std::optional<State> truth = Domain::boolean().find_text(cell.text);
+      if (!cell.number && !cell.missing() && !truth) {
+        data::refuse(name, fmt::format("'{}' takes numbers, but row {} of column '{}' is '{}'",
+                                       reader, record.line - 1, columns[c].name, cell.text));
+      }
+      matrix.values.push_back(cell.number.value_or(truth ? *truth : kNaN));
+    }
+  }
+  return matrix;
 }
 
 DataArray read_numbers(std::string_view reader, const std::filesystem::path& path,
@@ -171,13 +191,13 @@ Value read_data(std::string_view reader, const std::string& name, const DataSour
     }
     const std::string place = fmt::format("'{}' in memory", name);
     const auto* array = std::get_if<const MemoryArray*>(&source);
-    if (records == (array != nullptr)) {
-      data::refuse(place, fmt::format("'{}' takes {}", reader,
-                                      records ? "a table, not an array" : "an array, not a table"));
+    if (array != nullptr) {
+      if (records) data::refuse(place, "'records' takes a table, not an array");
+      return {as_array(copy_numbers(reader, **array, place)), span};
     }
-    if (!records) return {as_array(copy_numbers(reader, **array, place)), span};
-    return {copy_records(*std::get<const std::vector<MemoryColumn>*>(source), place, context),
-            span};
+    const std::vector<MemoryColumn>& columns = *std::get<const std::vector<MemoryColumn>*>(source);
+    if (records) return {copy_records(columns, place, context), span};
+    return {as_array(copy_numbers(reader, as_matrix(reader, columns, place), place)), span};
   } catch (const InputError& refusal) {
     std::vector<Diagnostic> errors = refusal.errors();
     for (Diagnostic& error : errors) {

@@ -67,7 +67,7 @@ double InferredColumn::value(const Cell& cell) const {
   return found == spellings.end() ? kBlank : found->second;
 }
 
-std::size_t ColumnSurvey::find_or_add(const Cell& cell, std::size_t line) {
+std::size_t ColumnSurvey::find_or_add(const Cell& cell) {
   const auto slot_of = [&](const std::string& text) -> std::uint16_t& {
     for (std::size_t at = hash_text(text);; ++at) {
       std::uint16_t& slot = slots_[at & (slots_.size() - 1)];
@@ -82,35 +82,55 @@ std::size_t ColumnSurvey::find_or_add(const Cell& cell, std::size_t line) {
   if (slot == 0) {
     if (spellings_.size() == kMostSpellings) return kMostSpellings;
     spellings_.push_back(cell);
-    tallies_.push_back({.line = line});
+    tallies_.emplace_back();
     slot = spellings_.size();
   }
   return slot - 1;
 }
 
-void ColumnSurvey::add_unlisted(const Cell& cell, std::size_t line) {
-  Unlisted& rest = unlisted_;
-  if (is_finite_number(cell)) {
-    const double x = *cell.number;
-    rest.least = rest.numbers == 0 ? x : std::min(rest.least, x);
-    rest.greatest = rest.numbers++ == 0 ? x : std::max(rest.greatest, x);
-    rest.sum += x;
-    rest.whole = rest.whole && x == std::floor(x);
-  } else if (!is_blank(cell) && !is_dash(cell.text) && rest.words++ == 0) {
-    rest.word = cell.text;
-    rest.line = line;
+void ColumnSurvey::Unlisted::add(const Unlisted& later) {
+  if (later.numbers > 0) {
+    least = numbers == 0 ? later.least : std::min(least, later.least);
+    greatest = numbers == 0 ? later.greatest : std::max(greatest, later.greatest);
+    numbers += later.numbers;
+    sum += later.sum;
+    whole = whole && later.whole;
   }
+  if (later.words > 0 && words == 0) std::tie(word, line) = std::tie(later.word, later.line);
+  words += later.words;
+}
+
+std::size_t ColumnSurvey::add(const Cell& cell, const Tally& tally) {
+  const std::size_t at = find_or_add(cell);
+  if (at < kMostSpellings) {
+    Tally& own = tallies_[at];
+    if (own.rows == 0) own.line = tally.line;
+    own.weight += tally.weight;
+    own.rows += tally.rows;
+    own.declared = own.declared || tally.declared;
+  } else if (is_finite_number(cell)) {
+    const double x = *cell.number;
+    unlisted_.add({tally.rows, 0, x, x, x * static_cast<double>(tally.rows), x == std::floor(x)});
+  } else if (!is_blank(cell) && !is_dash(cell.text)) {
+    unlisted_.add({.words = tally.rows, .word = cell.text, .line = tally.line});
+  }
+  return at;
 }
 
 std::size_t ColumnSurvey::add(const Cell& cell, std::size_t line, double weight) {
-  const std::size_t at = find_or_add(cell, line);
-  if (at == kMostSpellings) {
-    add_unlisted(cell, line);
-  } else {
-    tallies_[at].weight += weight;
-    ++tallies_[at].rows;
+  return add(cell, Tally{weight, 1, line});
+}
+
+void ColumnSurvey::declare(std::span<const Cell> states) {
+  for (const Cell& state : states) {
+    if (!state.text.empty()) add(state, Tally{.declared = true});
   }
-  return at;
+}
+
+void ColumnSurvey::merge(const ColumnSurvey& later) {
+  for (std::size_t i = 0; i < later.spellings_.size(); ++i)
+    add(later.spellings_[i], later.tallies_[i]);
+  unlisted_.add(later.unlisted_);
 }
 
 class ColumnSurvey::Judge {
@@ -121,7 +141,8 @@ class ColumnSurvey::Judge {
     const bool numeric = std::ranges::any_of(survey.spellings_, is_finite_number);
     for (std::size_t i = 0; i < survey.spellings_.size(); ++i) {
       const Cell& cell = survey.spellings_[i];
-      if (!is_blank(cell) && !(numeric && is_dash(cell.text))) {
+      if (survey.tallies_[i].declared || (!is_blank(cell) && !(numeric && is_dash(cell.text)))) {
+        taken_.push_back(i);
         take(i);
       } else if (!cell.missing()) {
         warn(i, fmt::format("'{}' is read as a blank", cell.text));
@@ -130,9 +151,12 @@ class ColumnSurvey::Judge {
   }
 
   InferredColumn decide() {
-    if (states_.empty()) {
+    if (all_.words + all_.numbers == 0) {
       column_.empty = true;
       refuse(0, "is blank in every row");
+    } else if (std::ranges::any_of(survey_.tallies_, &Tally::declared) &&
+               taken_.size() <= kMostNamedStates) {
+      return as_declared();
     } else if (all_.words == 0 && !codes_) {
       decide_numbers();
     } else if (all_.words > 0 && all_.words <= all_.numbers && !few_numbers()) {
@@ -179,6 +203,32 @@ class ColumnSurvey::Judge {
     numbers_.insert(x);
   }
 
+  // No two spellings are merged, and they keep their order.
+  InferredColumn as_declared() {
+    std::vector<std::string> names;
+    std::vector<double> numbers;
+    std::size_t seen = 0;
+    for (const std::size_t i : taken_) {
+      const Cell& cell = survey_.spellings_[i];
+      names.push_back(cell.text);
+      if (is_finite_number(cell) && !cell.is_code()) numbers.push_back(*cell.number + 0.0);
+      seen += survey_.tallies_[i].rows > 0 ? 1 : 0;
+    }
+    const auto size = static_cast<State>(names.size());
+    if (numbers.size() == names.size() && numbers_.size() == names.size()) {
+      column_.domain = Domain::listed(std::move(numbers));
+    } else {
+      const bool boolean = size == 2 && states_.contains("true") && states_.contains("false") &&
+                           Domain::boolean().find_text(names[0]) &&
+                           Domain::boolean().find_text(names[1]);
+      column_.domain = boolean ? Domain::boolean() : Domain::named(names);
+    }
+    for (const std::string& name : names)
+      column_.spellings[name] = column_.domain.find_text(name).value();
+    column_.constant = seen == 1;
+    return std::move(column_);
+  }
+
   [[nodiscard]] bool full() const { return survey_.spellings_.size() == kMostSpellings; }
   [[nodiscard]] bool repeats() const { return cases_ >= 2 * static_cast<double>(states_.size()); }
   // In a short file any column has few values. Those of states repeat, or are small.
@@ -207,9 +257,7 @@ class ColumnSurvey::Judge {
                                 all_.sum == count * (all_.least + all_.greatest) / 2;
       return;
     }
-    const bool gapless = all_.greatest - all_.least + 1 == static_cast<double>(numbers_.size());
-    column_.domain = gapless ? Domain::range(all_.least, static_cast<State>(numbers_.size()))
-                             : Domain::numeric({numbers_.begin(), numbers_.end()});
+    column_.domain = Domain::listed({numbers_.begin(), numbers_.end()});
     for (const auto& [key, members] : states_) {
       assign(members, column_.domain.find_number(*survey_.spellings_[members[0]].number).value());
     }
@@ -307,6 +355,7 @@ class ColumnSurvey::Judge {
   InferredColumn column_;
   Unlisted all_;                                            // with the listed cells added
   std::map<std::string, std::vector<std::size_t>> states_;  // the spellings of each key
+  std::vector<std::size_t> taken_;                          // the spellings that are no blanks
   std::set<double> numbers_;
   double cases_ = 0;
   bool codes_ = false;
@@ -329,6 +378,7 @@ std::vector<InferredColumn> infer_columns(RecordReader& reader, const Context& c
                                           std::optional<std::size_t> weights) {
   constexpr std::size_t kRowsBetweenChecks = 4096;
   std::vector<ColumnSurvey> surveys(reader.header().size());
+  for (std::size_t c = 0; c < surveys.size(); ++c) surveys[c].declare(reader.states(c));
   std::size_t rows = 0;
   for (Record record; reader.next(record);) {
     reader.require_sound(record);

@@ -40,13 +40,23 @@ class ColumnSurvey {
  public:
   static constexpr std::size_t kMostSpellings = 4000;
 
+  // The domain begins with these, as they are spelled, whether or not a row has them.
+  void declare(std::span<const Cell> states);
   // The position of the cell's text among spellings(), or kMostSpellings if that is full.
   std::size_t add(const Cell& cell, std::size_t line, double weight = 1);
+  void merge(const ColumnSurvey& later);
   [[nodiscard]] std::span<const Cell> spellings() const { return spellings_; }
+  // 0 for a declared state that no row has.
   [[nodiscard]] std::size_t first_line(std::size_t spelling) const {
     return tallies_[spelling].line;
   }
   [[nodiscard]] InferredColumn finish(const std::string& file, const std::string& name) const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    auto& [numbers, words, least, greatest, sum, whole, word, line] = unlisted_;
+    archive(spellings_, tallies_, slots_, numbers, words, least, greatest, sum, whole, word, line);
+  }
 
  private:
   class Judge;
@@ -54,10 +64,16 @@ class ColumnSurvey {
     double weight = 0;
     std::size_t rows = 0;
     std::size_t line = 0;  // the first
+    bool declared = false;
+
+    template <class Archive>
+    void serialize(Archive& archive) {
+      archive(weight, rows, line, declared);
+    }
   };
 
-  std::size_t find_or_add(const Cell& cell, std::size_t line);
-  void add_unlisted(const Cell& cell, std::size_t line);
+  std::size_t find_or_add(const Cell& cell);
+  std::size_t add(const Cell& cell, const Tally& tally);
 
   std::vector<Cell> spellings_;
   std::vector<Tally> tallies_;
@@ -65,6 +81,8 @@ class ColumnSurvey {
 
   // Of the cells that came when spellings_ was full.
   struct Unlisted {
+    void add(const Unlisted& later);
+
     std::size_t numbers = 0;
     std::size_t words = 0;
     double least = 0;

@@ -121,6 +121,14 @@ std::size_t confirm_header(const Rows& rows, std::size_t guess,
 
 }  // namespace
 
+Cell Cell::of(std::string_view text) {
+  return {std::string(trimmed(text)), parse_number(trimmed(text))};
+}
+
+Cell Cell::of(double number) {
+  return std::isnan(number) ? Cell{} : Cell{format_number(number), number};
+}
+
 bool Cell::missing() const {
   return text.empty() || text == "NA" || text == "NaN" || text == "nan" || text == "NAN" ||
          text == "-nan";
@@ -139,19 +147,21 @@ struct RecordReader::Memory {
     for (std::size_t c = 0; c < columns.size(); ++c) {
       Cell& cell = record.cells[c];
       if (const auto* numbers = std::get_if<std::vector<double>>(&columns[c].cells)) {
-        const double x = (*numbers)[row];
-        cell = std::isnan(x) ? Cell{} : Cell{format_number(x), x};
+        cell = Cell::of((*numbers)[row]);
+      } else if (const auto* coded = std::get_if<CodedCells>(&columns[c].cells)) {
+        cell = labels[c][coded->codes[row] + 1];
       } else {
-        cell.text = trimmed(std::get<std::vector<std::string>>(columns[c].cells)[row]);
-        cell.number = parse_number(cell.text);
+        cell = Cell::of(std::get<std::vector<std::string>>(columns[c].cells)[row]);
       }
     }
-    record.line = ++row;
+    record.line = rows_before + ++row;
     return true;
   }
 
   std::span<const MemoryColumn> columns;
   std::vector<std::string> header;
+  std::vector<std::vector<Cell>> labels;  // per column: a blank, and then those that it codes
+  std::size_t rows_before = 0;
   std::size_t rows = 0;
   std::size_t row = 0;
 };
@@ -276,22 +286,36 @@ RecordReader::RecordReader(const std::filesystem::path& path, bool header)
   stream_->read_header({}, header);
 }
 
-RecordReader::RecordReader(std::span<const MemoryColumn> columns, std::string name)
+RecordReader::RecordReader(std::span<const MemoryColumn> columns, std::string name,
+                           std::size_t rows_before)
     : name_(std::move(name)), memory_(std::make_shared<Memory>()) {
   if (columns.empty()) data::refuse(name_, "the table has no columns");
-  const auto length = [](const MemoryColumn& column) {
-    return std::visit([](const auto& cells) { return cells.size(); }, column.cells);
-  };
   memory_->columns = columns;
-  memory_->rows = length(columns[0]);
+  memory_->rows_before = rows_before;
+  memory_->rows = columns[0].size();
   for (const MemoryColumn& column : columns) {
-    if (length(column) != memory_->rows) {
+    if (column.size() != memory_->rows) {
       data::refuse(name_,
                    fmt::format("column '{}' has {}, but column '{}' has {}", column.name,
-                               counted(length(column), "row"), columns[0].name, memory_->rows));
+                               counted(column.size(), "row"), columns[0].name, memory_->rows));
     }
     memory_->header.push_back(column.name);
+    std::vector<Cell>& labels = memory_->labels.emplace_back(1);
+    const auto* coded = std::get_if<CodedCells>(&column.cells);
+    if (coded == nullptr) continue;
+    for (const std::string& label : coded->labels) labels.push_back(Cell::of(label));
+    const auto is_code = [&](std::int32_t code) {
+      return code >= -1 && code < std::ssize(coded->labels);
+    };
+    if (!std::ranges::all_of(coded->codes, is_code))
+      data::refuse(name_, fmt::format("column '{}' has a code without a label", column.name));
   }
+}
+
+std::span<const Cell> RecordReader::states(std::size_t column) const {
+  const auto* coded = memory_ ? std::get_if<CodedCells>(&memory_->columns[column].cells) : nullptr;
+  if (coded == nullptr || !coded->are_states) return {};
+  return std::span(memory_->labels[column]).subspan(1);
 }
 
 const std::vector<std::string>& RecordReader::header() const {

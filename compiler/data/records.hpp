@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -15,6 +16,9 @@ namespace sepset {
 struct Cell {
   std::string text;              // without quotes or surrounding spaces
   std::optional<double> number;  // if the text is one, in this file's notation
+
+  static Cell of(std::string_view text);
+  static Cell of(double number);  // NaN is a blank
 
   // Empty, NA or NaN. A variable with a state of that name looks at `text` first.
   [[nodiscard]] bool missing() const;
@@ -33,11 +37,27 @@ struct Record {
   }
 };
 
+// Texts that repeat, as a data frame's categories do.
+struct CodedCells {
+  std::vector<std::string> labels;
+  std::vector<std::int32_t> codes;  // per row: a position among the labels, or -1 for a blank
+  bool are_states = false;          // a domain that is taken from the column has these, in order
+
+  [[nodiscard]] std::size_t size() const { return codes.size(); }
+};
+
 // Texts are read like the cells of a CSV file: an empty one is missing, and "3" is a number.
 struct MemoryColumn {
   std::string name;
-  std::variant<std::vector<double>, std::vector<std::string>> cells;
+  std::variant<std::vector<double>, std::vector<std::string>, CodedCells> cells;
+
+  [[nodiscard]] std::size_t size() const {
+    return std::visit([](const auto& own) { return own.size(); }, cells);
+  }
 };
+
+// What errors call such columns.
+inline constexpr std::string_view kCasesInMemory = "the cases in memory";
 
 // A CSV file with a header, a row at a time in constant memory. Throws InputError.
 class RecordReader {
@@ -53,11 +73,16 @@ class RecordReader {
                         const NameTest& expected = {}, const std::string& name = {});
   // With `header`, the first row that is not empty names the columns; without, they are 0, 1, ...
   RecordReader(const std::filesystem::path& path, bool header);
-  // Borrows the columns. `name` stands for the file in errors, and the first row is line 1.
-  RecordReader(std::span<const MemoryColumn> columns, std::string name);
+  // Borrows the columns. `name` stands for the file in errors, and a row's line is its number from
+  // 1, after the `rows_before` that lie elsewhere.
+  explicit RecordReader(std::span<const MemoryColumn> columns,
+                        std::string name = std::string(kCasesInMemory),
+                        std::size_t rows_before = 0);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::vector<std::string>& header() const;
+  // Those that a column in memory declares, or none.
+  [[nodiscard]] std::span<const Cell> states(std::size_t column) const;
   // False at the end.
   bool next(Record& record);
   // Throws InputError if the record has a fault.

@@ -18,20 +18,26 @@ struct CostlyTerm {
   double states = 0;               // that they have together; may be infinite
 };
 
-// A refusal that one statement is to blame for.
-class TooCostly : public NoAnswer {
+// A refusal that has a place.
+class PlacedNoAnswer : public NoAnswer {
  public:
-  TooCostly(const NoAnswer& refusal, const CostlyTerm& term)
-      : NoAnswer(refusal),
-        diagnostic_{.location = term.diagnostic.location,
-                    .message = refusal.what(),
-                    .notes = {term.diagnostic.message},
-                    .hint = term.diagnostic.hint} {}
+  PlacedNoAnswer(Reason reason, Diagnostic diagnostic)
+      : NoAnswer(reason, diagnostic.message), diagnostic_(std::move(diagnostic)) {}
 
   [[nodiscard]] const Diagnostic& diagnostic() const { return diagnostic_; }
 
  private:
   Diagnostic diagnostic_;
+};
+
+// A refusal that one statement is to blame for.
+class TooCostly : public PlacedNoAnswer {
+ public:
+  TooCostly(const NoAnswer& refusal, const CostlyTerm& term)
+      : PlacedNoAnswer(refusal.reason(), {.location = term.diagnostic.location,
+                                          .message = refusal.what(),
+                                          .notes = {term.diagnostic.message},
+                                          .hint = term.diagnostic.hint}) {}
 };
 
 }  // namespace sepset

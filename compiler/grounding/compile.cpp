@@ -142,18 +142,19 @@ Model compile_model(ast::File file, const CompileOptions& options, const Context
   Model model{.name = file.source->name, .sources = {file.source}};
   const auto environment = std::make_shared<Environment>(Environment{std::move(file)});
   if (options.environment != nullptr) *options.environment = environment;
-  expand_imports(environment->file, options.directory, context);
+  expand_imports(environment->file, options.directory, context, options.unsaved);
   Session session(model, environment.get(), context);
+  const auto partial = [&] { return options.quick != nullptr && options.quick->partial; };
   session.run([&] {
     collect_declarations(session, *environment);
     const LooseNames loose = check_names(session, *environment);
     resolve_declarations(session, *environment, options, model);
     Grounder(session, model).run(environment->file.statements);
-    check_loose_names(session, *environment, loose);
-    check_dependencies(session);
+    check_loose_names(session, *environment, loose, partial());
+    if (!partial()) check_dependencies(session);
     warn_of_unread_data(*environment, loose, warnings);
   });
-  warn_of_forgotten_priors(model, warnings);
+  if (!partial()) warn_of_forgotten_priors(model, warnings);
   return model;
 }
 

@@ -30,8 +30,8 @@ fs::path followed(const fs::path& path) {
 
 class Importer {
  public:
-  Importer(const Source& root, const Context& context)
-      : root_(root), context_(context), bytes_(root.text.size()) {}
+  Importer(const Source& root, const Context& context, std::span<const Source> unsaved)
+      : root_(root), context_(context), unsaved_(unsaved), bytes_(root.text.size()) {}
 
   void read_imports(ast::File& file, const fs::path& folder) {
     for (ast::Statement& statement : file.statements) {
@@ -71,7 +71,10 @@ class Importer {
           error_at(span, fmt::format("imports are limited to {} levels", limits::kNesting)));
     }
 
-    import.source = std::make_shared<const Source>(Source{next.name, read_text(path)});
+    const auto edited = std::ranges::find_if(
+        unsaved_, [&](const Source& one) { return file_identity(one.name) == next.identity; });
+    import.source = std::make_shared<const Source>(
+        Source{next.name, edited != unsaved_.end() ? edited->text : read_text(path)});
     // A text in memory may have the name of another on disk.
     if (import.source->text == root_.text && next.identity == file_identity(root_.name))
       refuse_cycle(open_, next);
@@ -122,6 +125,7 @@ class Importer {
 
   const Source& root_;
   const Context& context_;
+  std::span<const Source> unsaved_;
   std::size_t bytes_;
   std::vector<Open> open_;
   std::unordered_set<std::string> seen_;
@@ -130,9 +134,10 @@ class Importer {
 
 }  // namespace
 
-void expand_imports(ast::File& file, const fs::path& folder, const Context& context) {
+void expand_imports(ast::File& file, const fs::path& folder, const Context& context,
+                    std::span<const Source> unsaved) {
   if (file.expanded) return;
-  Importer importer(*file.source, context);
+  Importer importer(*file.source, context, unsaved);
   importer.read_imports(file, folder);
   file.expanded = true;
   if (!importer.found_any()) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 
 #include "compiler/syntax/ast.hpp"
 #include "runtime/support/context.hpp"
@@ -9,6 +10,8 @@ namespace sepset {
 
 // After the first `import` of each file, puts that file's statements, less its queries and
 // assertions. `folder` is that of `file`. Throws InputError, and then has moved no statement.
-void expand_imports(ast::File& file, const std::filesystem::path& folder, const Context& context);
+// An `unsaved` text stands for the file that it names.
+void expand_imports(ast::File& file, const std::filesystem::path& folder, const Context& context,
+                    std::span<const Source> unsaved = {});
 
 }  // namespace sepset

@@ -75,6 +75,12 @@ Domain Domain::range(double first, State size) {
   return domain;
 }
 
+Domain Domain::listed(std::vector<double> numbers) {
+  const Domain whole = range(std::floor(numbers.at(0)), static_cast<State>(numbers.size()));
+  const Domain any = numeric(std::move(numbers));
+  return any == whole ? whole : any;
+}
+
 Domain Domain::sites(const Grid& grid) {
   Domain domain(Kind::named, static_cast<State>(grid.sites()));
   domain.grid_ = std::make_shared<const Grid>(grid);

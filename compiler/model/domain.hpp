@@ -29,6 +29,7 @@ class Domain {
   static Domain named(std::vector<std::string> names);  // distinct
   static Domain numeric(std::vector<double> numbers);   // distinct
   static Domain range(double first, State size);        // first, first + 1, ...
+  static Domain listed(std::vector<double> numbers);    // whichever of those two has these
   static Domain sites(const Grid& grid);                // named by their places, as "[3, 4]"
   static Domain real() { return {Kind::real, 0}; }
   // These three are real too. A simplex gives its variable a last axis, of numbers that sum to 1.

@@ -9,6 +9,7 @@
 
 #include "compiler/diagnostics/diagnostic.hpp"
 #include "compiler/independence/separation.hpp"
+#include "runtime/support/no_answer.hpp"
 #include "runtime/task.hpp"
 
 namespace sepset {
@@ -19,6 +20,7 @@ struct Answer {
   Query::Kind kind = Query::Kind::marginals;
   // If set, why there is no answer, and nothing below means anything.
   std::optional<Diagnostic> failure;
+  NoAnswer::Reason refusal = NoAnswer::Reason::unsupported;  // of that
 
   Summary summary;
   bool continuous = false;  // it depends on hidden numbers, and comes from an engine for those

@@ -186,6 +186,8 @@ class Reader {
     return statements;
   }
 
+  [[nodiscard]] bool has_errors() const { return !errors_.empty(); }
+
   template <class Result, class Read>
   Result lone(Read read) {
     std::optional<Result> result;
@@ -259,8 +261,11 @@ ast::File parse_file(SharedSource source) {
   }
 }
 
-ast::File parse_sound_statements(const SharedSource& source) {
-  return {source, Reader(*source).statements(true)};
+ast::File parse_sound_statements(const SharedSource& source, bool* whole) {
+  Reader reader(*source);
+  ast::File file{source, reader.statements(true)};
+  if (whole != nullptr) *whole = !reader.has_errors();
+  return file;
 }
 
 ast::Query parse_query(const Source& source) {

@@ -67,6 +67,8 @@ std::size_t append_code_point(std::string_view text, std::string& out) {
 
 }  // namespace
 
+std::span<const std::string_view> keywords() { return kKeywords; }
+
 std::string quote_name(std::string_view name) {
   return is_plain_name(name) ? std::string(name) : quote(name, '`');
 }

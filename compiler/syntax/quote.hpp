@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -7,6 +8,9 @@
 
 // Strings and names in backticks share their escapes: \\ \" \` \n \r \t and \u{1F600}.
 namespace sepset {
+
+// The reserved words.
+std::span<const std::string_view> keywords();
 
 // Source text that reads back as this name: as it is, or in backticks.
 std::string quote_name(std::string_view name);

@@ -26,7 +26,7 @@ struct FitFailure : NoAnswer {
     collapsed,      // from every start, the spread at `index` shrinks onto single points
   };
 
-  explicit FitFailure(Cause why)
+  explicit FitFailure(Cause why = Cause::invalid)
       : NoAnswer(Reason::impossible, "the parameters cannot be fitted"), cause(why) {}
 
   Cause cause;

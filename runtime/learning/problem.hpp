@@ -72,11 +72,38 @@ struct CaseBlock {
   std::span<const std::size_t> lines;  // per case, for errors
 };
 
+struct Shards;
+
 // Independent cases. Without `read`, the problem's evidence is the one case.
 struct Cases {
   std::vector<VarId> columns;  // distinct
   // Hands over all cases, in order and in blocks of any size. It may be called more than once.
   std::function<void(FunctionRef<void(const CaseBlock&)>)> read;
+  const Shards* shards = nullptr;  // more cases, which stay where they are
+};
+
+// Cases in memory.
+struct CaseSample {
+  [[nodiscard]] std::size_t size() const { return weights.size(); }
+  [[nodiscard]] std::span<const double> row(std::size_t i) const {
+    return std::span(values).subspan(i * columns.size(), columns.size());
+  }
+  void add(std::span<const double> cells, double weight, std::size_t line = 0) {
+    values.insert(values.end(), cells.begin(), cells.end());
+    weights.push_back(weight);
+    lines.push_back(line);
+  }
+  // Borrows this.
+  [[nodiscard]] Cases cases() const {
+    return {columns,
+            [this](FunctionRef<void(const CaseBlock&)> take) { take({values, weights, lines}); }};
+  }
+
+  std::vector<VarId> columns;
+  std::vector<double> values;
+  std::vector<double> weights;
+  std::vector<std::size_t> lines;
+  std::size_t drawn_from = 0;  // how many cases there were
 };
 
 }  // namespace sepset::learning

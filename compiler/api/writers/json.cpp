@@ -166,10 +166,6 @@ void write_joint_rows(JsonWriter& json, const Model& model, const Answer& answer
 
 }  // namespace
 
-std::string statistic_name(std::size_t k) {
-  return k == 0 ? "mean" : k == 1 ? "sd" : format_number(kQuantiles[k - 2]);
-}
-
 void write_result(JsonWriter& json, const TargetResult& result) {
   TargetWriter(json, result, true).write();
 }

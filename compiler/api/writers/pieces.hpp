@@ -18,8 +18,6 @@ void write_answer(JsonWriter& json, const Model& model, const Answer& answer,
 // The member "queries".
 void write_queries(JsonWriter& json, const Model& model, std::span<const Answer> answers,
                    const ArrayStandIn& stand_in = {});
-// Of the numbers in a summary: "mean", "sd", "0.025", ...
-std::string statistic_name(std::size_t k);
 // Nested lists, or objects for axes with labels. A NaN among numbers is null.
 void write_result(JsonWriter& json, const TargetResult& result);
 // The members of "fit". A parameter that has a stand-in has no standard errors.

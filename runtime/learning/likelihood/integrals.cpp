@@ -10,13 +10,6 @@ namespace {
 
 using Job = GaussianForm::Job;
 
-void add_pass(const Pass& part, Pass& total) {
-  if (!total.failure) total.failure = part.failure;
-  total.score.log_likelihood += part.score.log_likelihood;
-  total.allowance += part.allowance;
-  for (std::size_t i = 0; i < part.sums.size(); ++i) total.sums[i] += part.sums[i];
-}
-
 // The stripes depend on the stacks alone, and so does the order of every sum.
 Pass sum_stacks(std::span<const GaussianStack> stacks, std::span<const double> values,
                 std::optional<Job> job, const Context& context) {
@@ -30,7 +23,7 @@ Pass sum_stacks(std::span<const GaussianStack> stacks, std::span<const double> v
     for (std::size_t s = begin; s < end && !part.failure; ++s)
       stacks[s].add_to(part, values, job, context);
   });
-  for (const Pass& part : std::span(parts).subspan(1)) add_pass(part, parts[0]);
+  for (const Pass& part : std::span(parts).subspan(1)) parts[0].add(part, size);
   return std::move(parts[0]);
 }
 
@@ -67,7 +60,8 @@ void measure_curvatures(std::span<const GaussianStack> stacks,
 }  // namespace
 
 std::vector<bool> Integrals::reads(std::size_t blocks) const {
-  std::vector<bool> flags(blocks);
+  std::vector<bool> flags = elsewhere.read;
+  flags.resize(blocks);
   for (const GaussianForm& form : forms) {
     for (const std::uint32_t b : form.blocks()) flags[b] = true;
   }
@@ -75,7 +69,8 @@ std::vector<bool> Integrals::reads(std::size_t blocks) const {
 }
 
 std::vector<bool> Integrals::shaped_by(std::size_t blocks) const {
-  std::vector<bool> flags(blocks);
+  std::vector<bool> flags = elsewhere.shaping;
+  flags.resize(blocks);
   for (const GaussianForm& form : forms) {
     for (const std::uint32_t b : form.shaping_blocks()) flags[b] = true;
   }
@@ -91,12 +86,13 @@ bool Integrals::read_few(std::span<const ParameterBlock> blocks) const {
 }
 
 Buffer<double> Integrals::couplings(std::span<const double> values, const Context& context) const {
+  if (stacks.empty()) return Buffer<double>(values.size() * GaussianForm::kCouplingBand, 0.0);
   return sum_stacks(stacks, values, Job::couplings, context).sums;
 }
 
 void Integrals::add_to(Pass& pass, std::span<const ParameterBlock> blocks,
                        std::span<const double> values, Want want, const Context& context) const {
-  if (empty()) return;
+  if (stacks.empty()) return;
   const Job job = want == Want::gradient ? Job::gradient
                   : want == Want::reach  ? Job::reach
                                          : Job::sizes;
@@ -104,7 +100,7 @@ void Integrals::add_to(Pass& pass, std::span<const ParameterBlock> blocks,
                         want == Want::statistics ? std::nullopt : std::optional(job), context);
   if (want == Want::curvature && !own.failure && read_few(blocks))
     measure_curvatures(stacks, blocks, values, own.sums, context);
-  add_pass(own, pass);
+  pass.add(own, own.sums.size());
 }
 
 }  // namespace sepset::learning

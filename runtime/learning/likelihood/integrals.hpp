@@ -10,9 +10,17 @@ namespace sepset::learning {
 
 // The components of a plan that have hidden numbers.
 struct Integrals {
-  [[nodiscard]] bool empty() const { return stacks.empty(); }
+  // What the questions below say of some integrals.
+  struct Outline {
+    bool any = false;
+    bool curved = false;
+    std::vector<bool> read;
+    std::vector<bool> shaping;
+  };
+
+  [[nodiscard]] bool empty() const { return stacks.empty() && !elsewhere.any; }
   [[nodiscard]] bool are_exact() const {
-    return std::ranges::none_of(forms, &GaussianForm::is_curved);
+    return !elsewhere.curved && std::ranges::none_of(forms, &GaussianForm::is_curved);
   }
   // Per block: whether they depend on it, and whether their Hessians do.
   [[nodiscard]] std::vector<bool> reads(std::size_t blocks) const;
@@ -29,6 +37,7 @@ struct Integrals {
   formula::Builder builder;
   std::deque<GaussianForm> forms;
   std::vector<GaussianStack> stacks;
+  Outline elsewhere;  // those of shards
 };
 
 }  // namespace sepset::learning

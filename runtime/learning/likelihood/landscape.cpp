@@ -24,22 +24,26 @@ bool keeps_one_peak(const formula::Node* node) {
 
 bool has_kinks(const Plan& plan) {
   const auto is_kink = [](const formula::Node& node) { return node.op == formula::Op::abs; };
-  return std::ranges::any_of(plan.forms, [&](const Form& form) {
-    formula::Builder builder;
-    const formula::Adjoint whole{form.energy(), 1.0};
-    return std::ranges::any_of(
-        adjoints(builder, {&whole, 1}, is_kink),
-        [&](const formula::Adjoint& end) { return is_kink(*end.node.node); });
-  });
+  return plan.kinked_elsewhere || std::ranges::any_of(plan.forms, [&](const Form& form) {
+           formula::Builder builder;
+           const formula::Adjoint whole{form.energy(), 1.0};
+           return std::ranges::any_of(
+               adjoints(builder, {&whole, 1}, is_kink),
+               [&](const formula::Adjoint& end) { return is_kink(*end.node.node); });
+         });
 }
 
 bool has_one_peak(const Plan& plan) {
-  return !plan.hidden && plan.integrals.empty() &&
+  return !plan.hidden && plan.integrals.empty() && !plan.many_peaks_elsewhere &&
          std::ranges::all_of(plan.forms, [](const Form& form) {
            return form.atoms().others.empty() ||
                   std::ranges::all_of(formula::Order(form.energy(), formula::kParameter).nodes,
                                       keeps_one_peak);
          });
+}
+
+bool has_normalizer(const Plan& plan) {
+  return plan.normalizes_elsewhere || std::ranges::any_of(plan.uses, &Plan::Use::in_normalizer);
 }
 
 std::vector<bool> have_priors(const Plan& plan, std::size_t blocks) {

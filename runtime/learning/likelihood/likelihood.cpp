@@ -7,6 +7,7 @@
 #include <set>
 
 #include "runtime/formula/special.hpp"
+#include "runtime/learning/likelihood/landscape.hpp"
 #include "runtime/support/disjoint_sets.hpp"
 #include "runtime/support/parallel.hpp"
 
@@ -14,7 +15,7 @@ namespace sepset::learning {
 namespace {
 
 // Blocks that share a square stand or fall together.
-std::vector<bool> find_closed(const Plan& plan, std::size_t blocks) {
+DisjointSets find_ties(const Plan& plan, std::size_t blocks) {
   DisjointSets coupled(blocks + 1);  // the last stands for all that is numeric
   for (std::size_t f = 0; f < plan.forms.size(); ++f) {
     const Form& form = plan.forms[f];
@@ -35,9 +36,33 @@ std::vector<bool> find_closed(const Plan& plan, std::size_t blocks) {
   for (std::uint32_t b = 0; b < blocks; ++b) {
     if (integrated[b]) coupled.unite(b, blocks);
   }
-  std::vector<bool> closed(blocks);
-  for (std::uint32_t b = 0; b < blocks; ++b) closed[b] = coupled.find(b) != coupled.find(blocks);
-  return closed;
+  return coupled;
+}
+
+void take_in(std::span<const ShardReply> shards, std::size_t blocks, Plan& plan) {
+  Integrals::Outline& integrals = plan.integrals.elsewhere;
+  integrals.read.resize(blocks);
+  integrals.shaping.resize(blocks);
+  double shared_work = 0;  // one plan for all the cases would do that once
+  for (const ShardReply& shard : shards) {
+    if (shard.too_wide) throw TooWide(*shard.too_wide);
+    if (shard.pass.failure) throw FitFailure(*shard.pass.failure);
+    const Outline& outline = shard.outline;
+    plan.hidden |= outline.hidden;
+    plan.kinked_elsewhere |= outline.kinked;
+    plan.many_peaks_elsewhere |= outline.many_peaks;
+    plan.normalizes_elsewhere |= outline.normalizes;
+    plan.cases += outline.cases;
+    plan.work += outline.work - outline.shared_work;
+    shared_work = std::max(shared_work, outline.shared_work);
+    integrals.any |= outline.integrals.any;
+    integrals.curved |= outline.integrals.curved;
+    for (std::size_t b = 0; b < blocks; ++b) {
+      if (outline.integrals.read[b]) integrals.read[b] = true;
+      if (outline.integrals.shaping[b]) integrals.shaping[b] = true;
+    }
+  }
+  plan.work += shared_work;
 }
 
 void add_pseudocounts(const ParameterBlock& block, std::span<const double> values, Want want,
@@ -146,10 +171,7 @@ class Likelihood::Sweep {
   }
 
   void merge(Stripe& stripe, Stripe& total) const {
-    if (!total.pass.failure) total.pass.failure = stripe.pass.failure;
-    total.pass.score.log_likelihood += stripe.pass.score.log_likelihood;
-    total.pass.score.log_prior += stripe.pass.score.log_prior;
-    for (std::size_t i = 0; i < summation_.size(); ++i) total.pass.sums[i] += stripe.pass.sums[i];
+    total.pass.add(stripe.pass, summation_.size());
     const double* const from = stripe.room.memory().counts;
     double* const to = total.room.memory().counts;
     for (auto at = -static_cast<std::ptrdiff_t>(plan_.shared_entries); at < 0; ++at) {
@@ -277,10 +299,14 @@ class Likelihood::Sweep {
 
 Likelihood::Likelihood(const Problem& problem, const Cases& cases, const PlanSettings& settings,
                        std::span<const double> probe, const Context& context)
-    : problem_(problem) {
+    : problem_(problem), settings_(settings), shards_(cases.shards) {
+  const std::size_t blocks = problem.blocks.size();
   make_plan(problem, cases, settings, probe, plan_, context);
+  const std::vector<ShardReply> shards = ask_shards(ShardRequest::Job::outline);
+  take_in(shards, blocks, plan_);
   if (settings.samples_hidden || settings.normalizer == PlanSettings::Normalizer::sampled) {
     surrogate_ = std::make_unique<Surrogate>(problem, settings, plan_, context);
+    if (settings.is_shard) surrogate_.reset();  // it has marked the normalizer's forms
   }
   std::set<const Factors*> normalized;
   for (std::size_t f = 0; f < plan_.forms.size(); ++f) {
@@ -289,7 +315,53 @@ Likelihood::Likelihood(const Problem& problem, const Cases& cases, const PlanSet
   for (std::size_t f = 0; f < plan_.forms.size(); ++f) {
     plan_.uses[f].in_normalizer = normalized.contains(&plan_.forms[f].factors());
   }
-  closed_ = find_closed(plan_, problem.blocks.size());
+  DisjointSets ties = find_ties(plan_, blocks);
+  for (const ShardReply& shard : shards) {
+    for (Index b = 0; b <= blocks; ++b) ties.unite(b, shard.outline.ties[b]);
+  }
+  for (Index b = 0; b < blocks; ++b) closed_.push_back(ties.find(b) != ties.find(blocks));
+}
+
+Outline Likelihood::outline() const {
+  const std::size_t blocks = problem_.blocks.size();
+  const Integrals& integrals = plan_.integrals;
+  Outline outline{.hidden = plan_.hidden,
+                  .kinked = has_kinks(plan_),
+                  .many_peaks = !has_one_peak(plan_),
+                  .normalizes = has_normalizer(plan_),
+                  .cases = plan_.cases,
+                  .work = plan_.work,
+                  .shared_work = plan_.shared_work,
+                  .integrals = {!integrals.empty(), !integrals.are_exact(), integrals.reads(blocks),
+                                integrals.shaped_by(blocks)}};
+  DisjointSets ties = find_ties(plan_, blocks);
+  for (Index b = 0; b <= blocks; ++b) outline.ties.push_back(ties.find(b));
+  return outline;
+}
+
+std::vector<ShardReply> Likelihood::ask_shards(ShardRequest::Job job,
+                                               std::span<const double> values, Want want) const {
+  if (shards_ == nullptr) return {};
+  ShardRequest request{job, {}, settings_, closed_, want, {values.begin(), values.end()}};
+  request.settings.is_shard = true;
+  return shards_->ask({&request, 1});
+}
+
+// The moments' cells differ from plan to plan, so those sums follow each other.
+void Likelihood::add_shards(Pass& pass, std::span<const double> values, Want want) const {
+  const std::size_t common = values.size() * (want == Want::statistics ? Atom::kKinds : 1);
+  for (const ShardReply& shard : ask_shards(ShardRequest::Job::pass, values, want)) {
+    pass.add(shard.pass, common);
+    if (pass.failure) return;
+    std::ranges::copy(std::span(shard.pass.sums).subspan(common), std::back_inserter(pass.sums));
+  }
+}
+
+Buffer<double> Likelihood::couplings(std::span<const double> values, const Context& context) const {
+  Pass total{.sums = plan_.integrals.couplings(values, context)};
+  for (const ShardReply& shard : ask_shards(ShardRequest::Job::couplings, values))
+    total.add(shard.pass, total.sums.size());
+  return std::move(total.sums);
 }
 
 Likelihood::~Likelihood() = default;
@@ -307,7 +379,20 @@ const Summation& Likelihood::summation(Want want, const Context& context) const 
 }
 
 std::span<const Moments> Likelihood::moments() const {
-  return summation(Want::statistics, {}).moments();
+  const Summation& own = summation(Want::statistics, {});
+  if (shards_ == nullptr) return own.moments();
+  std::call_once(gathered_, [&] {
+    std::vector<ShardReply> shards = ask_shards(ShardRequest::Job::moments);
+    moments_.assign(own.moments().begin(), own.moments().end());
+    std::size_t first = own.size();
+    for (ShardReply& shard : shards) {
+      for (Moments& moments : shard.moments) {
+        moments.first = std::exchange(first, first + moments.cells * moments.per_cell());
+        moments_.push_back(std::move(moments));
+      }
+    }
+  });
+  return moments_;
 }
 
 Pass Likelihood::evaluate(std::span<const double> values, Want want, const Context& context) const {
@@ -322,8 +407,11 @@ Pass Likelihood::evaluate(std::span<const double> values, Want want, const Conte
     }
     sums.finish(values, pass.sums);
     for (const ParameterBlock& block : problem_.blocks) {
-      if (block.pseudocount > 0) add_pseudocounts(block, values, want, pass);
+      if (block.pseudocount > 0 && !settings_.is_shard) add_pseudocounts(block, values, want, pass);
     }
+    add_shards(pass, values, want);
+  }
+  if (!pass.failure) {
     if (std::isfinite(pass.score.objective())) return pass;
     pass.failure.emplace(FitFailure::Cause::invalid).values.assign(values.begin(), values.end());
   }

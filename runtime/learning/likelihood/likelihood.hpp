@@ -5,9 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/learning/likelihood/pass.hpp"
-#include "runtime/learning/likelihood/planner.hpp"
-#include "runtime/learning/likelihood/summation.hpp"
+#include "runtime/learning/likelihood/shards.hpp"
 #include "runtime/learning/likelihood/surrogate.hpp"
 
 namespace sepset::learning {
@@ -28,6 +26,9 @@ class Likelihood {
   // Per block: whether the expected energy has its least point there in closed form, whatever the
   // other kind of block holds.
   [[nodiscard]] const std::vector<bool>& closed() const { return closed_; }
+  // For a shard, before its first pass: another's cases may leave a block no closed form.
+  void close_only(std::vector<bool> closed) { closed_ = std::move(closed); }
+  [[nodiscard]] Outline outline() const;
   [[nodiscard]] std::span<const Moments> moments() const;  // after a pass for statistics
   // Null unless the settings leave something to a chain.
   Surrogate* surrogate() { return surrogate_.get(); }
@@ -36,13 +37,25 @@ class Likelihood {
   // Threads may call this at the same time, and none changes the result.
   [[nodiscard]] Pass evaluate(std::span<const double> values, Want want,
                               const Context& context) const;
+  // As Integrals::couplings.
+  [[nodiscard]] Buffer<double> couplings(std::span<const double> values,
+                                         const Context& context) const;
 
  private:
   struct Stripe;
   class Sweep;
 
+  [[nodiscard]] std::vector<ShardReply> ask_shards(ShardRequest::Job job,
+                                                   std::span<const double> values = {},
+                                                   Want want = Want::gradient) const;
+  void add_shards(Pass& pass, std::span<const double> values, Want want) const;
+
   const Problem& problem_;
-  mutable Plan plan_;  // its builder grows under `guard_`
+  PlanSettings settings_;
+  const Shards* shards_;
+  mutable std::once_flag gathered_;
+  mutable std::vector<Moments> moments_;  // with shards: this plan's, and then each of theirs
+  mutable Plan plan_;                     // its builder grows under `guard_`
   std::unique_ptr<Surrogate> surrogate_;
   std::vector<bool> closed_;
   mutable std::mutex guard_;

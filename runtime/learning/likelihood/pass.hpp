@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "runtime/learning/fit.hpp"
@@ -15,6 +16,15 @@ struct Score {
 
 // What one pass over the data gives. After a failure the score is -inf, and the sums mean nothing.
 struct Pass {
+  // The pass of some more cases. Only the first `count` of its sums are added.
+  void add(const Pass& part, std::size_t count) {
+    if (!failure) failure = part.failure;
+    score.log_likelihood += part.score.log_likelihood;
+    score.log_prior += part.score.log_prior;
+    allowance += part.allowance;
+    for (std::size_t i = 0; i < std::min(count, part.sums.size()); ++i) sums[i] += part.sums[i];
+  }
+
   Score score;
   Buffer<double> sums;
   std::optional<FitFailure> failure;

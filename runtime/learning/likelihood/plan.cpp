@@ -27,7 +27,10 @@ Index Plan::add_form(Form form, bool is_prior) {
     require_offsets(shared_entries);
     use.offset = -static_cast<Offset>(shared_entries);
     constexpr double kPerForm = 1000;
-    work += kPerForm + form.setup() + static_cast<double>(form.shared_tables()) * form.work();
+    const double own =
+        kPerForm + form.setup() + static_cast<double>(form.shared_tables()) * form.work();
+    work += own;
+    shared_work += own;
   }
   forms.push_back(std::move(form));
   uses.push_back(std::move(use));

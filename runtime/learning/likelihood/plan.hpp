@@ -65,9 +65,14 @@ struct Plan {
   Integrals integrals;
   std::size_t shared_entries = 0;
   double constant = 0;
-  double cases = 0;     // the sum of their weights
-  double work = 0;      // of a pass, roughly in nanoseconds
-  bool hidden = false;  // a case leaves states to be summed over
+  double cases = 0;        // the sum of their weights
+  double work = 0;         // of a pass, roughly in nanoseconds
+  bool hidden = false;     // a case leaves states to be summed over
+  double shared_work = 0;  // the part that does not grow with the cases
+  // Of the plans of shards, whose forms are not here.
+  bool kinked_elsewhere = false;
+  bool many_peaks_elsewhere = false;
+  bool normalizes_elsewhere = false;
 
  private:
   double bytes_ = 0;

@@ -281,6 +281,7 @@ void make_plan(const Problem& problem, const Cases& cases, const PlanSettings& s
   cases.read ? add_cases(cases, planner, packer, context) : planner.add_case({}, 1, 0);
   planner.finish();
   packer.pack();
+  if (settings.is_shard) return;
 
   ComponentPacker priors(problem, true, probe, {0, kInfinity}, plan, context);
   for (Index g = 0; g < problem.priors.size(); ++g) {

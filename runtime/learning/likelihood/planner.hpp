@@ -15,6 +15,9 @@ struct PlanSettings {
   bool samples_hidden = false;    // the hidden variables of the one case are left to a chain too
   double most_entries = 1 << 25;  // in the cliques of one component
   bool omits_integrals = false;   // the components with hidden numbers are left out
+  bool is_shard = false;          // the priors and the chains are another process's business
+
+  bool operator==(const PlanSettings&) const = default;
 };
 
 // Reads the cases once, and plans them a window at a time. `probe` has values for the parameters.

@@ -94,7 +94,8 @@ Summation::Addends Summation::slopes_of(const Form& form, Builder& builder) {
 
 void Summation::add_moments(const Form& form, const Square& square, Builder& builder,
                             Addends& addends, const Context& context) {
-  Moments moments{.square = &square, .first = size_, .cells = form.cells()};
+  Moments moments{
+      .kind = square.kind, .matrix = square.matrix, .first = size_, .cells = form.cells()};
   std::vector<Scalar> basis{1.0};
   const auto place_of = [&](Scalar formula) -> std::size_t {
     if (std::ranges::find(basis, formula) == basis.end()) basis.push_back(formula);

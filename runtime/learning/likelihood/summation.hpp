@@ -33,9 +33,10 @@ struct Moments {
     return weight * sums[first + cell * per_cell() + a * (a + 1) / 2 + b];
   }
 
-  const Square* square;
-  std::size_t first;
-  std::size_t cells;
+  Atom::Kind kind = Atom::Kind::inverse_square;  // these two are the square's
+  bool matrix = false;
+  std::size_t first = 0;
+  std::size_t cells = 0;
   std::size_t basis = 1;
   double weight = 1;                   // the part of it that is left out of the sums
   std::vector<std::size_t> residuals;  // in the basis

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/learning/likelihood/landscape.hpp"
 #include "runtime/learning/methods/coordinates.hpp"
 #include "runtime/learning/methods/doubts.hpp"
 #include "runtime/learning/methods/information.hpp"
@@ -48,7 +49,11 @@ class Fitter {
       : problem_(problem),
         settings_(settings),
         context_(context),
-        cases_(sampling(cases, sample_, Random(context.seed))),
+        all_cases_(cases),
+        tally_(cases.shards != nullptr ? tally_of_shards(cases) : std::nullopt),
+        cases_(tally_                    ? tally_->cases()
+               : cases.shards != nullptr ? cases
+                                         : sampling(cases, sample_, Random(context.seed))),
         plain_(plain_start(problem)),
         probe_(scattered_start(problem, 0.1, Random(0))) {}
 
@@ -60,7 +65,8 @@ class Fitter {
                      "the method 'em' has no closed form for parameters that hidden numbers depend "
                      "on; use 'auto' or 'lbfgs'");
     }
-    if (!likelihood_->plan().integrals.empty()) sizes_ = natural_sizes(problem_, sample_, context_);
+    if (!likelihood_->plan().integrals.empty())
+      sizes_ = natural_sizes(problem_, sample(), context_);
     try {
       likelihood_->surrogate() != nullptr ? climb_stochastically() : climb();
       settle_uninformed();
@@ -78,6 +84,12 @@ class Fitter {
 
  private:
   Ascent& best() { return ascents_[0]; }
+  // Shards give up theirs only if it is needed.
+  const CaseSample& sample() {
+    if (all_cases_.shards != nullptr && sample_.drawn_from == 0)
+      sample_ = sample_of_shards(all_cases_, Random(context_.seed));
+    return sample_;
+  }
   [[nodiscard]] Goal goal() const {
     constexpr std::size_t kUsualPasses = 5000;
     // Steps of 0.00005 standard errors; five times that among thousands of numbers.
@@ -146,13 +158,18 @@ class Fitter {
   void try_starts() {
     const bool solved =
         !likelihood_->plan().hidden && std::ranges::count(likelihood_->closed(), false) == 0;
-    if (solved && !settings_.starts) {
+    const bool spread_out = cases_.shards != nullptr;
+    if ((solved || (spread_out && has_one_peak(likelihood_->plan()))) && !settings_.starts) {
       ascents_.push_back({plain_});
+      leave_origin(best().values);
       return;
     }
     // A large file's starts compete on a sample of it.
     std::unique_ptr<Likelihood> sampled;
-    const Starts starts(problem_, sample_, sizes_, context_);
+    Starts starts(problem_, sample(), sizes_, context_);
+    std::optional<Likelihood> nearby;
+    if (spread_out && !starts.has_latent())
+      starts.look_at(nearby.emplace(problem_, sample_.cases(), plan_, plain_, context_).plan());
     if (sample_.drawn_from > 4 * sample_.size() && starts.has_latent() && settings_.starts != 1) {
       sampled = std::make_unique<Likelihood>(problem_, sample_.cases(), plan_, plain_, context_);
       if (4 * sampled->plan().work > likelihood_->plan().work) sampled.reset();
@@ -194,7 +211,7 @@ class Fitter {
 
   // From the pseudolikelihood's estimate, where all is observed and it has one.
   void climb_stochastically() {
-    Ascent start{Starts(problem_, sample_, {}, context_).make(0, *likelihood_, context_)};
+    Ascent start{Starts(problem_, sample(), {}, context_).make(0, *likelihood_, context_)};
     if (!plan_.samples_hidden && !likelihood_->plan().hidden) {
       const Likelihood pseudo(problem_, sample_.cases(), {Normalizer::pseudo}, plain_, context_);
       Ascent found = start;
@@ -319,8 +336,7 @@ class Fitter {
   }
 
   [[nodiscard]] bool is_pseudo() const {
-    return plan_.normalizer == Normalizer::pseudo &&
-           std::ranges::any_of(likelihood_->plan().uses, &Plan::Use::in_normalizer);
+    return plan_.normalizer == Normalizer::pseudo && has_normalizer(likelihood_->plan());
   }
 
   [[nodiscard]] bool suits_em() const {
@@ -352,7 +368,10 @@ class Fitter {
   const Problem& problem_;
   const FitSettings& settings_;
   const Context& context_;
+  const Cases& all_cases_;
   CaseSample sample_;
+  std::optional<CaseSample>
+      tally_;  // of shards with few distinct cases, which then stands for them
   Cases cases_;
   std::vector<double> plain_;
   std::vector<double> probe_;  // values without a symmetry

@@ -66,10 +66,10 @@ class Maximization {
     precision.setIdentity(size, size);
     if (moments.spread.empty()) return;
     const double* const spread = &old_[static_cast<std::size_t>(moments.spread[cell])];
-    if (moments.square->matrix) {
+    if (moments.matrix) {
       precision = Eigen::LLT<Matrix>(matrix_at(spread, size)).solve(precision);
     } else {
-      precision(0, 0) = std::pow(*spread, Atom::power_of(moments.square->kind));
+      precision(0, 0) = std::pow(*spread, Atom::power_of(moments.kind));
     }
   }
 
@@ -136,7 +136,7 @@ class Maximization {
     constexpr double kRounding = 1e-26;   // of the data's own squares
     if (moments.spread.empty()) return;
     const auto first = static_cast<std::size_t>(moments.spread[cell]);
-    const Kind kind = moments.square->matrix ? Kind::inverse : moments.square->kind;
+    const Kind kind = moments.matrix ? Kind::inverse : moments.kind;
     const std::size_t size = moments.residuals.size();
     const auto moved = [&](std::size_t i) { return new_[i] - old_[i]; };
     for (std::size_t d = 0; d < size; ++d) {
@@ -149,7 +149,7 @@ class Maximization {
       noise_[own] += kRounding * std::abs(scatter(moments, cell, d, d,
                                                   [&](std::size_t i) { return -old_[i]; }));
     }
-    if (moments.square->matrix) sum(Kind::log, first) += moments.at(sums_, cell, 0, 0);
+    if (moments.matrix) sum(Kind::log, first) += moments.at(sums_, cell, 0, 0);
   }
 
   void update(const ParameterBlock& block, std::size_t i) {

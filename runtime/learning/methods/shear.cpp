@@ -10,7 +10,7 @@ Shear::Shear(const Likelihood& likelihood, const Coordinates& coordinates,
              std::span<const double> values, const Context& context) {
   const Integrals& integrals = likelihood.plan().integrals;
   if (integrals.empty() || integrals.read_few(likelihood.blocks())) return;
-  const Buffer<double> couplings = integrals.couplings(values, context);
+  const Buffer<double> couplings = likelihood.couplings(values, context);
   stretches_.assign(coordinates.size(), 1.0);
   constexpr double kClear = 1e-12;
   constexpr std::size_t kBand = GaussianForm::kCouplingBand;

@@ -235,7 +235,7 @@ std::vector<double> Starts::make(std::size_t number, const Likelihood& likelihoo
                                  const Context& context) const {
   if (!sizes_.empty() && !all_given()) return from_sizes(number, likelihood, context);
   if (number == 0 && (all_given() || !has_latent())) return plain_start(problem_);
-  const Plan& plan = likelihood.plan();
+  const Plan& plan = data_ != nullptr ? *data_ : likelihood.plan();
   const Random random = Random(context.seed).keyed(number);
   const auto clustered = [&](std::size_t kind) {
     return from_clusters(kind, random, scatter(problem_, 0.1, random.keyed(1)), context);

@@ -18,6 +18,10 @@ class Starts {
   Starts(const Problem& problem, const CaseSample& sample, std::vector<double> sizes,
          const Context& context);
 
+  // Takes the sizes of the data from this plan, where the likelihood's own has no cases. Borrows
+  // it.
+  void look_at(const Plan& plan) { data_ = &plan; }
+
   [[nodiscard]] bool has_latent() const { return !latent_.empty(); }
   [[nodiscard]] bool all_given() const;
   // From the first to the last of the first given centres that differ; 0 without any or hidden
@@ -36,6 +40,7 @@ class Starts {
   const Problem& problem_;
   const CaseSample& sample_;
   std::vector<double> sizes_;
+  const Plan* data_ = nullptr;
   LatentArrays latent_;
   Problem conditionals_;  // some thousands of each kind that has parameters, and no others
 };
