@@ -47,6 +47,31 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "SEPSET=$<TARGET_FILE:sepset>;SEPSET_SANITIZE=${SEPSET_SANITIZE}")
 endforeach()
+
+# The Python package, under a Python that can load it and has its optional dependencies.
+function(suits_package result python)
+  get_target_property(abi sepset_python PYTHON_ABI)
+  execute_process(RESULT_VARIABLE status ERROR_QUIET COMMAND ${python} -c
+    "import distributed, pandas, sysconfig; assert sysconfig.get_config_var('SOABI') == '${abi}'")
+  if(status)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+if(TARGET sepset_python)
+  find_program(PACKAGE_TEST_PYTHON python3 VALIDATOR suits_package)
+endif()
+if(TARGET sepset_python AND PACKAGE_TEST_PYTHON)
+  file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
+  foreach(script ${scripts})
+    get_filename_component(name ${script} NAME_WE)
+    string(REPLACE test_ python_ name ${name})
+    add_test(NAME ${name} COMMAND ${PACKAGE_TEST_PYTHON} -B ${script})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT
+      "SEPSET=$<TARGET_FILE:sepset>;PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}/command")
+  endforeach()
+elseif(TARGET sepset_python)
+  message(WARNING "The Python package's tests are left out: they need pandas and Dask distributed")
+endif()
 add_test(NAME models COMMAND sepset test models WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 # Built here too, so that it is compiled with warnings and linted.

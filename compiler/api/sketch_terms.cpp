@@ -12,6 +12,7 @@
 #include "compiler/grounding/dependencies.hpp"
 #include "compiler/limits.hpp"
 #include "compiler/syntax/quote.hpp"
+#include "runtime/graph/columns.hpp"
 #include "runtime/support/units.hpp"
 
 namespace sepset {
@@ -292,10 +293,8 @@ std::vector<bool> find_bare(const Model& model) {
   for (const Term& term : model.terms) {
     if (!term.tables && !term.expression) continue;
     const std::span<const IndexColumn> scope = term.scope;
-    for_each_scope(term.has_child() ? scope.last(term.children()) : scope, term.count,
-                   [&](std::size_t, std::span<const VarId> covered) {
-                     for (const VarId v : covered) bare[v] = false;
-                   });
+    for (const IndexColumn& column : term.has_child() ? scope.last(term.children()) : scope)
+      for_each_variable_in(column, term.count, [&](VarId v) { bare[v] = false; });
   }
   return bare;
 }

@@ -82,20 +82,28 @@ class Completer {
     }
   }
 
-  void add_locals() {
-    for (const NameIndex::Id id : index_.locals_at(offset_))
-      add(quote_name(index_.entities[id].name), NameKind::local);
-    // Those of this line: `i in`, `(p, q) in`, and a function's arguments.
-    std::size_t start = 0;
+  // From token `last` back to the start of its line: `i in`, `(p, q) in`, a function's arguments.
+  void add_bound_in_line(std::size_t last) {
+    std::size_t start = last;
     while (!back(start).is(Newline, Semicolon)) ++start;
     const bool defines = start > 0 && back(start - 1).is(Fn);
     bool binds = false;
-    for (std::size_t k = 0; k < start; ++k) {
+    for (std::size_t k = last; k < start; ++k) {
       if (binds && back(k).is(Name)) add(quote_name(index_.word(back(k))), NameKind::local);
-      binds =
-          back(k).is(In) || (defines && back(k).is(Assign)) ||
-          (binds && back(k).is(Name, Comma, RightParen, Wildcard) && !back(k + 1).is(For, Plate));
+      binds = back(k).is(In) || (defines && back(k).is(Assign)) ||
+              (binds && back(k).is(RightParen, Wildcard)) ||
+              (binds && back(k).is(Name, Comma) && back(find_open_bracket(k)).is(LeftParen) &&
+               !back(k + 1).is(For));
     }
+  }
+
+  // A plate that is not yet closed is in no tree.
+  void add_locals() {
+    for (const NameIndex::Id id : index_.locals_at(offset_))
+      add(quote_name(index_.entities[id].name), NameKind::local);
+    add_bound_in_line(0);
+    for (std::size_t k = find_open_bracket(); k < before_.size(); k = find_open_bracket(k + 1))
+      add_bound_in_line(k);
   }
 
   void add_builtins(bool distributions) {

@@ -26,7 +26,7 @@ def states_at(domain: _core.Domain, positions: NDArray[Any]) -> NDArray[Any]:
         return np.stack(np.unravel_index(positions, grid), axis=-1)
     states = np.array(domain.states())
     plain = states.dtype.kind == "i" and np.array_equal(states, np.arange(len(states)))
-    return positions if plain else states[positions]
+    return positions if plain else np.asarray(states[positions])
 
 
 def categorical(domain: _core.Domain, positions: NDArray[Any]) -> Any:

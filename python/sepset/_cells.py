@@ -22,6 +22,11 @@ def is_from(value: object, package: str) -> bool:
     return any(kind.__module__.startswith(package) for kind in type(value).__mro__)
 
 
+def is_pandas(value: object, kind: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, getattr(pandas, kind))
+
+
 def is_path(value: object) -> bool:
     return isinstance(value, str | bytes | os.PathLike)
 
@@ -99,7 +104,7 @@ def cells_of(values: Any, place: str) -> Cells:
 
 def array_of(values: Any) -> Any:
     """A list keeps its mixed types: NumPy would make text of a None's neighbours."""
-    if is_from(values, "pandas.core.series") or isinstance(values, np.ndarray):
+    if is_pandas(values, "Series") or isinstance(values, np.ndarray):
         return values
     if is_from(values, "pandas") and values.ndim == 1:
         return sys.modules["pandas"].Series(values)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _core
-from ._cells import array_of, cells_of, columns_of, is_from, is_path, is_table, numbers_of, text_of
+from ._cells import array_of, cells_of, columns_of, is_from, is_pandas, is_path, is_table, numbers_of, text_of
 from ._errors import Error, refusal
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def source_of(value: Any, place: str) -> str:
         return _core.quote(os.fspath(value))
     if isinstance(value, range) and value.step == 1:
         return f"({value.start}..<{value.stop})"
-    labelled = is_from(value, "pandas.core.series") and value.index.dtype.kind not in "iu"
+    labelled = is_pandas(value, "Series") and value.index.dtype.kind not in "iu"
     if isinstance(value, Mapping) or labelled:
         items = (f"{source_of(k, place)}: {source_of(v, place)}" for k, v in value.items())
         return f"{{{', '.join(items)}}}"
@@ -117,7 +117,7 @@ def naming_rows(table: Any) -> Iterator[None]:
         yield
     except Error as error:
         lines = [one.line for one in error.diagnostics if one.file == _core.CASES and one.line]
-        if lines and is_from(table, "pandas.core.frame") and lines[0] <= len(table):
+        if lines and is_pandas(table, "DataFrame") and lines[0] <= len(table):
             label = table.index[lines[0] - 1]
             error.args = (f"{error}\n   = note: that is the row with the index {label}",)
         raise

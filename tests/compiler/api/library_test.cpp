@@ -79,7 +79,7 @@ TEST_CASE("wrong data in memory gets its place and cause") {
 // "LINE:COLUMN KIND NAME DESCRIPTION", with the first letter of the kind.
 Texts symbols_of(const Analysis& analysis) {
   Texts lines;
-  for (const auto& [name, kind, place, description] : analysis.symbols) {
+  for (const auto& [name, kind, place, description, members] : analysis.symbols) {
     lines.push_back(fmt::format("{}:{} {} {} {}", place.line, place.column,
                                 "vcdtfq"[static_cast<int>(kind)], name, description));
   }
