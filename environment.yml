@@ -33,3 +33,10 @@ dependencies:
   - graphviz
   - python >=3.11
   - jsonschema
+  - pip
+  - pybind11
+  - scikit-build-core
+  - numpy
+  - pandas
+  - distributed
+  - pyarrow

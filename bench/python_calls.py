@@ -20,6 +20,7 @@ from subprocess import DEVNULL
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import sepset
 
@@ -36,7 +37,7 @@ def best_time(work: Callable[[], object]) -> float:
     return min(times)
 
 
-def repeated_asks(network: Path, model: sepset.Model, cases: Any) -> None:
+def repeated_asks(network: Path, model: sepset.Model, cases: pd.DataFrame) -> None:
     import pyagrum
 
     rng, names = random.Random(1), list(model.variables)
@@ -62,7 +63,10 @@ def repeated_asks(network: Path, model: sepset.Model, cases: Any) -> None:
         return [[posterior for _, posterior in model.ask(query, one).items()] for one in evidence]
 
     print("| Posteriors | pyAgrum, µs | `ask`, µs | Ratio |\n|---|---|---|---|")
-    for label, query, targets in [("one", f"marginals({target})", [target]), ("all", "marginals()", names)]:
+    for label, query, targets in [
+        ("one", f"marginals({target})", [target]),
+        ("all", "marginals()", names),
+    ]:
         for got, wanted in zip(ours(query), theirs("LazyPropagation", targets), strict=True):
             np.testing.assert_allclose(np.concatenate(got), np.concatenate(wanted), atol=1e-4)
         kinds = ("LazyPropagation", "ShaferShenoyInference")
@@ -71,7 +75,9 @@ def repeated_asks(network: Path, model: sepset.Model, cases: Any) -> None:
         print(f"| {label} | {peer * 1e6:.0f} | {own * 1e6:.1f} | {peer / own:.0f} |")
 
 
-def beside_the_command(program: Path, network: Path, model: sepset.Model, cases: Any) -> None:
+def beside_the_command(
+    program: Path, network: Path, model: sepset.Model, cases: pd.DataFrame
+) -> None:
     names = list(model.variables)
     whole, part = network.with_name("whole.csv"), network.with_name("part.csv")
     partial_cases = cases[names[::3]]
@@ -88,15 +94,25 @@ def beside_the_command(program: Path, network: Path, model: sepset.Model, cases:
         ("ask_cases, texts", lambda: model.ask_cases(texts, query), answering),
         ("fit", lambda: model.fit(cases), ["fit", network, "--cases", whole]),
         ("learn", lambda: sepset.learn(cases), ["learn", whole, "-o", out]),
-        ("effect", lambda: model.effect(a, b, cases=cases), ["effect", network, a, b, "--cases", whole]),
-        ("independencies", lambda: model.independencies(cases), ["indep", network, "--list", "--cases", whole]),
+        (
+            "effect",
+            lambda: model.effect(a, b, cases=cases),
+            ["effect", network, a, b, "--cases", whole],
+        ),
+        (
+            "independencies",
+            lambda: model.independencies(cases),
+            ["indep", network, "--list", "--cases", whole],
+        ),
         ("separated", lambda: model.separated(a, b), ["indep", network, a, b]),
         ("save", lambda: model.save(out), ["convert", network, out]),
         ("pickle and unpickle", lambda: pickle.loads(pickle.dumps(model)), []),
     ]
     print(f"\n| Call, {len(cases):,} cases | Python, ms | Command, ms |\n|---|---|---|")
     for label, call, arguments in calls:
-        run = partial(subprocess.run, [program, *arguments], stdout=DEVNULL, stderr=DEVNULL, check=True)
+        run = partial(
+            subprocess.run, [program, *arguments], stdout=DEVNULL, stderr=DEVNULL, check=True
+        )
         command = f"{best_time(run) * 1e3:.3g}" if arguments else ""
         print(f"| {label} | {best_time(call) * 1e3:.3g} | {command} |")
 

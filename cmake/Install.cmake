@@ -5,7 +5,8 @@ include(CMakePackageConfigHelpers)
 # Libraries from outside the system's folders, as in a conda environment, are found again.
 set_target_properties(sepset PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS sepset)
-install(DIRECTORY models schema editors DESTINATION ${CMAKE_INSTALL_DATADIR}/sepset)
+install(DIRECTORY models schema editors DESTINATION ${CMAKE_INSTALL_DATADIR}/sepset
+        PATTERN node_modules EXCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/sepset)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/sepset)
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-TOPS = ("runtime", "compiler", "cli")
+TOPS = ("runtime", "compiler", "cli", "python")
 
 
 def unit_of(file: Path) -> str:

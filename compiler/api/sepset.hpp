@@ -14,7 +14,6 @@
 #include "compiler/api/structure.hpp"
 #include "compiler/api/sweep.hpp"
 #include "compiler/api/writers.hpp"
-#include "compiler/editing/document.hpp"
 #include "compiler/formats/formats.hpp"
 #include "compiler/independence/overview.hpp"
 #include "compiler/independence/separation.hpp"

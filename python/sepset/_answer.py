@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._errors import refusal, require
+from ._errors import refusal
 
 if TYPE_CHECKING:
-    import pandas
+    from pandas import DataFrame
 
 _DIAGNOSTICS = ("standard_error", "ess", "r_hat")
 _MOST_SHOWN = 10_000  # numbers, in a notebook's table
@@ -31,9 +31,11 @@ def states_at(domain: _core.Domain, positions: NDArray[Any]) -> NDArray[Any]:
 
 def categorical(domain: _core.Domain, positions: NDArray[Any]) -> Any:
     """Named states are categories, and the others numbers or booleans. -1 is a blank."""
-    pandas, states = require("pandas"), domain.states()
+    import pandas
+
+    states = domain.states()
     if isinstance(states[0], str):
-        return pandas.Categorical.from_codes(positions, states)
+        return pandas.Categorical.from_codes(positions, pandas.Index(states))
     return pandas.array(states).take(positions, allow_fill=True)
 
 
@@ -150,9 +152,11 @@ class Answer:
         """This query's part of the command's JSON."""
         return dict(json.loads(self._result.written(True))["queries"][self.name])
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> "DataFrame":
         """A row for each element, or for each state of each; a sample has one for each draw."""
-        pandas, result = require("pandas"), self._result
+        import pandas
+
+        result = self._result
         if self.kind == "joint":
             states = [domain.states() for domain in result.domains()]
             index = pandas.MultiIndex.from_product(states, names=result.variables())
@@ -175,8 +179,10 @@ class Answer:
             frame.index = pandas.MultiIndex.from_arrays([chains, draws], names=["chain", "draw"])
         return frame
 
-    def _frame_of(self, target: str, elements: Iterator[str]) -> "pandas.DataFrame":
-        pandas, about = require("pandas"), self._result.describe(target)
+    def _frame_of(self, target: str, elements: Iterator[str]) -> "DataFrame":
+        import pandas
+
+        about = self._result.describe(target)
         view, domain = self._result.values(target)
         values = np.asarray(view)
         rows = self._result.has_rows()
@@ -189,7 +195,7 @@ class Answer:
             pairs = zip(names, columns.T, strict=True)
             return pandas.DataFrame({name: categorical(domain, column) for name, column in pairs})
         if about["form"] == "distribution":
-            levels = [names, pandas.Index(about["domain"].states(), dtype=object)]
+            levels: list[Any] = [names, pandas.Index(about["domain"].states(), dtype=object)]
             index = pandas.MultiIndex.from_product(levels, names=["variable", "state"])
             return pandas.DataFrame({"probability": values.ravel()}, index=index)
         if about["form"] == "summary":
@@ -222,7 +228,9 @@ class Answer:
 
     def to_arviz(self) -> Any:
         """The draws as ArviZ's `posterior` group, with the axes' labels as coordinates."""
-        arviz, draws = require("arviz"), self.draws()
+        import arviz
+
+        draws = self.draws()
         dims: dict[str, list[str]] = {}
         coords = {}
         for target in draws:

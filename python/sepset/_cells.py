@@ -78,7 +78,7 @@ def _coded(labels: Any, codes: Any, are_states: bool = False) -> Cells:
 
 def _factorized(values: Any) -> Cells:
     if is_from(values, "pandas"):
-        codes, labels = values.factorize()
+        codes, labels = values.array.factorize()
         return _coded(labels, codes)
     if values.dtype.kind != "O" and not np.ma.isMaskedArray(values):
         return _coded(*np.unique(values, return_inverse=True))

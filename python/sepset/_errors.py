@@ -1,11 +1,10 @@
 """Exceptions and warnings. The extension raises them by name."""
 
-import importlib
 import inspect
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Diagnostic(NamedTuple):
@@ -62,11 +61,3 @@ def warn(text: str) -> None:
 def refusal(message: str, hint: str = "", place: str = "") -> InputError:
     text = f"{place}: " * bool(place) + f"error: {message}" + f"\n   = hint: {hint}" * bool(hint)
     return InputError(text, [Diagnostic(place, 0, 0, message, hint)])
-
-
-def require(package: str) -> Any:
-    """An optional dependency."""
-    try:
-        return importlib.import_module(package)
-    except ImportError as error:
-        raise ImportError(f"this call needs the package '{package}'") from error

@@ -9,11 +9,10 @@ import numpy as np
 
 from . import _core
 from ._cells import is_from, text_of
-from ._errors import require
 from ._inputs import Limits, Names, cases_of, names, optional_whole
 
 if TYPE_CHECKING:
-    import pandas
+    from pandas import DataFrame
 
     from ._model import Model
 
@@ -73,9 +72,11 @@ class Fit:
         """The "fit" of the command's JSON."""
         return dict(json.loads(self.model._core.fit_written(True))["fit"])
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> "DataFrame":
         """A row for each number, by its parameter and its indices there."""
-        pandas, frames = require("pandas"), {}
+        import pandas
+
+        frames = {}
         for name, values in self.parameters.items():
             indices = itertools.product(*(axis.states() for axis in self._axes[name]))
             errors = self.standard_errors.get(name, np.full(values.shape, np.nan))

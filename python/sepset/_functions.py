@@ -82,7 +82,7 @@ def fit(
     memory: int | None = None,
     time_limit: float | None = None,
 ) -> Fit:
-    """`load` and then `Model.fit`, also for a sketch that needs its domains from the cases to load."""
+    """`load` and then `Model.fit`, also for a sketch that loads only with the cases' domains."""
     limits = Limits(seed, threads, memory)
     settings = fit_settings(given, pseudocount, method, iterations, tolerance, starts)
     options = (*fit_cases(cases, weights, ignore, limits), *settings)

@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _core
-from ._cells import array_of, cells_of, columns_of, is_from, is_pandas, is_path, is_table, numbers_of, text_of
+from ._cells import (
+    array_of,
+    cells_of,
+    columns_of,
+    is_from,
+    is_pandas,
+    is_path,
+    is_table,
+    numbers_of,
+    text_of,
+)
 from ._errors import Error, refusal
 
 if TYPE_CHECKING:
@@ -178,7 +188,9 @@ def layer_of(model: "Model | None", evidence: Evidence, do: Evidence = None) -> 
         return (_values(model, given, place), []) if hasattr(given, "items") else ([], names(given))
 
     file = None
-    if isinstance(evidence, os.PathLike) or (isinstance(evidence, str) and os.path.isfile(evidence)):
+    if isinstance(evidence, os.PathLike) or (
+        isinstance(evidence, str) and os.path.isfile(evidence)
+    ):
         file, evidence = os.fsencode(evidence), None
     (observed, settings), (set_to, interventions) = split(evidence, "evidence="), split(do, "do=")
     return observed, set_to, settings, interventions, file

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _core
 from ._answer import Answer
@@ -26,9 +26,6 @@ from ._inputs import (
 from ._reports import Picture, Report
 from ._tables import TableRequest, answer_table
 from ._variable import Variable
-
-if TYPE_CHECKING:
-    import pandas
 
 
 def _sides(left: Names, right: Names) -> tuple[list[str], list[str]]:
@@ -120,7 +117,7 @@ class Model:
         status: bool = False,
         seed: int | None = None,
         time_limit: float | None = None,
-    ) -> "pandas.DataFrame":
+    ) -> Any:
         """Answers one query, or several, with each row of a table as evidence.
 
         `cases` is a DataFrame, a dict of columns or a CSV file. A blank is unobserved, and a query
@@ -273,7 +270,9 @@ class Model:
             raise refusal(f"there is no format '{format}'", "it is svg, dot, json, png or pdf")
         if len(names(path)) != (0 if path is None and given is None else 2):
             raise refusal("a path has two ends, and 'given' needs a path")
-        marks = [[] if m is None else names(m) or [""] for m in (exposure, outcome, adjusted, latent)]
+        marks = [
+            [] if m is None else names(m) or [""] for m in (exposure, outcome, adjusted, latent)
+        ]
         lists = [names(path), names(given), *marks]
         drawn = _core.draw(self._core, format, view, posteriors, engine or "", lists, self._usual)
         if format in ("png", "pdf"):
@@ -313,7 +312,7 @@ class Model:
 
 
 class Network(Model):
-    """A model that `learn` has found and fitted. `report` has the gains and the reversible edges."""
+    """A model that `learn` has found and fitted. `report` has the edges' gains and more."""
 
     def __init__(self, core: _core.Model, limits: Limits, report: Report) -> None:
         super().__init__(core, limits)

@@ -3,10 +3,10 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from ._errors import refusal, require
+from ._errors import refusal
 
 if TYPE_CHECKING:
-    import pandas
+    from pandas import DataFrame
 
 
 class Report:
@@ -21,9 +21,11 @@ class Report:
         """The command's JSON."""
         return dict(json.loads(self._json))
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> "DataFrame":
         """An effect's table, with a row for each exposure; or the statements of independence."""
-        pandas, fields = require("pandas"), vars(self)
+        import pandas
+
+        fields = vars(self)
         if "effect" in fields:
             return pandas.DataFrame.from_dict(fields["effect"], orient="index")
         if "mean" in fields:

@@ -9,11 +9,11 @@ import numpy as np
 from . import _core
 from ._answer import categorical
 from ._cells import cells_of, is_from, is_path, series_of
-from ._errors import refusal, require, warn
+from ._errors import refusal, warn
 from ._inputs import naming_rows
 
 if TYPE_CHECKING:
-    import pandas
+    from pandas import DataFrame
 
 _APPROXIMATE, _UNSETTLED = 1, 2  # as CaseTable::Status
 
@@ -28,9 +28,10 @@ class TableRequest(NamedTuple):
         return _core.Table(model, self.queries, self.engine, header, self.echo)
 
 
-def read_frame(model: _core.Model, path: Any, limits: _core.Limits) -> "pandas.DataFrame":
+def read_frame(model: _core.Model, path: Any, limits: _core.Limits) -> "DataFrame":
     """A CSV file, read as the command reads it."""
-    pandas = require("pandas")
+    import pandas
+
     columns = [
         pandas.Series(np.array([*labels, None], object)[np.frombuffer(codes, np.int32)], name=name)
         for name, labels, codes in model.read_cases(os.fsencode(path), limits)
@@ -53,9 +54,10 @@ def answer_table(
     limits: _core.Limits,
     rows_before: int = 0,
     notify: Callable[[str], None] | None = None,
-) -> "pandas.DataFrame":
+) -> "DataFrame":
     """With `notify`, it is a part of a table whose header has had its warnings already."""
-    pandas = require("pandas")
+    import pandas
+
     if is_path(cases):
         cases = read_frame(model, cases, limits)
     columns = series_of(cases, "cases=")
@@ -72,7 +74,9 @@ def answer_table(
     numbers, status = np.asarray(view), np.asarray(flags)
     if any(domain is not None for domain in domains):
         results = {
-            name: categorical(domain, np.nan_to_num(column, nan=-1).astype(int)) if domain else column
+            name: categorical(domain, np.nan_to_num(column, nan=-1).astype(int))
+            if domain
+            else column
             for name, domain, column in zip(names, domains, numbers, strict=True)
         }
         frame = pandas.DataFrame(results, index=index)

@@ -41,7 +41,9 @@ class Editor:
         self.input.flush()
 
     def send(self, method: str, params: Any, **more: Any) -> None:
-        self.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode())
+        self.write(
+            json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode()
+        )
 
     def read(self) -> Any:
         length = int(self.output.readline().split(b":")[1])

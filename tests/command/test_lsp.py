@@ -48,7 +48,9 @@ class LanguageServer(CommandTest):
 
     def covered(self, place, name="a.sep"):
         text = self.editor.texts[name]
-        return text[offset_of(text, place["range"]["start"]) : offset_of(text, place["range"]["end"])]
+        return text[
+            offset_of(text, place["range"]["start"]) : offset_of(text, place["range"]["end"])
+        ]
 
     def renamed(self, after, new, name="a.sep"):
         answer = self.editor.ask("rename", name, after, newName=new)
@@ -65,7 +67,9 @@ class LanguageServer(CommandTest):
         self.assertEqual((self.covered(warning), warning["severity"]), ("a", 2))
         self.assertEqual(self.problems(""), [])
         self.assertIn("sum to", self.problems("var a : bool\na ~ [0.5, 0.6]")[0]["message"])
-        self.editor.send("textDocument/didClose", {"textDocument": {"uri": self.editor.uri("a.sep")}})
+        self.editor.send(
+            "textDocument/didClose", {"textDocument": {"uri": self.editor.uri("a.sep")}}
+        )
         del self.editor.versions["a.sep"]
         self.assertEqual(self.editor.diagnostics("a.sep"), [])
 
@@ -75,14 +79,20 @@ class LanguageServer(CommandTest):
         document = {"uri": self.editor.uri("a.sep"), "version": 2}
         self.editor.versions["a.sep"] = 2
         changes = [{"range": place, "text": "mood"}]
-        self.editor.send("textDocument/didChange", {"textDocument": document, "contentChanges": changes})
+        self.editor.send(
+            "textDocument/didChange", {"textDocument": document, "contentChanges": changes}
+        )
         self.assertIn("'mud'", self.editor.diagnostics("a.sep")[0]["message"])
 
     def test_each_quick_fix_mends_the_model(self):
-        head = 'var rain, mud : bool\nvar sky : {clear, "very dark"}\nsky ~ Uniform()\nrain ~ Uniform()\n'
+        head = 'var rain, mud : bool\nvar sky : {clear, "very dark"}\n'
+        head += "sky ~ Uniform()\nrain ~ Uniform()\n"
         for wrong, right in [
             ("mud := rian", "mud := rain"),
-            ("mud ~ Bernouli(if rain then 0.5 else 0.1)", "mud ~ Bernoulli(if rain then 0.5 else 0.1)"),
+            (
+                "mud ~ Bernouli(if rain then 0.5 else 0.1)",
+                "mud ~ Bernoulli(if rain then 0.5 else 0.1)",
+            ),
             ('mud := sky == "very drak"', 'mud := sky == "very dark"'),
             ("mud := sky == claer", "mud := sky == clear"),
             ("mud := rain == True", "mud := rain == true"),
@@ -91,12 +101,18 @@ class LanguageServer(CommandTest):
             ("mud := (!rain)", "mud := (not rain)"),
             ("mud ~ Bernoulli(.5)", "mud ~ Bernoulli(0.5)"),
             ("mud ~ Bernoulli(0.5 ** 2)", "mud ~ Bernoulli(0.5 ^ 2)"),
-            ("mud := if sky = clear then rain else rain", "mud := if sky == clear then rain else rain"),
+            (
+                "mud := if sky = clear then rain else rain",
+                "mud := if sky == clear then rain else rain",
+            ),
             ("// wet\nmud := rain", "# wet\nmud := rain"),
             ("mud := rain\nconst in = 1", "mud := rain\nconst `in` = 1"),
             ("mud := rain\nobserv mud = true", "mud := rain\nobserve mud = true"),
             ("mud := rain\nquery q = marginal(mud)", "mud := rain\nquery q = marginals(mud)"),
-            ("mud := rain\nquery q = map() using anael", "mud := rain\nquery q = map() using anneal"),
+            (
+                "mud := rain\nquery q = map() using anael",
+                "mud := rain\nquery q = map() using anneal",
+            ),
         ]:
             with self.subTest(wrong):
                 problem = self.problems(head + wrong)[0]
@@ -108,7 +124,10 @@ class LanguageServer(CommandTest):
     def test_hover(self):
         self.problems(FARM)
         for after, parts in [
-            ("table(ra", ["# Whether it has rained.", "{dry, wet}", "Parents: none", "rain ~ [0.5, 0.5]"]),
+            (
+                "table(ra",
+                ["# Whether it has rained.", "{dry, wet}", "Parents: none", "rain ~ [0.5, 0.5]"],
+            ),
             ("{ mu", ["bool, shape [3]", "Parents: `😀`, `rain`", "mud[i] ~ Bernoulli("]),
             ("Bern", ["Bernoulli(p, on = ...)", "distribution over two states"]),
             ("then sl", ["const slip = 0.4"]),
@@ -122,15 +141,23 @@ class LanguageServer(CommandTest):
         self.assertIsNone(self.editor.ask("hover", "a.sep", "# Whe"))
 
     def test_a_local_name_hides_a_declared_one(self):
-        text = "const i = 2\nvar x[3] : bool\nplate i in 0..<i + 1 { x[i] ~ Uniform() }\nobserve x[(i)] = true"
+        text = "const i = 2\nvar x[3] : bool\nplate i in 0..<i + 1 { x[i] ~ Uniform() }\n"
+        text += "observe x[(i)] = true"
         self.problems(text)
-        self.assertEqual(self.renamed("{ x[i", "k"), text.replace("e i in", "e k in").replace("x[i]", "x[k]"))
-        self.assertEqual(self.renamed("const i", "n"), text.replace("t i", "t n").replace("<i", "<n").replace("(i)", "(n)"))
+        self.assertEqual(
+            self.renamed("{ x[i", "k"), text.replace("e i in", "e k in").replace("x[i]", "x[k]")
+        )
+        self.assertEqual(
+            self.renamed("const i", "n"),
+            text.replace("t i", "t n").replace("<i", "<n").replace("(i)", "(n)"),
+        )
         self.assertIn("already means", self.renamed("{ x[i", "x"))
 
     def test_rename_reaches_every_use_and_keeps_the_meaning(self):
         self.problems(FARM)
-        self.assertEqual(self.renamed("var rain", "rain fall"), re.sub(r"\brain\b", "`rain fall`", FARM))
+        self.assertEqual(
+            self.renamed("var rain", "rain fall"), re.sub(r"\brain\b", "`rain fall`", FARM)
+        )
         self.assertEqual(self.renamed("weather, low", "base"), FARM.replace("low", "base"))
         self.assertEqual(self.renamed("{dry, wet", "in"), FARM.replace("wet", "`in`"))
         self.assertEqual(self.renamed("var `", "joy"), FARM.replace("`😀`", "joy"))
@@ -156,15 +183,22 @@ class LanguageServer(CommandTest):
             self.write(name, text)
         self.assertEqual(self.problems(top, "top.sep"), [])
         [place] = self.editor.ask("definition", "top.sep", ":= ra")
-        self.assertEqual((place["uri"], place["range"]["start"]), (self.editor.uri("lib/base.sep"), {"line": 0, "character": 4}))
+        self.assertEqual(
+            (place["uri"], place["range"]["start"]),
+            (self.editor.uri("lib/base.sep"), {"line": 0, "character": 4}),
+        )
         self.assertEqual(self.editor.ask("definition", "top.sep", '"lib')[0]["uri"], place["uri"])
         for declaration in (True, False):
-            found = self.editor.ask("references", "top.sep", ":= ra", context={"includeDeclaration": declaration})
+            found = self.editor.ask(
+                "references", "top.sep", ":= ra", context={"includeDeclaration": declaration}
+            )
             self.assertEqual(len(found), 4 + declaration)
         changes = self.editor.ask("rename", "top.sep", ":= ra", newName="storm")["changes"]
         self.assertEqual(len(changes), 3)
         for name, text in files.items():
-            self.assertEqual(edited(text, changes[self.editor.uri(name)]), text.replace("rain", "storm"))
+            self.assertEqual(
+                edited(text, changes[self.editor.uri(name)]), text.replace("rain", "storm")
+            )
 
         self.editor.type("lib/base.sep", base.replace("rain", "snow"))  # and not saved
         self.assertIn("'rain'", self.editor.diagnostics("top.sep")[0]["message"])
@@ -192,14 +226,20 @@ class LanguageServer(CommandTest):
         ]:
             with self.subTest(line):
                 self.problems(head + line)
-                labels = [item["label"] for item in self.editor.ask("completion", "a.sep", head + line)]
+                labels = [
+                    item["label"] for item in self.editor.ask("completion", "a.sep", head + line)
+                ]
                 self.assertEqual(labels[: len(first)], first)
-                self.assertEqual((set(among) - set(labels), set(not_among) & set(labels)), (set(), set()))
+                self.assertEqual(
+                    (set(among) - set(labels), set(not_among) & set(labels)), (set(), set())
+                )
 
     def test_outline_and_formatting(self):
         self.problems(FARM)
         outline = self.editor.ask("documentSymbol", "a.sep")
-        self.assertEqual([one["name"] for one in outline], "rain 😀 mud slip chance usual q".split())
+        self.assertEqual(
+            [one["name"] for one in outline], ["rain", "😀", "mud", "slip", "chance", "usual", "q"]
+        )
         self.assertEqual(self.covered(outline[2]["location"]), "mud")
         self.sepset("fmt", self.write("b.sep", FARM))
         self.assertEqual(edited(FARM, self.editor.ask("formatting", "a.sep")), self.read("b.sep"))
@@ -212,10 +252,15 @@ class LanguageServer(CommandTest):
         self.assertEqual(self.editor.diagnostics("a.sep"), [])  # of the whole check
         self.assertEqual(self.problems(PICTURE + "observe x[1000, 0] = 1"), [])
         self.assertIn("shape [1000, 1000] (when last checked)", self.hover("energy x"))
-        self.editor.send("textDocument/didSave", {"textDocument": {"uri": self.editor.uri("a.sep")}})
+        self.editor.send(
+            "textDocument/didSave", {"textDocument": {"uri": self.editor.uri("a.sep")}}
+        )
         self.assertEqual(self.editor.diagnostics("a.sep"), [])
         self.assertIn("1000", self.editor.diagnostics("a.sep")[0]["message"])
-        self.assertIn("did you mean 'light'", self.problems(PICTURE.replace("* light", "* ligth"))[0]["message"])
+        self.assertIn(
+            "did you mean 'light'",
+            self.problems(PICTURE.replace("* light", "* ligth"))[0]["message"],
+        )
         self.assertIn("2", self.problems(PICTURE.replace("(0.5)", "(2)"))[0]["message"])
 
     def test_nothing_is_inferred(self):
@@ -223,7 +268,14 @@ class LanguageServer(CommandTest):
 
     def test_half_written_text(self):
         rng = random.Random(1)
-        methods = ["hover", "definition", "references", "completion", "documentSymbol", "formatting"]
+        methods = [
+            "hover",
+            "definition",
+            "references",
+            "completion",
+            "documentSymbol",
+            "formatting",
+        ]
         for path in sorted(ROOT.glob("models/*.sep")):
             whole = path.read_text()
             for _ in range(8):
@@ -242,7 +294,10 @@ class LanguageServer(CommandTest):
         self.assertEqual(self.editor.request("textDocument/hover", {})["code"], -32602)
         self.editor.send("$/cancelRequest", {"id": 7})
         self.problems(FARM)
-        far = {"textDocument": {"uri": self.editor.uri("a.sep")}, "position": {"line": 99, "character": 99}}
+        far = {
+            "textDocument": {"uri": self.editor.uri("a.sep")},
+            "position": {"line": 99, "character": 99},
+        }
         self.assertIsNone(self.editor.request("textDocument/hover", far))
 
     def test_an_input_that_ends_or_is_no_message(self):

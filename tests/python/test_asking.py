@@ -55,13 +55,17 @@ class Asking(PackageTest):
         model = sepset.compile(GARDEN).observe({"wet": "yes"})
         rain = 0.18 / 0.26
         answer = model.ask("marginals(rain, puddles)")
-        self.assertEqual((answer.exact, answer.kind, list(answer)), (True, "marginals", ["rain", "puddles"]))
+        self.assertEqual(
+            (answer.exact, answer.kind, list(answer)), (True, "marginals", ["rain", "puddles"])
+        )
         np.testing.assert_allclose(answer["rain"], [1 - rain, rain])
         self.assertEqual(answer.states("puddles"), [0, 1, 2])
         self.assertAlmostEqual(answer.to_frame().loc[("rain", "yes"), "probability"], rain)
         self.assertAlmostEqual(model.ask("probability(rain == yes)").value, rain)
         self.assertAlmostEqual(model.ask("mean(puddles)").value, 1.25)
-        self.assertAlmostEqual(model.ask("summary(puddles)").to_frame().loc["puddles", "sd"], 0.6875**0.5)
+        self.assertAlmostEqual(
+            model.ask("summary(puddles)").to_frame().loc["puddles", "sd"], 0.6875**0.5
+        )
         joint = model.ask("joint(rain, puddles)")
         self.assertAlmostEqual(joint.value[1, 2], rain / 2)
         self.assertAlmostEqual(joint.to_frame().loc[("yes", 2), "probability"], rain / 2)
@@ -82,14 +86,27 @@ class Asking(PackageTest):
             answer["wet"]
 
     def test_a_site_is_its_coordinates(self):
-        model = sepset.compile("const G = grid(3, 4)\nvar at : G\nenergy abs(at.row - 2) + abs(at.col - 1)")
+        model = sepset.compile(
+            "const G = grid(3, 4)\nvar at : G\nenergy abs(at.row - 2) + abs(at.col - 1)"
+        )
         self.assertEqual(model.ask("map(at)")["at"].tolist(), [2, 1])
         self.assertEqual(model.ask("marginals(at)", {"at": (1, 3)})["at"].argmax(), 7)
 
     def test_a_repeated_query_equals_one_that_is_planned_anew(self):
         model, rng = sepset.compile(CLINIC), random.Random(1)
-        queries = ["marginals()", "marginals(lung)", "joint(age, lung)", "log_z()", "map()", "mpm()"]
-        queries += ["probability(lung == yes)", "probability(age > 0 and smoke == no)", "summary(age)"]
+        queries = [
+            "marginals()",
+            "marginals(lung)",
+            "joint(age, lung)",
+            "log_z()",
+            "map()",
+            "mpm()",
+        ]
+        queries += [
+            "probability(lung == yes)",
+            "probability(age > 0 and smoke == no)",
+            "summary(age)",
+        ]
         for query in queries * 30:
             chosen = rng.sample(list(model.variables.values()), rng.randrange(4))
             evidence = {variable.name: rng.choice(variable.states) for variable in chosen}
@@ -111,7 +128,13 @@ class Asking(PackageTest):
             wanted = self.ask("series.sep", "marginals(rainy)", *arguments)
             self.assert_same(model.ask("q = marginals(rainy)", evidence).to_dict(), wanted)
 
-        check({"y[1,1]": np.int8(2), "rainy[Bergen]": True}, "--observe", "y[1,1]=2", "--observe", "rainy[Bergen]=true")
+        check(
+            {"y[1,1]": np.int8(2), "rainy[Bergen]": True},
+            "--observe",
+            "y[1,1]=2",
+            "--observe",
+            "rainy[Bergen]=true",
+        )
         check("y[1,1] > 0", "--observe", "y[1,1] > 0")
         check({"y[0,0]": None}, "--observe", "y[0,0]=_")
         check({"y": "_"}, "--observe", "y=_")
@@ -121,12 +144,20 @@ class Asking(PackageTest):
         self.write("e.json", '{"y": [["_", 0, 1], [2, null, 2]]}')
         gappy = [[None, 0, 1], [2, None, 2]]
         masked = np.ma.masked_invalid(np.array(gappy, float))
-        for evidence in ({"y": gappy}, {"y": np.array(gappy, float)}, {"y": masked}, "e.json", Path("e.json")):
+        for evidence in (
+            {"y": gappy},
+            {"y": np.array(gappy, float)},
+            {"y": masked},
+            "e.json",
+            Path("e.json"),
+        ):
             check(evidence, "--evidence", "e.json")
         self.write("soft.json", '{"y[1,1]": {"0": 0.2, "2": 0.9}}')
         check({"y[1,1]": {0: 0.2, 2: 0.9}}, "--evidence", "soft.json")
         clinic = sepset.compile(CLINIC)
-        self.assertAlmostEqual(clinic.ask("probability(smoke == yes)", do={"lung": "yes"}).value, 0.3)
+        self.assertAlmostEqual(
+            clinic.ask("probability(smoke == yes)", do={"lung": "yes"}).value, 0.3
+        )
 
     def test_wrong_evidence_names_the_place(self):
         model = sepset.compile(SERIES)
@@ -146,7 +177,12 @@ class Asking(PackageTest):
     def test_arrays_of_any_type_and_stride(self):
         numbers = np.arange(24).reshape(4, 6)
         types = ["?", "u1", ">i2", "i8", "f2", "f4", "f8", ">f8", "g", object]
-        layouts = [lambda a: a, np.asfortranarray, lambda a: a[::-2, 1::2], lambda a: np.broadcast_to(a[0], (2, 6))]
+        layouts = [
+            lambda a: a,
+            np.asfortranarray,
+            lambda a: a[::-2, 1::2],
+            lambda a: np.broadcast_to(a[0], (2, 6)),
+        ]
         for kind, layout in itertools.product(types, [*layouts, pd.DataFrame, np.ndarray.tolist]):
             given = numbers.astype(kind)
             if layout is pd.DataFrame and not given.dtype.isnative:
@@ -159,7 +195,8 @@ class Asking(PackageTest):
                 sepset.compile(ECHO, data={"y": wrong})
 
     def test_arrays_are_not_copied_on_the_way_and_the_model_keeps_its_own(self):
-        text = 'data y = array("y.npy")\nvar x[len(y)] : 0..1\nplate i in 0..<len(y) { energy y[i] * x[i] }'
+        text = 'data y = array("y.npy")\nvar x[len(y)] : 0..1\n'
+        text += "plate i in 0..<len(y) { energy y[i] * x[i] }"
         given = np.zeros(1_000_000)
         tracemalloc.start()
         model = sepset.compile(text, data={"y": given})
@@ -175,7 +212,8 @@ class Asking(PackageTest):
         self.assertEqual((marginals[-1, 1], copy.ask("marginals(x[0])").value[1]), (0.5, 0.5))
 
     def test_constants_are_values(self):
-        text = "const c = 0\nconst word = no\nvar x : real\nvar s : {no, \"a \\\" b\"}\ns ~ Uniform()\nx ~ Normal({}, 1)"
+        text = 'const c = 0\nconst word = no\nvar x : real\nvar s : {no, "a \\" b"}\n'
+        text += "s ~ Uniform()\nx ~ Normal({}, 1)"
         for formula, value, wanted in [
             ("c", np.float32(-0.5), -0.5),
             ("c", 1e-300, 1e-300),
@@ -186,7 +224,9 @@ class Asking(PackageTest):
             ("sum(c)", range(5), 10),
             ("c", sepset.Expression("2 + 3"), 5),
         ]:
-            model = sepset.compile(text.replace("{}", formula), constants={"c": value, "word": 'a " b'})
+            model = sepset.compile(
+                text.replace("{}", formula), constants={"c": value, "word": 'a " b'}
+            )
             self.assertAlmostEqual(model.ask("mean(x)").value, wanted)
             self.assertEqual(model.ask("map(s | s = word)").value, 'a " b')
         with self.refuses("constants= c: error: nan"):
@@ -217,7 +257,9 @@ class Asking(PackageTest):
         self.assertEqual(caught.filename, __file__)
         with self.warns("NOT CONVERGED"):
             answer = sepset.compile(IMAGE).ask("marginals(x)", engine="bp(iterations = 1)")
-        self.assertEqual((answer.exact, answer.converged, answer["x"].shape), (False, False, (48, 48, 3)))
+        self.assertEqual(
+            (answer.exact, answer.converged, answer["x"].shape), (False, False, (48, 48, 3))
+        )
 
     def test_declared_parameters_are_fitted_to_the_evidence_of_each_call(self):
         model = sepset.compile(
@@ -229,9 +271,15 @@ class Asking(PackageTest):
             self.assertAlmostEqual(model.ask("probability(next)", {"flip": flips}).value, heads / 4)
 
     def test_a_pickle_needs_no_file(self):
-        self.write("in/base.sep", 'data t = records("t.csv")\nvar x : distinct(t.name)\nx ~ normalize(t.w)\n')
+        self.write(
+            "in/base.sep",
+            'data t = records("t.csv")\nvar x : distinct(t.name)\nx ~ normalize(t.w)\n',
+        )
         self.write("in/t.csv", "name;w\n007;0,5\nb;1,5\n")
-        self.write("in/top.sep", 'import "base.sep"\nvar y : bool\ny ~ Bernoulli(if x == b then 0.9 else 0.3)')
+        self.write(
+            "in/top.sep",
+            'import "base.sep"\nvar y : bool\ny ~ Bernoulli(if x == b then 0.9 else 0.3)',
+        )
         self.sepset("convert", "in/top.sep", "in/top.xmlbif")
         models = [sepset.load("in/top.sep").observe("y == true")]
         models.append(sepset.load("in/top.xmlbif").observe({"y": True}))
@@ -278,11 +326,18 @@ class Asking(PackageTest):
         self.assertFalse(model.separated("rain", "sprinkler", given=["cloudy", "wet"]))
         self.assertEqual(model.separator("rain", "sprinkler"), ["cloudy"])
         self.assertIsNone(model.separator("rain", "wet"))
-        self.assertEqual(model.blanket("cloudy"), self.json("indep", path, "--blanket", "cloudy")["variables"])
-        self.assertEqual(model.independence("rain", "sprinkler").to_dict(), self.json("indep", path, "rain", "sprinkler"))
+        self.assertEqual(
+            model.blanket("cloudy"), self.json("indep", path, "--blanket", "cloudy")["variables"]
+        )
+        self.assertEqual(
+            model.independence("rain", "sprinkler").to_dict(),
+            self.json("indep", path, "rain", "sprinkler"),
+        )
         self.assertEqual(model.independencies().to_dict(), self.json("indep", path, "--list"))
         self.assertEqual(f"{model.check()!r}\n", self.sepset("check", path).stdout)
-        self.assertEqual(model.graph("moral", format="json"), self.json("graph", path, "--view", "moral"))
+        self.assertEqual(
+            model.graph("moral", format="json"), self.json("graph", path, "--view", "moral")
+        )
         self.assertIn("mean_field", repr(model.compare(["bp", "mean_field"])))
         with self.assertRaises(TypeError):
             bool(model.independence("rain", "sprinkler"))

@@ -51,7 +51,13 @@ class Cluster(PackageTest):
         logging.disable(logging.CRITICAL)
         cls.enterClassContext(dask.config.set({"distributed.admin.tick.limit": "1h"}))
         cls.client = cls.enterClassContext(
-            Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=logging.CRITICAL)
+            Client(
+                n_workers=2,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                silence_logs=logging.CRITICAL,
+            )
         )
 
     def watch_exchanges(self, before_each=lambda number: None):
@@ -74,7 +80,9 @@ class Cluster(PackageTest):
 
     def assert_same_fit(self, got, wanted, tolerance=1e-6):
         got, wanted = got.to_dict(), wanted.to_dict()
-        self.assert_same(got | {"iterations": 0, "starts": 0}, wanted | {"iterations": 0, "starts": 0}, tolerance)
+        self.assert_same(
+            got | {"iterations": 0, "starts": 0}, wanted | {"iterations": 0, "starts": 0}, tolerance
+        )
 
     def kill_a_worker(self):
         self.client.wait_for_workers(2)
@@ -88,7 +96,9 @@ class Cluster(PackageTest):
             "var town, y\nvar x : real\nvar sick : bool\nparam a, b : real\n"
             "town -> x -> y\nsick ~ Bernoulli(sigmoid(a + b * x))"
         )
-        self.assert_same_fit(model.fit(spread(frame), pseudocount=1), model.fit(frame, pseudocount=1))
+        self.assert_same_fit(
+            model.fit(spread(frame), pseudocount=1), model.fit(frame, pseudocount=1)
+        )
         self.assertGreater(len(sizes), 5)
         self.assertLess(max(sizes[1:]), 20_000)  # the first surveys the columns
 
@@ -112,7 +122,9 @@ class Cluster(PackageTest):
             lazy = model.ask_cases(spread(frame), query, echo="town")
             self.assertIsInstance(lazy, dd.DataFrame)
             wanted = model.ask_cases(frame, query, echo="town")
-            pd.testing.assert_frame_equal(lazy.compute(), wanted, check_dtype=False, check_exact=True)
+            pd.testing.assert_frame_equal(
+                lazy.compute(), wanted, check_dtype=False, check_exact=True
+            )
 
     def test_answers_outlive_a_worker(self):
         model = sepset.compile(CLINIC)
@@ -126,7 +138,9 @@ class Cluster(PackageTest):
         self.client.wait_for_workers(2)
         self.client.run(lambda: _dask._model_of.cache_clear())
         cases = spread(pd.DataFrame({"age": [0, 1, 2] * 100}), 20)
-        self.assertEqual(len(sepset.compile(CLINIC).ask_cases(cases, "marginals(lung)").compute()), 300)
+        self.assertEqual(
+            len(sepset.compile(CLINIC).ask_cases(cases, "marginals(lung)").compute()), 300
+        )
         misses = self.client.run(lambda: _dask._model_of.cache_info().misses)
         self.assertEqual(max(misses.values()), 1)
 
@@ -138,7 +152,9 @@ class Cluster(PackageTest):
             sepset.compile("var age, b : 0..2\nage -> b").fit(cases)
         with self.refuses("takes no Dask DataFrame"):
             sepset.learn(cases)
-        sepset.compile(CLINIC).ask_cases(cases.partitions[0], "marginals(lung)", engine="mean_field").compute()
+        sepset.compile(CLINIC).ask_cases(
+            cases.partitions[0], "marginals(lung)", engine="mean_field"
+        ).compute()
         self.assertIn("approximate in 2 of the rows", str(self.client.get_events("warn")))
 
     def test_without_a_cluster(self):

@@ -39,7 +39,13 @@ class Answering(PackageTest):
     def test_each_kind_of_query_is_as_alone(self):
         cases = pd.DataFrame({"cough": ["yes", None, "no"], "smoke": [None, "yes", "no"]})
         queries = ["p = probability(lung == yes)", "log_z()", "joint(age, lung)", "mean(2 * age)"]
-        queries += ["summary(age)", "marginals()", "covariance(age)", "information(age)", "mpm(age)"]
+        queries += [
+            "summary(age)",
+            "marginals()",
+            "covariance(age)",
+            "information(age)",
+            "mpm(age)",
+        ]
         for query in queries:
             got = self.model.ask_cases(cases, query)
             for row, evidence in cases.iterrows():
@@ -94,7 +100,8 @@ class Answering(PackageTest):
 
     def test_measurements_and_booleans(self):
         model = sepset.compile(
-            "var on : 0..1\nvar mu, y : real\non ~ Uniform()\nmu ~ Normal(2 * on, 1)\ny ~ Normal(mu, 1)"
+            "var on : 0..1\nvar mu, y : real\non ~ Uniform()\n"
+            "mu ~ Normal(2 * on, 1)\ny ~ Normal(mu, 1)"
         )
         got = model.ask_cases(pd.DataFrame({"on": [True, False], "y": [4.0, np.nan]}), "mean(mu)")
         np.testing.assert_allclose(got["mu"], [3, 0], atol=1e-9)
@@ -130,9 +137,15 @@ class Learning(PackageTest):
     def test_categories_are_the_states(self):
         size = pd.Categorical(["L", "S", "L", None] * 5, ["S", "M", "L"])
         land = pd.Categorical(["NA", "DE", "NA", "DE"] * 5)
-        cases = pd.DataFrame({"size": size, "land": land, "dose": pd.Categorical([5, 1, 1, 1] * 5, [5, 1])})
+        cases = pd.DataFrame(
+            {"size": size, "land": land, "dose": pd.Categorical([5, 1, 1, 1] * 5, [5, 1])}
+        )
         fit = sepset.compile("var size, land, dose").fit(cases)
-        for model in (fit.model, sepset.learn(cases, pseudocount=1), pickle.loads(pickle.dumps(fit.model))):
+        for model in (
+            fit.model,
+            sepset.learn(cases, pseudocount=1),
+            pickle.loads(pickle.dumps(fit.model)),
+        ):
             states = [variable.states for variable in model.variables.values()]
             self.assertEqual(states, [["S", "M", "L"], ["DE", "NA"], [5, 1]])
         np.testing.assert_allclose(fit.parameters["P(size)"], [1 / 3, 0, 2 / 3])
@@ -164,7 +177,9 @@ class Learning(PackageTest):
         cases = patients(4000)
         cases.to_csv("cases.csv", index=False)
         wanted = self.json("learn", "cases.csv", "--forbid", "*->age")
-        network = pickle.loads(pickle.dumps(sepset.learn(cases, forbid=[("*", "age")], pseudocount=1)))
+        network = pickle.loads(
+            pickle.dumps(sepset.learn(cases, forbid=[("*", "age")], pseudocount=1))
+        )
         self.assert_same(network.report.to_dict(), wanted)
         self.assertIn(("age", "smoke"), network.edges)
         self.assertTrue(network.separated("age", "cough", given="lung"))
