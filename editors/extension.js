@@ -10,7 +10,10 @@ exports.activate = () => {
     "sepset",
     "Sepset",
     { command, args: ["lsp"] },
-    { documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "sepset" })) },
+    {
+      documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "sepset" })),
+      synchronize: { fileEvents: workspace.createFileSystemWatcher("**/*.sep") },
+    },
   );
   return client.start();
 };

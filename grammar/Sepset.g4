@@ -85,7 +85,7 @@ operand
     ( atom=(Number | NumberList | String | 'true' | 'false')
     | '+' atom=Number
     | atom=Name (open='(' arguments? close=')')?
-    | atom='(' inner=expression ')'
+    | atom='(' inner=expression end=')'
     | atom='[' (items+=expression ('for' clauses | (',' items+=expression)*))? close=']'
     | atom='{' (entry (',' entry)*)? close='}'
     | atom='table' '(' items+=expression (',' items+=expression)* ')' '{' row* close='}'

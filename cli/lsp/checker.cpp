@@ -23,6 +23,7 @@ void keep_known(const Symbols& before, Symbols& symbols) {
     if (old.description.empty() || now == symbols.end() || !now->second.description.empty())
       continue;
     now->second = old;
+    now->second.parents.reset();
     if (!old.description.ends_with(kMark)) now->second.description += kMark;
   }
 }

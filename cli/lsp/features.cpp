@@ -142,15 +142,18 @@ Json rename(const Request& request) {
   const auto users = request.workspace.users_of(request.version.document, *name);
   Places places(request);
   Json changes = Json::object();
+  std::vector<TextEdit> edits;
   for (const auto& user : users) {
     for (const TextEdit& edit :
          user->rename(*name, request.params.at("newName").get<std::string>())) {
       const Json place = places.add(edit.span);
       if (place.is_null()) continue;
+      edits.push_back(edit);
       changes[place["uri"].get<std::string>()].push_back(
           {{"range", place["range"]}, {"newText", edit.text}});
     }
   }
+  request.workspace.require_no_new_error(users, edits);
   return {{"changes", changes}};
 }
 
@@ -211,11 +214,10 @@ Json quick_fixes(const Request& request) {
   for (const Problem& problem : result->checked.problems) {
     if (!problem.fix || problem.span.end < begin || end < problem.span.begin) continue;
     const Json edit{{"range", ranges.of(problem.fix->span)}, {"newText", problem.fix->text}};
-    Json action{
-        {"title", fmt::format("Change '{}' to '{}'", problem.fix->span.text(), problem.fix->text)},
-        {"kind", "quickfix"},
-        {"isPreferred", true},
-        {"diagnostics", Json::array({diagnostic_of(problem, ranges)})}};
+    Json action{{"title", fmt::format("Write '{}'", problem.fix->text)},
+                {"kind", "quickfix"},
+                {"isPreferred", true},
+                {"diagnostics", Json::array({diagnostic_of(problem, ranges)})}};
     action["edit"]["changes"][request.version.uri].push_back(edit);
     actions.push_back(std::move(action));
   }

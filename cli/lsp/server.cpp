@@ -91,6 +91,7 @@ class Server {
     }
     const auto feature = std::ranges::find(features(), method, &Feature::method);
     if (feature == features().end()) throw Refusal(kUnknownMethod, "there is no method " + method);
+    workspace_.refresh(false);
     const Checker::Version* version =
         workspace_.find(params.at("textDocument").at("uri").get<std::string>());
     return version == nullptr
@@ -99,6 +100,7 @@ class Server {
   }
 
   void notice(const std::string& method, const Json& params) {
+    if (method == "workspace/didChangeWatchedFiles") workspace_.refresh(true);
     if (!method.starts_with("textDocument/did") || capabilities_.is_null()) return;
     const Json& document = params.at("textDocument");
     const auto uri = document.at("uri").get<std::string>();

@@ -1,15 +1,26 @@
 #include "cli/lsp/workspace.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "cli/inputs.hpp"
 #include "cli/lsp/places.hpp"
+#include "compiler/api/source_edits.hpp"
 #include "compiler/data/files.hpp"
 
 namespace sepset::cli::lsp {
 namespace {
 
 bool may_import(const std::string& text) { return text.find("import") != std::string::npos; }
+
+std::vector<Problem> errors_in(const Document& document) {
+  QuickCheck quick;
+  std::vector<Problem> problems = document.check({.threads = 1}, &quick).problems;
+  std::erase_if(problems, [](const Problem& one) {
+    return one.diagnostic.severity != Diagnostic::Severity::error;
+  });
+  return problems;
+}
 
 }  // namespace
 
@@ -23,28 +34,53 @@ std::shared_ptr<const Document> Workspace::make(Source source) const {
   return std::make_shared<const Document>(std::move(source), std::move(unsaved));
 }
 
-void Workspace::check_importers(const std::string& changed, bool whole) {
+bool Workspace::is_current(const SharedSource& imported) const {
+  if (!imported) return false;
+  if (const Checker::Version* edited = find(uri_for(imported->name)))
+    return edited->document->source()->text == imported->text;
+  try {
+    return read_text(imported->name) == imported->text;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+void Workspace::refresh(bool whole, const std::string& except) {
   for (auto& [uri, version] : open_) {
-    if (uri == changed || !may_import(version.document->source()->text)) continue;
-    version.document = make(*version.document->source());
+    if (uri == except) continue;
+    const std::vector<SharedSource> before = version.document->imports();
+    if (std::ranges::all_of(before, [&](const SharedSource& one) { return is_current(one); }))
+      continue;
+    const std::shared_ptr<const Document> now = make(*version.document->source());
+    const auto is_same = [](const SharedSource& a, const SharedSource& b) {
+      return a && b ? a->text == b->text : a == b;
+    };
+    if (std::ranges::equal(before, now->imports(), is_same)) continue;  // it fails as it did
+    version.document = now;
     checker_.submit(version, whole);
   }
 }
 
 void Workspace::set(const std::string& uri, std::int64_t version, std::string text, bool whole) {
   checker_.submit(open_[uri] = {uri, version, make({path_of(uri), std::move(text)})}, whole);
-  check_importers(uri, whole);
+  std::ignore = open_[uri].document->imports();  // so that it has read what its check reads
+  refresh(whole, uri);
 }
 
 void Workspace::save(const std::string& uri) {
-  if (const Checker::Version* version = find(uri))
-    set(uri, version->number, version->document->source()->text, true);
+  const Checker::Version* saved = find(uri);
+  if (saved == nullptr) return;
+  set(uri, saved->number, saved->document->source()->text, true);
+  const auto is_saved = [&](const SharedSource& one) { return one && uri_for(one->name) == uri; };
+  for (const auto& [other, version] : open_) {
+    if (std::ranges::any_of(version.document->imports(), is_saved)) checker_.submit(version, true);
+  }
 }
 
 void Workspace::close(const std::string& uri) {
   open_.erase(uri);
   checker_.forget(uri);
-  check_importers(uri, true);
+  refresh(true);
 }
 
 const Checker::Version* Workspace::find(const std::string& uri) const {
@@ -65,8 +101,7 @@ std::vector<std::shared_ptr<const Document>> Workspace::users_of(
     const std::shared_ptr<const Document>& document, const Referent& referent) const {
   std::vector<std::shared_ptr<const Document>> users{document};
   const Source* const home = referent.declaration.source;
-  if (home == nullptr || referent.kind == NameKind::query || referent.kind == NameKind::local)
-    return users;
+  if (home == nullptr || referent.kind == NameKind::query) return users;
 
   std::set<std::string> seen{file_identity(document->source()->name)};
   for (const auto& [uri, version] : open_) {
@@ -100,6 +135,34 @@ std::vector<std::shared_ptr<const Document>> Workspace::users_of(
            !may_import(source.text);
   });
   return users;
+}
+
+void Workspace::require_no_new_error(std::span<const std::shared_ptr<const Document>> users,
+                                     std::span<const TextEdit> edits) const {
+  std::map<std::string, std::pair<const Source*, SourceEdits>> files;  // by identity
+  for (const TextEdit& edit : edits) {
+    auto& [source, changes] = files[file_identity(edit.span.source->name)];
+    source = edit.span.source;
+    changes.replace(edit.span.begin, edit.span.end, edit.text);
+  }
+  std::vector<Source> texts;  // the first of a name counts
+  for (auto& [identity, file] : files)
+    texts.push_back({file.first->name, file.second.apply(file.first->text)});
+  for (const auto& [uri, version] : open_) texts.push_back(*version.document->source());
+
+  for (const std::shared_ptr<const Document>& user : users) {
+    const auto is_edited = [&](const SharedSource& one) {
+      return one && files.contains(file_identity(one->name));
+    };
+    if (!is_edited(user->source()) && std::ranges::none_of(user->imports(), is_edited)) continue;
+    Source source = *user->source();
+    if (const auto own = files.find(file_identity(source.name)); own != files.end())
+      source.text = own->second.second.apply(source.text);
+    const std::vector<Problem> after = errors_in(Document(source, texts));
+    if (after.empty() || after.size() <= errors_in(*user).size()) continue;
+    throw InputError("that would be an error in " + source.name + ": " +
+                     after.back().diagnostic.message);
+  }
 }
 
 }  // namespace sepset::cli::lsp

@@ -10,10 +10,12 @@ class Workspace {
   explicit Workspace(Checker& checker) : checker_(checker) {}
 
   void add_folder(std::filesystem::path path) { folders_.push_back(std::move(path)); }
-  // Each has the open documents that may import it checked again. `whole` is as for the checker.
+  // Each has the open documents that import it checked again. `whole` is as for the checker.
   void set(const std::string& uri, std::int64_t version, std::string text, bool whole);
   void save(const std::string& uri);
   void close(const std::string& uri);
+  // The same for those whose imports have changed on the disk.
+  void refresh(bool whole, const std::string& except = {});
 
   // Null if it is not open.
   [[nodiscard]] const Checker::Version* find(const std::string& uri) const;
@@ -24,10 +26,13 @@ class Workspace {
   // each that has an import, whether open or in the folders.
   [[nodiscard]] std::vector<std::shared_ptr<const Document>> users_of(
       const std::shared_ptr<const Document>& document, const Referent& referent) const;
+  // Throws InputError if the edits would give one of these documents another error.
+  void require_no_new_error(std::span<const std::shared_ptr<const Document>> users,
+                            std::span<const TextEdit> edits) const;
 
  private:
   [[nodiscard]] std::shared_ptr<const Document> make(Source source) const;
-  void check_importers(const std::string& changed, bool whole);
+  [[nodiscard]] bool is_current(const SharedSource& imported) const;
 
   Checker& checker_;
   std::vector<std::filesystem::path> folders_;

@@ -10,6 +10,7 @@
 #include "compiler/diagnostics/utf8.hpp"
 #include "compiler/grounding/compile.hpp"
 #include "compiler/grounding/imports.hpp"
+#include "compiler/lowering/fitting.hpp"
 #include "compiler/syntax/parse.hpp"
 
 namespace sepset {
@@ -39,7 +40,9 @@ std::vector<std::string> members_of(const Value& value) {
   const auto* type = value.as<Type>();
   const auto* variables = value.as<Variables>();
   const auto* records = value.as<Records>();
-  const std::span<const std::string> all = type != nullptr ? type->domain->names()
+  const auto* map = value.as<Map>();
+  const std::span<const std::string> all = map != nullptr    ? map->keys->names()
+                                           : type != nullptr ? type->domain->names()
                                            : variables != nullptr
                                                ? variables->declared->domain->names()
                                            : records != nullptr ? records->table->header
@@ -127,6 +130,41 @@ std::vector<Diagnostic> errors_of(const std::filesystem::path& name, QuickCheck*
   }
 }
 
+std::vector<Diagnostic> errors_in_tables(const Program& program, QuickCheck* quick) {
+  const Model& model = program.model();
+  const auto lacks_domain = [](const Variable& one) {
+    return one.domain.kind() == Domain::Kind::unspecified;
+  };
+  if (std::ranges::any_of(model.variables, lacks_domain)) return {};
+  if (quick != nullptr && model.count_entries() > QuickCheck::kMostElements) {
+    quick->partial = true;
+    return {};
+  }
+  try {
+    check_unfitted(model, model.evidence, program.context());
+  } catch (const InputError& error) {
+    return error.errors();
+  } catch (const NoAnswer&) {  // a limit, or evidence that cannot be: `check` has the words for it
+    return {};
+  }
+  return {};
+}
+
+void add_parents(const Model& model, std::vector<Symbol>& symbols) {
+  std::vector<std::set<std::size_t>> parents(model.variables.size());
+  for (const Term& term : model.terms) {
+    for (std::size_t c = 0; term.has_child() && term.count > 0 && c < term.first_child(); ++c)
+      parents[model.declaration_of(term.scope.back()[0])].insert(
+          model.declaration_of(term.scope[c][0]));
+  }
+  for (Symbol& symbol : symbols) {
+    if (symbol.kind != Symbol::Kind::variable) continue;
+    std::vector<std::string>& names = symbol.parents.emplace();
+    for (const std::size_t d : parents[model.find(symbol.name).value()])
+      names.push_back(model.variables[d].name);
+  }
+}
+
 }  // namespace
 
 Analysis analyze(std::string text, const std::filesystem::path& name, const LoadOptions& options,
@@ -134,16 +172,24 @@ Analysis analyze(std::string text, const std::filesystem::path& name, const Load
   Program program(context);
   Analysis analysis{errors_of(name, editing.quick,
                               [&] { program.compile_source(text, name, options, editing); })};
+  const bool grounded =
+      analysis.diagnostics.empty() && !(editing.quick != nullptr && editing.quick->partial);
+  if (grounded && editing.builds_tables)
+    analysis.diagnostics = errors_in_tables(program, editing.quick);
   std::ranges::move(program.warnings_, std::back_inserter(analysis.diagnostics));
 
   std::shared_ptr<const Environment> environment = program.environment_;
-  if (!environment) {
-    // After a syntax error, these errors may come only from the statements that are left out.
+  if (!environment || !environment->file.expanded) {
+    // After a syntax error or a failed import, these errors may come only from the statements that
+    // are left out.
     errors_of(name, editing.quick, [&] {
       const auto source = std::make_shared<const Source>(Source{name.string(), std::move(text)});
       Warnings unused;
+      bool whole = true;
+      ast::File file = parse_sound_statements(source);
+      expand_imports(file, name.parent_path(), context, editing.unsaved, &whole);
       compile_model(
-          parse_sound_statements(source),
+          std::move(file),
           {name.parent_path(), &options, nullptr, &environment, editing.unsaved, editing.quick},
           context, unused);
     });
@@ -152,6 +198,7 @@ Analysis analyze(std::string text, const std::filesystem::path& name, const Load
   SymbolLister lister(*environment, analysis.symbols);
   for (const ast::Statement& statement : environment->file.statements)
     std::visit(lister, statement.node);
+  if (grounded) add_parents(program.model(), analysis.symbols);
   return analysis;
 }
 

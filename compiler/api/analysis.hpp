@@ -10,9 +10,11 @@ struct Symbol {
 
   std::string name;
   Kind kind = Kind::variable;
-  Location location;                 // of the name, without `line_text`
-  std::string description;           // "{no, yes}, shape [3, 4]"; empty if an error kept it unknown
-  std::vector<std::string> members;  // the named states of a variable or type; the columns of data
+  Location location;        // of the name, without `line_text`
+  std::string description;  // "{no, yes}, shape [3, 4]"; empty if an error kept it unknown
+  std::vector<std::string>
+      members;  // the named states of a variable or type; the columns of data; a map's keys
+  std::optional<std::vector<std::string>> parents;  // of a variable, if the whole model is grounded
 };
 
 struct Analysis {
@@ -23,6 +25,7 @@ struct Analysis {
 struct AnalysisOptions {
   std::span<const Source> unsaved;  // texts to import in place of the files that they name
   QuickCheck* quick = nullptr;
+  bool builds_tables = false;  // to find the wrong numbers that only those show
 };
 
 // What Program::compile would say of this text, for an editor. Neither wrong input nor a limit

@@ -284,23 +284,16 @@ CaseTable CaseTabulator::tabulate(std::span<const MemoryColumn> cells, std::size
 }
 
 std::vector<MemoryColumn> read_columns(RecordReader reader, const Context& context) {
-  std::vector<CodedCells> coded(reader.header().size());
-  std::vector<std::unordered_map<std::string, std::int32_t>> codes(coded.size());
+  std::vector<CellCoder> coders(reader.header().size());
   for (Record record; reader.next(record);) {
     reader.require_sound(record);
     context.throw_if_stopped();
-    for (std::size_t c = 0; c < coded.size(); ++c) {
-      const Cell& cell = record.cells[c];
-      const auto [at, fresh] = codes[c].try_emplace(cell.text, codes[c].size());
-      coded[c].codes.push_back(cell.text.empty() ? -1 : at->second);
-      // A file may have a decimal comma.
-      const bool respelled = fresh && cell.number && cell.number != parse_number(cell.text);
-      if (fresh) coded[c].labels.push_back(respelled ? format_number(*cell.number) : cell.text);
-    }
+    for (std::size_t c = 0; c < coders.size(); ++c) coders[c].add(record.cells[c]);
   }
   std::vector<MemoryColumn> columns;
-  for (std::size_t c = 0; c < coded.size(); ++c)
-    columns.push_back({reader.header()[c], std::move(coded[c])});
+  columns.reserve(coders.size());
+  for (std::size_t c = 0; c < coders.size(); ++c)
+    columns.push_back({reader.header()[c], std::move(coders[c].cells)});
   return columns;
 }
 

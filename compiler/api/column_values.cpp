@@ -1,12 +1,24 @@
 #include "compiler/api/column_values.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "compiler/data/columns.hpp"
 #include "compiler/model/lookup.hpp"
 
 namespace sepset {
 namespace {
+
+// Also the one state that single precision would turn into this number.
+std::optional<State> find_stored_number(const Domain& domain, double number) {
+  std::optional<State> found = domain.find_number(number);
+  if (found || number == std::floor(number)) return found;
+  for (State state = 0; state < domain.size(); ++state) {
+    if (static_cast<float>(domain.number(state)) != number) continue;
+    if (std::exchange(found, state)) return std::nullopt;
+  }
+  return found;
+}
 
 // Nothing for a wrong cell, and for some unusual ones.
 std::optional<double> read_plain_cell(const Domain& domain, const Cell& cell) {
@@ -17,7 +29,7 @@ std::optional<double> read_plain_cell(const Domain& domain, const Cell& cell) {
     return *state;
   if (is_blank(cell)) return Evidence::kUnobserved;
   if (named || !domain.finite()) return std::nullopt;
-  if (cell.number) return domain.find_number(*cell.number);
+  if (cell.number) return find_stored_number(domain, *cell.number);
   // A column of booleans suits a variable over 0 and 1.
   const std::optional<State> truth = Domain::boolean().find_text(cell.text);
   return truth && domain.size() == 2 && domain.find_number(1 - *truth) ? domain.find_number(*truth)

@@ -96,7 +96,7 @@ std::map<std::size_t, Domain> FitCases::infer_domains(Warnings& warnings) {
   groups.reserve(columns.size());
   for (const auto& [d, group] : columns) groups.push_back(group);
   const std::vector<ColumnSurvey> surveys = options_.shards
-                                                ? survey_shards(*options_.shards, weights_, groups)
+                                                ? survey_shards(options_, weights_, groups)
                                                 : survey_cases(open(), weights_, groups, context_);
 
   Spellings spellings;

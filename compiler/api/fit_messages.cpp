@@ -68,7 +68,9 @@ Diagnostic doubt_warning(const Fit& fit, Doubt::Kind kind, const DoubtGroup& gro
 constexpr std::string_view kAtEveryStart = "at every start that the fit tried for the parameters";
 
 std::string case_name(const FailedFit& about, std::size_t line) {
-  return fmt::format("the case on line {} of {}", line, about.cases->name());
+  const std::string& name = about.cases->name();
+  return fmt::format("the case {} {} of {}", name == kCasesInMemory ? "in row" : "on line", line,
+                     name);
 }
 
 // Throws the ordinary error of `term`, or of any term if that is null, if it has one here.

@@ -3,6 +3,7 @@
 #include "compiler/api/diagram_sketch.hpp"
 #include "compiler/api/sketch.hpp"
 #include "compiler/api/stopwatch.hpp"
+#include "compiler/checking/session.hpp"
 #include "compiler/model/lookup.hpp"
 
 namespace sepset {
@@ -34,6 +35,17 @@ std::size_t place_additions(const Sketch& sketch, Model& model) {
     }
   }
   return sketch.model.parameters.size();
+}
+
+// With the same files, also if the working folder has changed since.
+Program compile_again(std::string text, const std::string& name, const Environment& before,
+                      const LoadOptions& options, const Context& context) {
+  std::error_code gone;
+  if (before.home == std::filesystem::current_path(gone))
+    return Program::compile(std::move(text), name, options, context);
+  LoadOptions moved = options;
+  for (auto& [declared, path] : moved.data) path = before.home / path;
+  return Program::compile(std::move(text), before.home / name, moved, context);
 }
 
 }  // namespace
@@ -69,8 +81,8 @@ Fit FitSetup::complete(FitBasis basis) {
     Sketch sketch{model, program_.environment_, basis.domains};
     sketch.terms = find_implicit_terms(sketch, basis.given, context);
     if (!sketch.terms.empty() || !sketch.domains.empty()) {
-      Program completed = Program::compile(sepset::complete(sketch, context), model.name,
-                                           *program_.options_, context);
+      Program completed = compile_again(sepset::complete(sketch, context), model.name,
+                                        *program_.environment_, *program_.options_, context);
       model = std::move(completed.model_);
       if (written_.marks.diagram) adopt_diagram(written_, model);
       program_.environment_ = completed.environment_;

@@ -28,7 +28,27 @@ struct ShardSetup {
 };
 
 // Sent with no setup, since the model may not compile before the surveys give its domains.
-using SurveyRequest = std::pair<std::optional<std::size_t>, std::vector<std::vector<std::size_t>>>;
+struct SurveyRequest {
+  std::vector<MemoryColumn> header;
+  std::optional<std::size_t> weights;
+  std::vector<std::vector<std::size_t>> groups;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(header, weights, groups);
+  }
+};
+
+const std::vector<MemoryColumn>& columns_in(const FitOptions& options) {
+  return std::get<std::vector<MemoryColumn>>(options.cases);
+}
+
+// The requests name columns by their positions.
+void require_header(const FitOptions& shard, std::span<const MemoryColumn> header) {
+  if (std::ranges::equal(columns_in(shard), header, {}, &MemoryColumn::name, &MemoryColumn::name))
+    return;
+  throw InputError("a shard of the cases has other columns than the rest, or another order");
+}
 
 // The shards of one process share it.
 class ShardProblem {
@@ -64,11 +84,12 @@ class ShardProblem {
 
 }  // namespace
 
-std::vector<ColumnSurvey> survey_shards(const ShardLink& link, std::optional<std::size_t> weights,
+std::vector<ColumnSurvey> survey_shards(const FitOptions& options,
+                                        std::optional<std::size_t> weights,
                                         std::span<const std::vector<std::size_t>> groups) {
-  const SurveyRequest request{weights, {groups.begin(), groups.end()}};
+  const SurveyRequest request{columns_in(options), weights, {groups.begin(), groups.end()}};
   std::vector<ColumnSurvey> surveys(groups.size());
-  for (const std::string& reply : link.exchange({}, {wire::pack(request)})) {
+  for (const std::string& reply : options.shards.value().exchange({}, {wire::pack(request)})) {
     const auto own = wire::unpack<std::vector<ColumnSurvey>>(reply);
     for (std::size_t g = 0; g < groups.size(); ++g) surveys[g].merge(own.at(g));
   }
@@ -109,6 +130,7 @@ struct FitShard::State {
     const std::scoped_lock lock(guard);
     if (planned && planned->problem->bytes == setup) return planned;
     std::shared_ptr<const ShardProblem> problem = ShardProblem::of(setup);
+    require_header(options, columns_in(problem->setup.options));
     options.weights = problem->setup.options.weights;
     options.ignored = problem->setup.options.ignored;
     Warnings known;  // the fitting process has seen the same header
@@ -132,9 +154,10 @@ FitShard::FitShard(std::vector<MemoryColumn> cases, std::size_t rows_before)
 std::string FitShard::reply(std::string_view setup, std::string_view request,
                             Context context) const {
   if (setup.empty()) {
-    const auto [weights, groups] = wire::unpack<SurveyRequest>(request);
-    const RecordReader reader(std::get<std::vector<MemoryColumn>>(state_->options.cases),
-                              std::string(kCasesInMemory), state_->rows_before);
+    const auto [header, weights, groups] = wire::unpack<SurveyRequest>(request);
+    require_header(state_->options, header);
+    const RecordReader reader(columns_in(state_->options), std::string(kCasesInMemory),
+                              state_->rows_before);
     return wire::pack(survey_cases(reader, weights, groups, context));
   }
   const std::shared_ptr<const State::Planned> planned = state_->plan(setup, context);

@@ -6,7 +6,8 @@
 namespace sepset {
 
 // As survey_cases on all the shards' rows in turn.
-std::vector<ColumnSurvey> survey_shards(const ShardLink& link, std::optional<std::size_t> weights,
+std::vector<ColumnSurvey> survey_shards(const FitOptions& options,
+                                        std::optional<std::size_t> weights,
                                         std::span<const std::vector<std::size_t>> groups);
 
 // Borrows the options.

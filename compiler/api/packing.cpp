@@ -35,18 +35,17 @@ std::vector<MemoryColumn> columns_of(const semantics::Records::Table& table) {
   std::vector<MemoryColumn> columns;
   for (const std::shared_ptr<const semantics::Constants>& column : table.columns) {
     MemoryColumn& own = columns.emplace_back(MemoryColumn{table.header[columns.size()]});
-    std::vector<std::string> texts = column->cells->texts;
-    for (std::size_t row = 0; row < texts.size() && !column->boolean; ++row) {
-      // The file may have had a decimal comma.
-      const double number = column->values[row];
-      if (!std::isnan(number) && parse_number(texts[row]) != number)
-        texts[row] = format_number(number);
-    }
-    if (column->cells->textual || column->boolean) {
-      own.cells = std::move(texts);
-    } else {
+    if (!column->cells->textual && !column->boolean) {
       own.cells = std::vector(column->values.begin(), column->values.end());
+      continue;
     }
+    CellCoder coder;
+    for (std::size_t row = 0; row < table.rows; ++row) {
+      Cell cell{column->cells->texts[row]};
+      if (!column->boolean && !std::isnan(column->values[row])) cell.number = column->values[row];
+      coder.add(column->cells->missing->values[row] != 0 ? Cell() : cell);
+    }
+    own.cells = std::move(coder.cells);
   }
   return columns;
 }
@@ -77,7 +76,7 @@ std::string SharedProgram::pack() const {
     ProgramText text(loaded.model_, *environment, loaded.context_);
     text.include_imports();
     packed.source.text =
-        std::move(text).write(std::filesystem::path(packed.source.name).parent_path(), {});
+        std::move(text).write((environment->home / packed.source.name).parent_path(), {});
     packed.options.constants = loaded.options_->constants;
     add_data(*environment, packed.options);
   }

@@ -37,6 +37,7 @@ void ProgramText::replace(Span span, std::string_view with) {
 void ProgramText::redirect(Span written, const fs::path& own, fs::path file,
                            const fs::path& folder) {
   std::error_code unknown;
+  file = environment_.home / file;
   if (folder / own == file || equivalent(folder / own, file, unknown)) return;
 
   // Relative, so that the two can be moved together, unless they share no folder but the root.

@@ -23,16 +23,6 @@ bool is_small_tree(const CaseSolver& solver, const Model& model) {
          kTreeBytesPerVariable * static_cast<double>(model.variable_count() + 32);
 }
 
-double count_entries(const Model& model) {
-  double entries = 0;
-  for (const Term& term : model.terms) {
-    auto size = static_cast<double>(term.count);
-    for (const IndexColumn& column : term.scope) size *= model.variable_of(column[0]).domain.size();
-    entries += size;
-  }
-  return entries;
-}
-
 }  // namespace
 
 struct RepeatedQueries::Plan {
@@ -46,7 +36,7 @@ bool RepeatedQueries::is_small() {
     const Model& model = program_->model();
     const auto is_finite = [](const Variable& variable) { return variable.domain.finite(); };
     if (model.variable_count() > kFewVariables ||
-        !std::ranges::all_of(model.variables, is_finite) || count_entries(model) > kFewEntries ||
+        !std::ranges::all_of(model.variables, is_finite) || model.count_entries() > kFewEntries ||
         (!model.parameters.empty() && model.fitted.empty()))
       return;
     for (VarId v = 0; v < model.variable_count(); ++v) {

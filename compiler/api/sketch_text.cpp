@@ -25,6 +25,13 @@ std::vector<std::string> texts_of(const Operands& operands) {
   return texts;
 }
 
+// A variable may have a state of its own name.
+std::vector<std::string> indices_from(const Operands& operands) {
+  std::vector<std::string> texts = texts_of(operands);
+  for (std::string& text : texts) text = "(" + text + ")";
+  return texts;
+}
+
 std::string indexed(const std::string& name, const std::vector<std::string>& indices) {
   return quote_name(name) + (indices.empty() ? "" : fmt::format("[{}]", fmt::join(indices, ", ")));
 }
@@ -81,7 +88,7 @@ class OpenTermWriter {
     const Domain& domain = term.child.domain;
     if (term.is_table()) {
       declare("P", subject, "simplex(" + type_for(spell_domain(domain)) + ")");
-      text_ += statement_text(term, indexed(term.parameters[0], texts_of(term.discrete)));
+      text_ += statement_text(term, indexed(term.parameters[0], indices_from(term.discrete)));
       return;
     }
     const bool by_state = domain.size() > 2;
@@ -91,7 +98,7 @@ class OpenTermWriter {
       declare("slope", subject + " on " + shown(parent), "real");
     if (!domain.finite()) declare("sd", subject, "positive");
     text_ += statement_text(term, regression_text(term, [&](std::size_t p, State state) {
-                              std::vector<std::string> indices = texts_of(term.discrete);
+                              std::vector<std::string> indices = indices_from(term.discrete);
                               if (by_state) indices.push_back(formats::spell_value(domain, state));
                               return indexed(term.parameters[p], indices);
                             }));

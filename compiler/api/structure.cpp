@@ -139,7 +139,7 @@ class NetworkLearner {
         return error;
       }());
     }
-    if (headless) {
+    if (headless && reader_.name() != kCasesInMemory) {
       network_.warnings.push_back(
           warning_at(Location{reader_.name()},
                      "the first row is taken for the header, but it looks like a case",

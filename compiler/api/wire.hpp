@@ -23,7 +23,7 @@ void serialize(Archive& archive, Source& x) {
 }
 template <class Archive>
 void serialize(Archive& archive, Cell& x) {
-  archive(x.text, x.number);
+  archive(x.text, x.number, x.is_name);
 }
 template <class Archive>
 void serialize(Archive& archive, CodedCells& x) {

@@ -350,8 +350,12 @@ Scalar position_in(Specializer& s, const Value& value, const Wanted& wanted) {
     const std::string& name = *value.name;
     const bool built_in = s.session.find(name) == nullptr && !s.session.model().find(name);
     if (built_in) return *domain.find_text(name);
-    fail(value.span, fmt::format("'{}' is both a declared name and {}", name, wanted.phrase),
-         fmt::format("quote it to mean the state: \"{}\"; otherwise rename one of them", name));
+    if (!value.span.text().starts_with('(')) {
+      fail(
+          value.span, fmt::format("'{}' is both a declared name and {}", name, wanted.phrase),
+          fmt::format("quote it to mean the state: \"{}\"; put it in parentheses to mean the other",
+                      name));
+    }
   }
   if (value.is<Bare>()) return position_of_bare(s, value, wanted);
   if (const auto* text = value.as<Text>()) {

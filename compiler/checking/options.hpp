@@ -35,11 +35,12 @@ struct LoadOptions {
 
 struct Environment;
 
-// A check that is quick enough for every keystroke. It leaves out large variables and data, and
-// with them each statement that mentions one.
+// A check that is quick enough for every keystroke. It leaves out large variables, data and
+// computations, and with them each statement that mentions one.
 struct QuickCheck {
   static constexpr std::size_t kMostElements = 100'000;  // of all variables, or of one data file
   static constexpr std::size_t kMostFileBytes = 1U << 18;
+  static constexpr std::size_t kMostSteps = 1U << 16;  // and some for each byte of the text
 
   std::set<std::filesystem::path> large_files;  // small ones that an earlier check found to swell
   bool partial = false;                         // set if something was left out

@@ -30,7 +30,7 @@ bool read_booleans(const Cells& cells, Buffer<double>& values) {
 class ColumnBuilder {
  public:
   void add(Cell& cell, bool written = true) {
-    const bool missing = cell.missing();
+    const bool missing = cell.missing() && !cell.is_name;
     cells_->textual = cells_->textual || (!missing && written && (!cell.number || cell.is_code()));
     missing_->values.push_back(missing ? 1 : 0);
     column_->values.push_back(missing ? kNaN : cell.number.value_or(kNaN));

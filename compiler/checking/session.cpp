@@ -60,6 +60,9 @@ void Session::check_budget(Span span) {
   context_.throw_if_stopped();
   next_check_ = std::min(steps_ + (1U << 16), limits::kGroundingSteps);
   if (steps_ >= limits::kGroundingSteps) throw InputError(too_many_steps(span));
+  if (dropped_ == nullptr || steps_ <= patience_) return;
+  *dropped_ = true;
+  throw AlreadyReported();
 }
 
 Diagnostic too_many_steps(Span span) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -37,6 +38,7 @@ namespace sepset {
 // A file's constants, data, types and functions, which later queries may use too.
 struct Environment {
   ast::File file;
+  std::filesystem::path home;        // the working folder then, from which its relative paths lead
   std::vector<ast::Expr> overrides;  // of constants
   std::unordered_map<std::string_view, semantics::Global> globals;
   // They own the formulas of the parameters, and of the constants that depend on them.
@@ -80,6 +82,11 @@ class Session : public ErrorList {
     steps_ += steps;
     if (steps_ >= next_check_) check_budget(span);
   }
+  // Past so many steps, a statement that takes long is dropped in silence, and `dropped` is set.
+  void drop_long_statements(std::size_t steps, bool& dropped) {
+    patience_ = steps;
+    dropped_ = &dropped;
+  }
   // One level of recursion, for as long as it lives.
   class Nested {
    public:
@@ -107,6 +114,8 @@ class Session : public ErrorList {
   const Context& context_;
   std::size_t steps_ = 0;
   std::size_t next_check_ = 0;
+  std::size_t patience_ = 0;
+  bool* dropped_ = nullptr;
   std::size_t depth_ = 0;
   std::map<Key, std::shared_ptr<const void>> cache_;
   std::unordered_map<std::size_t, std::shared_ptr<const Declared>> foreign_;

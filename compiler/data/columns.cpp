@@ -141,7 +141,8 @@ class ColumnSurvey::Judge {
     const bool numeric = std::ranges::any_of(survey.spellings_, is_finite_number);
     for (std::size_t i = 0; i < survey.spellings_.size(); ++i) {
       const Cell& cell = survey.spellings_[i];
-      if (survey.tallies_[i].declared || (!is_blank(cell) && !(numeric && is_dash(cell.text)))) {
+      if (survey.tallies_[i].declared || cell.is_name ||
+          (!is_blank(cell) && !(numeric && is_dash(cell.text)))) {
         taken_.push_back(i);
         take(i);
       } else if (!cell.missing()) {

@@ -139,6 +139,15 @@ bool Cell::is_code() const {
          text.find_first_not_of("0123456789") == std::string::npos;
 }
 
+void CellCoder::add(const Cell& cell) {
+  if (cell.text.empty()) return cells.codes.push_back(-1);
+  const auto [at, fresh] = codes_.try_emplace(cell.text, codes_.size());
+  cells.codes.push_back(at->second);
+  if (!fresh) return;
+  const bool respelled = cell.number && cell.number != parse_number(cell.text);
+  cells.labels.push_back(respelled ? format_number(*cell.number) : cell.text);
+}
+
 struct RecordReader::Memory {
   bool next(Record& record) {
     if (row == rows) return false;
@@ -304,6 +313,8 @@ RecordReader::RecordReader(std::span<const MemoryColumn> columns, std::string na
     const auto* coded = std::get_if<CodedCells>(&column.cells);
     if (coded == nullptr) continue;
     for (const std::string& label : coded->labels) labels.push_back(Cell::of(label));
+    const bool has_words = std::ranges::any_of(labels, is_word);
+    for (Cell& label : labels) label.is_name = has_words && label.text == "NA";
     const auto is_code = [&](std::int32_t code) {
       return code >= -1 && code < std::ssize(coded->labels);
     };

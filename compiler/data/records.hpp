@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <variant>
 #include <vector>
 
@@ -16,6 +17,7 @@ namespace sepset {
 struct Cell {
   std::string text;              // without quotes or surrounding spaces
   std::optional<double> number;  // if the text is one, in this file's notation
+  bool is_name = false;          // it is NA, but among words that have blanks of their own
 
   static Cell of(std::string_view text);
   static Cell of(double number);  // NaN is a blank
@@ -54,6 +56,17 @@ struct MemoryColumn {
   [[nodiscard]] std::size_t size() const {
     return std::visit([](const auto& own) { return own.size(); }, cells);
   }
+};
+
+// Gathers cells, so that they read as the same ones though their file had a decimal comma.
+class CellCoder {
+ public:
+  void add(const Cell& cell);
+
+  CodedCells cells;
+
+ private:
+  std::unordered_map<std::string, std::int32_t> codes_;
 };
 
 // What errors call such columns.

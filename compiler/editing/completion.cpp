@@ -32,6 +32,9 @@ class Completer {
     const bool starts_argument = back(0).is(LeftParen, Comma) && back(open).is(LeftParen);
     if (back(0).is(Dot)) {
       add_members(back(1), NameKind::field);
+      if (!index_.globals.contains(index_.word(back(1)))) {
+        for (const std::string_view field : {"row", "col", "slice"}) add(field, NameKind::field);
+      }
     } else if (back(0).is(Using)) {
       for (const EngineInfo& engine : engines()) add(engine.name, NameKind::engine, engine.help);
     } else if (starts_argument && back(open + 2).is(Using)) {
@@ -73,7 +76,7 @@ class Completer {
   void add_members(const syntax::Token& owner, NameKind kind) {
     const auto symbol = symbols_.find(index_.word(owner));
     if (symbol == symbols_.end() ||
-        (symbol->second.kind == Symbol::Kind::data) != (kind == NameKind::field))
+        (symbol->second.kind != Symbol::Kind::variable) != (kind == NameKind::field))
       return;
     for (const std::string& member : symbol->second.members) {
       // A state that is also a declared name is written as a string.

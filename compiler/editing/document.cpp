@@ -84,6 +84,16 @@ const NameIndex& Document::names() const {
   return lazy_->index.value();
 }
 
+std::vector<SharedSource> Document::imports() const {
+  std::vector<SharedSource> sources;
+  if (source_->text.find("import") == std::string::npos) return sources;
+  for (const ast::Statement& statement : names().file.statements) {
+    const auto* import = std::get_if<ast::Import>(&statement.node);
+    if (import != nullptr && (import->source || !names().sound)) sources.push_back(import->source);
+  }
+  return sources;
+}
+
 std::vector<Heading> Document::outline() const {
   std::vector<Heading> headings;
   for (const Entity& entity : names().entities) {
@@ -114,7 +124,10 @@ std::vector<TextEdit> Document::rename(const Referent& referent, std::string_vie
   if (name.empty()) throw InputError("the new name is empty");
   const NameIndex& index = names();
   const Entity* entity = find_entity(index, referent);
-  const bool may_hide_one = !index.sound && source_->text.find(referent.name) != std::string::npos;
+  const auto is_the_name = [&](const syntax::Token& token) {
+    return index.word(token) == referent.name;
+  };
+  const bool may_hide_one = !index.sound && std::ranges::any_of(index.tokens.items, is_the_name);
   if (entity == nullptr && !may_hide_one) return {};
   if (!index.sound) {
     throw InputError(fmt::format("{} has a syntax error or a failed import, which may hide a use",
@@ -122,7 +135,9 @@ std::vector<TextEdit> Document::rename(const Referent& referent, std::string_vie
   }
   if (entity->ambiguous) {
     throw InputError(fmt::format(
-        "'{}' is a state of several domains, or is also written as a string", referent.name));
+        "the state '{}' may have other uses: in several domains, as a string or a field, or in a "
+        "file of records",
+        referent.name));
   }
   for (const Entity& other : index.entities) {
     if (&other == entity || other.name != name || !would_clash(*entity, other)) continue;

@@ -77,8 +77,11 @@ class Document {
   explicit Document(Source source, std::vector<Source> unsaved = {});
 
   [[nodiscard]] const SharedSource& source() const { return source_; }
+  // With `quick`, as that says.
   [[nodiscard]] Checked check(const Context& context, QuickCheck* quick = nullptr) const;
 
+  // Also indirectly, as they were when it first read them. Null for one that may have failed.
+  [[nodiscard]] std::vector<SharedSource> imports() const;
   [[nodiscard]] std::vector<Heading> outline() const;
   [[nodiscard]] std::optional<Referent> name_at(std::size_t offset) const;
   // Markdown; empty where there is no name.

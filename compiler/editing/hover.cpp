@@ -51,7 +51,7 @@ std::string with_comment(Span statement) {
   return std::string(text.substr(begin, statement.begin - begin)) + shortened(statement.text());
 }
 
-// Through the functions that its terms call.
+// What its terms mention, also through the functions that they call.
 std::vector<std::string> parents_of(const NameIndex& index, NameIndex::Id child) {
   std::vector<std::string> parents;
   std::vector<NameIndex::Id> pending = index.entities[child].reads;
@@ -59,7 +59,7 @@ std::vector<std::string> parents_of(const NameIndex& index, NameIndex::Id child)
   for (std::size_t k = 0; k < pending.size(); ++k) {
     const NameIndex::Entity& entity = index.entities[pending[k]];
     if (!seen.insert(pending[k]).second) continue;
-    if (entity.kind == NameKind::variable) parents.push_back(as_code(entity.name));
+    if (entity.kind == NameKind::variable) parents.push_back(entity.name);
     if (entity.kind == NameKind::function)
       pending.insert(pending.end(), entity.reads.begin(), entity.reads.end());
   }
@@ -118,8 +118,10 @@ std::string describe_declared(const NameIndex& index, NameIndex::Id id, const Sy
         entity.kind == NameKind::constant || entity.kind == NameKind::data ? "Value" : "Domain",
         as_code(shortened(symbol->second.description)));
   }
-  if (const std::vector<std::string> parents = parents_of(index, id);
-      entity.kind == NameKind::variable && !entity.terms.empty()) {
+  if (entity.kind == NameKind::variable && !entity.terms.empty()) {
+    const bool grounded = is_described && symbol->second.parents;
+    std::vector<std::string> parents = grounded ? *symbol->second.parents : parents_of(index, id);
+    for (std::string& parent : parents) parent = as_code(parent);
     text += fmt::format("\n\nParents: {}",
                         parents.empty() ? "none" : fmt::to_string(fmt::join(parents, ", ")));
   }

@@ -31,8 +31,13 @@ class Indexer {
     }
     if (!index_.sound) declare_half_written();
     walk(index_.file.statements);
-    for (NameIndex::Entity& entity : entities_)
-      entity.ambiguous |= entity.kind == NameKind::state && strings_.contains(entity.name);
+    const bool reads_names = index_.others.contains({NameKind::builtin, "records"});
+    for (NameIndex::Entity& entity : entities_) {
+      entity.ambiguous |= entity.kind == NameKind::state &&
+                          (reads_names || strings_.contains(entity.name) ||
+                           index_.others.contains({NameKind::field, entity.name}) ||
+                           index_.others.contains({NameKind::builtin, entity.name}));
+    }
   }
 
  private:
@@ -330,7 +335,7 @@ NameIndex::NameIndex(const SharedSource& source, std::span<const Source> unsaved
     tokens = syntax::scan(*source, syntax::NumberLists::as_one_token);
     bool whole = true;
     file = parse_sound_statements(source, &whole);
-    expand_imports(file, std::filesystem::path(source->name).parent_path(), {}, unsaved);
+    expand_imports(file, std::filesystem::path(source->name).parent_path(), {}, unsaved, &whole);
     sound = whole;
   } catch (const InputError&) {  // `check` reports it
     sound = false;

@@ -22,7 +22,7 @@ struct NameIndex {
     std::vector<Span> terms;  // the statements that give it a distribution, a value or a weight
     std::vector<Id> reads;    // what those of its own mention, or a function's body
     std::vector<Id> locals;   // a function's arguments
-    bool ambiguous = false;   // a state of several domains, or one that is also a string
+    bool ambiguous = false;   // a state that may have other uses than these
   };
 
   NameIndex(const SharedSource& source, std::span<const Source> unsaved);

@@ -20,17 +20,22 @@ Span span_at(const Source& source, const Location& place) {
   return {&source, static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end)};
 }
 
-// The path that names the file, or else the first import, through which it may have come.
+// The import that brings the file, or else the path that names it.
 Span span_for_file(const NameIndex& index, const std::string& file) {
+  Span own_import;
+  for (const ast::Statement& statement : index.file.statements) {
+    const auto* import = std::get_if<ast::Import>(&statement.node);
+    if (import == nullptr) continue;
+    if (statement.span.source == index.tokens.source) own_import = import->path.span;
+    if (import->source && import->source->name == file) return own_import;
+  }
   const std::vector<syntax::Token>& items = index.tokens.items;
-  const std::filesystem::path name = std::filesystem::path(file).filename();
-  auto token = std::ranges::find_if(items, [&](const syntax::Token& one) {
-    return one.is(syntax::Kind::String) &&
-           std::filesystem::path(index.word(one)).filename() == name;
+  const auto token = std::ranges::find_if(items, [&](const syntax::Token& one) {
+    return one.is(syntax::Kind::String) && !index.word(one).empty() &&
+           file.ends_with(index.word(one));
   });
-  if (token == items.end())
-    token = std::ranges::find(items, syntax::Kind::Import, &syntax::Token::kind);
-  return token == items.end() ? span_at(*index.tokens.source, {}) : index.tokens.span(*token);
+  if (token != items.end()) return index.tokens.span(*token);
+  return own_import.source != nullptr ? own_import : span_at(*index.tokens.source, {});
 }
 
 // What lies between the two, if the hint begins and ends so.
@@ -61,10 +66,14 @@ std::optional<TextEdit> respell(const NameIndex& index, const Problem& problem,
     });
   }
   if (meant == names.end()) return std::nullopt;
-  const bool is_keyword = std::ranges::count(keywords(), word) > 0 && !index.globals.contains(word);
-  return TextEdit{index.tokens.span(*meant), meant->is(syntax::Kind::String) ? quote_string(word)
-                                             : is_keyword                    ? word
-                                                                             : quote_name(word)};
+  const bool is_keyword = !index.sound || word == "true" || word == "false";
+  const bool is_both =
+      index.globals.contains(word) && index.others.contains({NameKind::state, word});
+  const bool is_state = problem.diagnostic.message.find("unknown") == std::string::npos;
+  return TextEdit{index.tokens.span(*meant),
+                  meant->is(syntax::Kind::String) || (is_both && is_state) ? quote_string(word)
+                  : is_keyword                                             ? word
+                                                                           : quote_name(word)};
 }
 
 // With a space where a word would run into its neighbour.
@@ -85,6 +94,9 @@ std::optional<TextEdit> find_fix(const NameIndex& index, const Problem& problem)
   const std::string& hint = problem.diagnostic.hint;
   if (const auto word = between(hint, "did you mean '", "'?"))
     return respell(index, problem, *word);
+  const std::string as_setting = " = " + std::string(problem.span.text()) + "'";
+  if (const auto name = between(hint, "write '", as_setting))
+    return TextEdit{{problem.span.source, problem.span.begin, problem.span.begin}, *name + " = "};
   if (index.sound) return std::nullopt;  // the other hints are for syntax errors
   for (const std::string_view after : {"'", "' to test for equality", "' to observe a value"}) {
     const auto sign = between(hint, "write '", after);
@@ -94,10 +106,9 @@ std::optional<TextEdit> find_fix(const NameIndex& index, const Problem& problem)
   }
   if (const auto name = between(hint, "choose another name, or write it in backticks: ", ""))
     return TextEdit{problem.span, *name};
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kPlain{{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kPlain{{
       {"a power is written with '^'", "^"},
       {"replace it with an ordinary space", " "},
-      {"delete it, or replace it with an ordinary space", " "},
       {"'a..b' already includes its end", ".."},
   }};
   for (const auto& [words, text] : kPlain) {
@@ -111,7 +122,7 @@ std::optional<TextEdit> find_fix(const NameIndex& index, const Problem& problem)
 }  // namespace
 
 Checked Document::check(const Context& context, QuickCheck* quick) const {
-  Analysis analysis = analyze(source_->text, source_->name, {}, context, {unsaved_, quick});
+  Analysis analysis = analyze(source_->text, source_->name, {}, context, {unsaved_, quick, true});
   Checked checked;
   for (Symbol& symbol : analysis.symbols) {
     if (symbol.kind != Symbol::Kind::query) checked.symbols.try_emplace(symbol.name, symbol);

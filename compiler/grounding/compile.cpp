@@ -140,7 +140,9 @@ class Grounder {
 Model compile_model(ast::File file, const CompileOptions& options, const Context& context,
                     Warnings& warnings) {
   Model model{.name = file.source->name, .sources = {file.source}};
-  const auto environment = std::make_shared<Environment>(Environment{std::move(file)});
+  std::error_code gone;
+  const auto environment = std::make_shared<Environment>(
+      Environment{std::move(file), std::filesystem::current_path(gone)});
   if (options.environment != nullptr) *options.environment = environment;
   expand_imports(environment->file, options.directory, context, options.unsaved);
   Session session(model, environment.get(), context);
@@ -148,6 +150,14 @@ Model compile_model(ast::File file, const CompileOptions& options, const Context
   session.run([&] {
     collect_declarations(session, *environment);
     const LooseNames loose = check_names(session, *environment);
+    if (options.quick != nullptr) {
+      constexpr std::size_t kStepsPerByte = 4;
+      std::size_t bytes = 0;
+      for (const ast::Statement& one : environment->file.statements)
+        bytes += one.span.text().size();
+      session.drop_long_statements(QuickCheck::kMostSteps + kStepsPerByte * bytes,
+                                   options.quick->partial);
+    }
     resolve_declarations(session, *environment, options, model);
     Grounder(session, model).run(environment->file.statements);
     check_loose_names(session, *environment, loose, partial());

@@ -30,12 +30,23 @@ fs::path followed(const fs::path& path) {
 
 class Importer {
  public:
-  Importer(const Source& root, const Context& context, std::span<const Source> unsaved)
-      : root_(root), context_(context), unsaved_(unsaved), bytes_(root.text.size()) {}
+  Importer(const Source& root, const Context& context, std::span<const Source> unsaved, bool* whole)
+      : root_(root),
+        context_(context),
+        unsaved_(unsaved),
+        whole_(whole),
+        bytes_(root.text.size()) {}
 
   void read_imports(ast::File& file, const fs::path& folder) {
     for (ast::Statement& statement : file.statements) {
-      if (auto* import = std::get_if<ast::Import>(&statement.node)) read(*import, folder);
+      auto* import = std::get_if<ast::Import>(&statement.node);
+      try {
+        if (import != nullptr) read(*import, folder);
+      } catch (const InputError&) {
+        if (whole_ == nullptr) throw;
+        *whole_ = false;
+        import->source = nullptr;
+      }
     }
   }
 
@@ -85,7 +96,11 @@ class Importer {
                                             format_bytes(limits::kSourceBytes)),
                                 "keep large tables in data files, and read them with 'array'"));
     }
-    ast::File& file = files_.emplace(import.source.get(), parse_file(import.source)).first->second;
+    bool sound = true;
+    ast::File& file = files_[import.source.get()] =
+        whole_ != nullptr ? parse_sound_statements(import.source, &sound)
+                          : parse_file(import.source);
+    if (!sound) *whole_ = false;
     std::erase_if(file.statements, [&](const ast::Statement& statement) {
       const bool asks = std::holds_alternative<ast::Query>(statement.node) ||
                         std::holds_alternative<ast::Assert>(statement.node);
@@ -126,6 +141,7 @@ class Importer {
   const Source& root_;
   const Context& context_;
   std::span<const Source> unsaved_;
+  bool* whole_;
   std::size_t bytes_;
   std::vector<Open> open_;
   std::unordered_set<std::string> seen_;
@@ -135,9 +151,9 @@ class Importer {
 }  // namespace
 
 void expand_imports(ast::File& file, const fs::path& folder, const Context& context,
-                    std::span<const Source> unsaved) {
+                    std::span<const Source> unsaved, bool* whole) {
   if (file.expanded) return;
-  Importer importer(*file.source, context, unsaved);
+  Importer importer(*file.source, context, unsaved, whole);
   importer.read_imports(file, folder);
   file.expanded = true;
   if (!importer.found_any()) return;

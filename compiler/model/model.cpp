@@ -39,6 +39,20 @@ std::size_t Model::add_variable(Variable variable) {
   return variables.size() - 1;
 }
 
+double Model::count_entries() const {
+  double entries = 0;
+  for (const Term& term : terms) {
+    auto size = static_cast<double>(term.count);
+    for (std::size_t c = 0; c < term.scope.size() && term.count > 0; ++c) {
+      const IndexColumn& column = term.scope[c];
+      size *=
+          std::max(variable_of(on_every_pair(column) ? column.first : column[0]).domain.size(), 1);
+    }
+    entries += size;
+  }
+  return entries;
+}
+
 std::optional<std::size_t> Model::find(const std::string& variable_name) const {
   const auto found = positions.find(variable_name);
   if (found == positions.end()) return std::nullopt;

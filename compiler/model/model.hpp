@@ -119,6 +119,8 @@ struct Model {
   [[nodiscard]] VarId variable_count() const {
     return variables.empty() ? 0 : variables.back().range.end();
   }
+  // Of all the terms' tables over their finite variables, if those were written out.
+  [[nodiscard]] double count_entries() const;
   [[nodiscard]] std::optional<std::size_t> find(const std::string& variable_name) const;
   // The position of the declaration that holds `v`: a binary search.
   [[nodiscard]] std::size_t declaration_of(VarId v) const;

@@ -218,8 +218,12 @@ Expr TreeBuilder::with_suffixes(Expr base, std::uint32_t begin,
       continue;
     }
     if (std::holds_alternative<ast::Number>(base.node)) {
+      const std::string after = name(suffix->field).text;
+      const bool is_exponent = after.size() > 1 && (after[0] == 'e' || after[0] == 'E') &&
+                               after.find_first_not_of("0123456789", 1) == std::string::npos;
       report(whole, "a number needs digits on both sides of its point",
-             fmt::format("write '{}.0'", base.span.text()));
+             is_exponent ? fmt::format("write '{}.0{}'", base.span.text(), after)
+                         : fmt::format("put a 0 after the point, as in '{}.0'", base.span.text()));
     }
     base = {ast::Field{box(std::move(base)), name(suffix->field)}, whole};
   }
@@ -227,7 +231,13 @@ Expr TreeBuilder::with_suffixes(Expr base, std::uint32_t begin,
 }
 
 Expr TreeBuilder::atom(Parser::OperandContext* node) {
-  if (node->inner != nullptr) return expression(node->inner);
+  if (node->inner != nullptr) {
+    Expr inner = expression(node->inner);
+    // Round a name they say that it is no state, so its span keeps them.
+    if (std::holds_alternative<ast::Identifier>(inner.node))
+      inner.span = span(node->atom, node->end);
+    return inner;
+  }
   if (node->close == nullptr) return literal(node->atom);
   const Span whole = span(node->atom, node->close);
   switch (kind(node->atom)) {

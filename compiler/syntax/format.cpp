@@ -205,7 +205,9 @@ std::string lay_out(const Tokens& tokens) {
 
   const std::string& original = tokens.source->text;
   const bool windows = original.find("\r\n") < original.find('\n');
-  const std::string_view line_end = windows ? "\r\n" : "\n";
+  const bool only_returns =
+      original.find('\n') == std::string::npos && original.find('\r') != std::string::npos;
+  const std::string_view line_end = windows ? "\r\n" : only_returns ? "\r" : "\n";
   std::string result(original.starts_with(unicode::kByteOrderMark) ? unicode::kByteOrderMark : "");
   for (std::size_t i = 0; i < lines.size(); ++i) {
     result.append(lines[i].after_gap ? line_end : "").append(texts[i]).append(line_end);

@@ -1,6 +1,7 @@
 #include "python/bindings/calls.hpp"
 
 #include <csignal>
+#include <thread>
 
 #include "compiler/diagnostics/costly_term.hpp"
 
@@ -71,6 +72,40 @@ class InterruptWatch {
   bool owns_ = false;
 };
 
+// At exit, a daemon thread may still be in a call. It must neither outlive the library's own
+// objects, nor ask for the GIL again, which would end it by force.
+std::atomic<bool> exiting = false;
+std::atomic<int> calls_elsewhere = 0;
+
+void stop_other_threads() {
+  const py::gil_scoped_release released;
+  exiting = true;
+  constexpr int kPatience = 500;
+  for (int k = 0; calls_elsewhere > 0 && k < kPatience; ++k)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+}
+
+class WithoutGil {
+ public:
+  WithoutGil() : elsewhere_(PyThread_get_thread_ident() != main_thread) {
+    calls_elsewhere += elsewhere_ ? 1 : 0;
+    state_ = PyEval_SaveThread();
+  }
+  ~WithoutGil() {
+    const bool stays = elsewhere_ && exiting;
+    if (!stays) PyEval_RestoreThread(state_);
+    calls_elsewhere -= elsewhere_ ? 1 : 0;
+    if (!stays) return;
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+ private:
+  bool elsewhere_;
+  PyThreadState* state_;
+};
+
 py::object errors_module() { return py::module_::import("sepset._errors"); }
 
 py::str rendered(std::span<const Diagnostic> diagnostics) {
@@ -137,11 +172,12 @@ void run_released(const Limits& limits, FunctionRef<void(const Context&, Warning
   std::exception_ptr thrown;
   for (bool again = true; again;) {
     const InterruptWatch watch;
-    context.interrupted = watch.flag();
+    context.interrupted = PyThread_get_thread_ident() == main_thread ? watch.flag() : &exiting;
     warnings.clear();
     thrown = nullptr;
     try {
-      const py::gil_scoped_release released;
+      const WithoutGil released;
+      if (context.interrupted == &exiting && exiting) context.throw_if_stopped();
       work(context, warnings);
     } catch (const py::error_already_set&) {
       throw;
@@ -159,6 +195,7 @@ void bind_calls(py::module_& module) {
   vocabulary() = kWords;
   main_thread =
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<std::uint64_t>();
+  py::module_::import("atexit").attr("register")(py::cpp_function(stop_other_threads));
   py::register_local_exception_translator(translate);
   py::class_<Limits>(module, "Limits")
       .def(py::init<std::uint64_t, int, std::size_t, std::optional<double>>());

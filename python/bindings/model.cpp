@@ -64,16 +64,19 @@ CoreModel fit_model(const CoreModel& model, const py::tuple& given, const Limits
   });
 }
 
-CoreModel fit_file(const std::string& path, const py::tuple& load, const py::tuple& layer,
+// `observe` lays the evidence over a model.
+CoreModel fit_file(const std::string& path, const py::tuple& load, const py::function& observe,
                    const py::tuple& given, const Limits& limits) {
   const HeldLoadOptions held(load);
-  const Layer evidence = layer_from(layer);
   FitOptions options = fit_options_from(given);
+  const auto model = observe(call(limits, [&](const Context& context, Warnings& warnings) {
+                       CoreModel loaded =
+                           model_of(load_for_fit(path, held.options, options, context, warnings),
+                                    {path}, warnings);
+                       drop_forgotten_priors(loaded.shared.program().model(), warnings);
+                       return loaded;
+                     })).cast<CoreModel>();
   return call(limits, [&](const Context& context, Warnings& warnings) {
-    CoreModel model =
-        model_of(load_for_fit(path, held.options, options, context, warnings), {path}, warnings);
-    drop_forgotten_priors(model.shared.program().model(), warnings);
-    model.shared = model.shared.observe(evidence, context);
     return fit_shared(model, options, context, warnings);
   });
 }

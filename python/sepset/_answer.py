@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._errors import refusal
+from ._recording import Recording
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -37,28 +38,6 @@ def categorical(domain: _core.Domain, positions: NDArray[Any]) -> Any:
     if isinstance(states[0], str):
         return pandas.Categorical.from_codes(positions, pandas.Index(states))
     return pandas.array(states).take(positions, allow_fill=True)
-
-
-class _Recording:
-    """Stands in for an object of the extension, with the results of the calls that it was given."""
-
-    def __init__(self, source: Any, calls: list[tuple[str, ...]]) -> None:
-        self.results = {call: self.plain(getattr(source, call[0])(*call[1:])) for call in calls}
-
-    @classmethod
-    def plain(cls, value: Any) -> Any:
-        if isinstance(value, _core.Domain):
-            return cls(value, [("states",), ("grid",)])
-        if isinstance(value, dict):
-            return {key: cls.plain(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [cls.plain(item) for item in value]
-        return np.asarray(value) if isinstance(value, _core.View) else value
-
-    def __getattr__(self, method: str) -> Any:
-        if method.startswith("__") or method == "results":
-            raise AttributeError(method)
-        return lambda *arguments: self.results[method, *arguments]
 
 
 class Answer:
@@ -102,7 +81,7 @@ class Answer:
     def __getitem__(self, target: str) -> Any:
         try:
             values, domain = self._result.values(target)
-        except KeyError:
+        except (KeyError, TypeError):
             others = ", ".join(self.keys()[:20]) or "none: see its value"
             raise KeyError(f"'{target}' is no target of this answer, which has {others}") from None
         array = np.asarray(values) if domain is None else states_at(domain, np.asarray(values))
@@ -258,4 +237,4 @@ class Answer:
         calls: list[tuple[Any, ...]] = [(method,) for method in plain.split()]
         calls += [("value",), ("variables",), ("domains",), ("written", False), ("written", True)]
         calls += [(method, target) for target in self for method in ("values", "describe")]
-        return Answer, (_Recording(self._result, calls),)
+        return Answer, (Recording(self._result, calls),)

@@ -1,5 +1,6 @@
 """Python's values, arrays and tables, in the few forms that the extension reads."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Mapping
@@ -78,9 +79,10 @@ def _coded(labels: Any, codes: Any, are_states: bool = False) -> Cells:
 
 def _factorized(values: Any) -> Cells:
     if is_from(values, "pandas"):
-        codes, labels = values.array.factorize()
-        return _coded(labels, codes)
-    if values.dtype.kind != "O" and not np.ma.isMaskedArray(values):
+        with contextlib.suppress(TypeError):  # a cell that cannot be hashed
+            codes, labels = values.array.factorize()
+            return _coded(labels, codes)
+    elif values.dtype.kind != "O" and not np.ma.isMaskedArray(values):
         return _coded(*np.unique(values, return_inverse=True))
     seen: dict[str, int] = {}
     codes = [seen.setdefault(text_of(value), len(seen)) for value in values]
@@ -92,8 +94,6 @@ def cells_of(values: Any, place: str) -> Cells:
     if values.dtype.name == "category":
         return _coded(values.cat.categories, values.cat.codes, True)
     kind = _kind_of(values)
-    if kind == "c":
-        raise refusal("a complex number is no value of a variable", place=place)
     if kind not in "iuf":
         return _factorized(values)
     numbers = numbers_of(values, place)

@@ -12,7 +12,7 @@ import dask.dataframe
 
 from . import _core
 from ._cells import Columns, columns_of
-from ._errors import Error, SepsetWarning, warn
+from ._errors import Error, SepsetWarning, refusal, warn
 from ._inputs import Limits
 from ._tables import TableRequest, answer_table
 
@@ -40,6 +40,19 @@ def _warn_client(text: str) -> None:
 def _rows_before(partitions: list[Any]) -> list[int]:
     lengths = dask.compute(*map(dask.delayed(len), partitions))
     return list(itertools.accumulate(lengths[:-1], initial=0))
+
+
+def _aligned(frame: Any, columns: Any) -> Any:
+    """Dask does not hold a partition to the columns that it has been told of."""
+    if frame.columns.equals(columns):
+        return frame
+    if strangers := [name for name in frame.columns if name not in columns]:
+        raise refusal(f"a partition has the column '{strangers[0]}', but the DataFrame has not")
+    return frame.reindex(columns=columns)
+
+
+def _partitions(frame: Any) -> list[Any]:
+    return [dask.delayed(_aligned)(partition, frame.columns) for partition in frame.to_delayed()]
 
 
 def _answer_partition(
@@ -70,7 +83,7 @@ def answer_partitions(
     meta = answer_table(model, frame._meta, request, own)
     header = [str(name).strip() for name in frame.columns]
     *_, draws = request.table(model, header).lay_out(own, False)
-    partitions = frame.to_delayed()
+    partitions = _partitions(frame)
     before = _rows_before(partitions) if draws else [0] * len(partitions)
     packed, call = dask.delayed(bytes)(model.pack()), _Call(request, limits, time_limit)
     answers = [
@@ -107,7 +120,7 @@ def _make_shard(frame: Any, rows_before: int, threads: int | None) -> _Shard:
 
 def link_to(frame: Any, threads: int | None) -> Callable[[bytes, list[bytes]], list[bytes]]:
     """The `exchange` of a ShardLink. The shards stay on their workers while it lives."""
-    partitions = list(dask.persist(*frame.to_delayed()))
+    partitions = list(dask.persist(*_partitions(frame)))
     pairs = zip(partitions, _rows_before(partitions), strict=True)
     shards = dask.persist(*(dask.delayed(_make_shard)(*pair, threads) for pair in pairs))
     reply = dask.delayed(_Shard.reply)

@@ -13,7 +13,6 @@ from ._inputs import (
     Names,
     Path,
     cases_of,
-    layer_of,
     load_options,
     naming_rows,
     optional_whole,
@@ -86,7 +85,11 @@ def fit(
     limits = Limits(seed, threads, memory)
     settings = fit_settings(given, pseudocount, method, iterations, tolerance, starts)
     options = (*fit_cases(cases, weights, ignore, limits), *settings)
-    model = os.fsencode(path), load_options(constants, data), layer_of(None, evidence)
+
+    def observe(core: _core.Model) -> _core.Model:
+        return Model(core, limits).observe(evidence)._core
+
+    model = os.fsencode(path), load_options(constants, data), observe
     with naming_rows(cases):
         core = _core.fit_file(*model, options, limits.of_call(time_limit=time_limit))
     return Fit(Model(core, limits))

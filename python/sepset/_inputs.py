@@ -3,6 +3,7 @@
 import math
 import operator
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -31,6 +32,7 @@ Names: TypeAlias = str | Iterable[str]
 Evidence: TypeAlias = Mapping[str, Any] | Names | os.PathLike[str] | None
 
 _SCALARS = (bool, int, float, type(None), np.generic)
+_FILE = re.compile(r"[^=]*\.(json|evid)(\.gz)?", re.IGNORECASE)
 
 
 class Expression(NamedTuple):
@@ -83,7 +85,11 @@ def source_of(value: Any, place: str) -> str:
         return _core.quote(os.fspath(value))
     if isinstance(value, range) and value.step == 1:
         return f"({value.start}..<{value.stop})"
-    labelled = is_pandas(value, "Series") and value.index.dtype.kind not in "iu"
+    is_indexed = is_pandas(value, "Series") or is_pandas(value, "DataFrame")
+    labelled = is_indexed and value.index.dtype.kind not in "iuM"
+    if is_pandas(value, "DataFrame"):
+        rows = [row for _, row in value.iterrows()]
+        return source_of(dict(zip(value.index, rows, strict=True)) if labelled else rows, place)
     if isinstance(value, Mapping) or labelled:
         items = (f"{source_of(k, place)}: {source_of(v, place)}" for k, v in value.items())
         return f"{{{', '.join(items)}}}"
@@ -112,6 +118,8 @@ def load_options(constants: Mapping[str, Any] | None, data: Mapping[str, Any] | 
 
 
 def cases_of(cases: Any, weights: str | None, ignore: Names | None) -> Any:
+    if weights is not None and not isinstance(weights, str):
+        raise refusal("it is the name of a column of the cases", place="weights=")
     if cases is None:
         if weights or ignore:
             raise refusal("a column is named, but there are no cases")
@@ -133,29 +141,45 @@ def naming_rows(table: Any) -> Iterator[None]:
         raise
 
 
+def _has_labels(index: Any) -> bool:
+    return type(index).__name__ != "RangeIndex" or (index.start, index.step) != (0, 1)
+
+
 def _in_order_of_labels(model: "Model", name: str, value: Any, place: str) -> Any:
-    """Where an axis has names, a Series or a DataFrame goes by them, and not by position."""
-    variable = model.variables.get(name)
-    for axis, labels in enumerate(variable.labels[: value.ndim] if variable else ()):
+    """On an axis that is not numbered from 0, a Series or a DataFrame goes by its own labels."""
+    variable = model.variables.get(name) or model.variables.get(name.partition("[")[0].strip())
+    if not variable or value.ndim > len(variable.shape):
+        return value
+    for axis, labels in enumerate(variable.labels[-value.ndim :]):
         own = value.axes[axis]
-        if not isinstance(labels[0] if labels else 0, str) or type(own).__name__ == "RangeIndex":
+        if not _has_labels(own) or (labels == list(range(len(labels))) and ".." not in name):
             continue
-        if strangers := [label for label in own if label not in labels]:
-            raise refusal(f"{strangers[0]!r} is not an index of '{name}'", place=place)
+        if ".." in name and name not in model.variables:
+            if own.dtype.kind in "iuM":
+                continue
+            raise refusal("a range goes by position", "give its values as an array", place)
+        strangers = [label for label in own if label not in labels]
+        if strangers and len(own) == len(labels) and not isinstance(labels[0], str):
+            continue  # such as dates, or rows that are left of a larger table
+        if strangers or own.has_duplicates:
+            fault = f"{strangers[0]!r} is not an index" if strangers else "a label repeats an index"
+            raise refusal(f"{fault} of '{variable.name}'", place=place)
         value = value.reindex(labels) if axis == 0 else value.reindex(columns=labels)
     return value
 
 
-def _observation(model: "Model | None", name: str, value: Any, place: str) -> Any:
+def _observation(model: "Model", name: str, value: Any, place: str) -> Any:
     if isinstance(value, Mapping):
         if not value:
             raise refusal(f"the likelihood of '{name}' is 0 in every state", place=place)
         states = cells_of(array_of([text_of(state) for state in value]), place)
         return states, (), numbers_of(list(value.values()), place).ravel().tolist()
-    variable = model.variables.get(name) if model else None
+    if isinstance(value, str | bytes) or not hasattr(value, "__len__"):
+        return text_of(value)
+    variable = model.variables.get(name)
     if isinstance(value, tuple | list) and variable and not variable.shape and variable.grid:
         return text_of(tuple(value))
-    if model and is_from(value, "pandas") and hasattr(value, "axes"):
+    if is_from(value, "pandas") and hasattr(value, "axes"):
         value = _in_order_of_labels(model, name, value, place)
     array = array_of(value)
     if array.ndim == 0:
@@ -163,7 +187,7 @@ def _observation(model: "Model | None", name: str, value: Any, place: str) -> An
     return cells_of(array if array.ndim == 1 else array.reshape(-1), place), array.shape, ()
 
 
-def _values(model: "Model | None", given: Any, place: str) -> list[tuple[str, Any]]:
+def _values(model: "Model", given: Any, place: str) -> list[tuple[str, Any]]:
     return [
         (
             str(name),
@@ -177,7 +201,7 @@ def _values(model: "Model | None", given: Any, place: str) -> list[tuple[str, An
     ]
 
 
-def layer_of(model: "Model | None", evidence: Evidence, do: Evidence = None) -> Any:
+def layer_of(model: "Model", evidence: Evidence, do: Evidence = None) -> Any:
     """(values, values that are set, settings, settings that intervene, a file), or the first."""
     if do is None and (evidence is None or type(evidence) is dict):
         return (_values(model, evidence, "evidence=") if evidence else (),)
@@ -189,7 +213,7 @@ def layer_of(model: "Model | None", evidence: Evidence, do: Evidence = None) -> 
 
     file = None
     if isinstance(evidence, os.PathLike) or (
-        isinstance(evidence, str) and os.path.isfile(evidence)
+        isinstance(evidence, str) and _FILE.fullmatch(evidence)
     ):
         file, evidence = os.fsencode(evidence), None
     (observed, settings), (set_to, interventions) = split(evidence, "evidence="), split(do, "do=")

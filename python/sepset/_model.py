@@ -77,6 +77,8 @@ class Model:
         be an array, None for unobserved, or a dict of the states' likelihoods. `do` sets variables
         by intervention. At `time_limit` seconds, an iterative engine gives its best so far.
         """
+        if not isinstance(query, str | None):
+            raise refusal("the query is not a text", "ask_all takes a list of them")
         queries = [] if query is None else [query]
         if query is None and len(own := self.queries) > 1:
             raise refusal(f"the model has the queries {', '.join(own)}", "name one, or use ask_all")
@@ -97,8 +99,11 @@ class Model:
         time_limit: float | None = None,
     ) -> dict[str, Answer]:
         """As `ask`, for several queries that share their work. By default, the model's own."""
+        texts = names(queries)
+        if queries is not None and not texts:
+            return {}
         layer, limits = layer_of(self, evidence, do), self._call(seed, time_limit)
-        results = self._core.ask(names(queries), engine or "", layer, limits)
+        results = self._core.ask(texts, engine or "", layer, limits)
         return {result.name(): Answer(result) for result in results}
 
     def observe(self, evidence: Evidence = None, *, do: Evidence = None) -> "Model":

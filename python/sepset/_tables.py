@@ -65,8 +65,8 @@ def answer_table(
         raise refusal("the columns differ in length", place="cases=")
     table = request.table(model, [name for name, _ in columns])
     names, domains, observed, echoed, _ = table.lay_out(limits, notify is None)
-    first = columns[0][1]
-    index = first.index if is_from(first, "pandas") else pandas.RangeIndex(len(first))
+    indexes = (values.index for _, values in columns if is_from(values, "pandas"))
+    index = next(indexes, pandas.RangeIndex(len(columns[0][1])))
     cells = [(columns[c][0], cells_of(columns[c][1], "cases=")) for c in observed]
     with naming_rows(cases):
         view, flags, errors = table.fill(cells, len(index), rows_before, request.status, limits)

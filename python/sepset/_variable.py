@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from . import _core
+from ._recording import Recording
 
 
 class Variable:
@@ -25,6 +26,9 @@ class Variable:
     def labels(self) -> list[list[Any]]:
         """The indices of each axis."""
         return [axis.states() for axis in self._axes]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variable, (self.name, *Recording.plain([self._domain, self._axes]))
 
     def __repr__(self) -> str:
         return f"{self.name}{list(self.shape) if self.shape else ''} : {self.domain}"

@@ -100,6 +100,7 @@ class LanguageServer(CommandTest):
             ("mud := rain&&rain", "mud := rain and rain"),
             ("mud := (!rain)", "mud := (not rain)"),
             ("mud ~ Bernoulli(.5)", "mud ~ Bernoulli(0.5)"),
+            ("mud ~ Bernoulli(1.e3 / 2000)", "mud ~ Bernoulli(1.0e3 / 2000)"),
             ("mud ~ Bernoulli(0.5 ** 2)", "mud ~ Bernoulli(0.5 ^ 2)"),
             (
                 "mud := if sky = clear then rain else rain",
@@ -128,7 +129,7 @@ class LanguageServer(CommandTest):
                 "table(ra",
                 ["# Whether it has rained.", "{dry, wet}", "Parents: none", "rain ~ [0.5, 0.5]"],
             ),
-            ("{ mu", ["bool, shape [3]", "Parents: `😀`, `rain`", "mud[i] ~ Bernoulli("]),
+            ("{ mu", ["bool, shape [3]", "Parents: `rain`, `😀`", "mud[i] ~ Bernoulli("]),
             ("Bern", ["Bernoulli(p, on = ...)", "distribution over two states"]),
             ("then sl", ["const slip = 0.4"]),
             ("== we", ["var rain : {dry, wet}"]),
@@ -174,6 +175,48 @@ class LanguageServer(CommandTest):
         self.problems(FARM + "observe rain =")
         self.assertIn("syntax error", self.renamed("var rain", "storm"))
 
+    def test_a_state_that_may_be_named_elsewhere_is_not_renamed(self):
+        self.write("t.csv", "sky\nclear\n")
+        head = "var sky : {clear, max}\nsky ~ Uniform()\n"
+        for more, after in [
+            ('data t = records("t.csv")\nobserve sky = t.sky[0]', "{cle"),
+            ("const m = {clear: 1, max: 2}\nenergy m.clear * (sky == clear)", "{cle"),
+            ("energy max(1, 2) * (sky == max)", ", ma"),
+        ]:
+            with self.subTest(more):
+                self.assertEqual(self.problems(head + more), [])
+                self.assertIn("may have other uses", self.renamed(after, "fine"))
+
+    def test_an_argument_is_renamed_in_the_files_that_call_its_function(self):
+        top = 'import "base.sep"\nconst c = twice(n = 2)\n'
+        self.write("top.sep", top)
+        self.write("base.sep", "fn twice(n) = 2 * n\n")
+        self.problems("fn twice(n) = 2 * n\n", "base.sep")
+        changes = self.editor.ask("rename", "base.sep", "twice(n", newName="k")["changes"]
+        self.assertEqual(
+            edited(top, changes[self.editor.uri("top.sep")]), top.replace("n =", "k =")
+        )
+
+    def test_imports_that_change_on_the_disk_or_fail(self):
+        self.write("base.sep", "const low = 0.1\n")
+        top = 'import "base.sep"\nconst high = 1 - low\n'
+        self.assertEqual(self.problems(top), [])
+        self.write("base.sep", "\nconst low = 0.2\nconst (")
+        self.assertEqual(
+            self.editor.ask("definition", "a.sep", "- lo")[0]["range"]["start"]["line"], 1
+        )
+        [error] = self.editor.diagnostics("a.sep")
+        self.assertEqual(self.covered(error), '"base.sep"')
+        self.write("sound.sep", "const other = 1\n")
+        [error] = self.problems('import "sound.sep"\n' + top)
+        self.assertEqual(self.covered(error), '"base.sep"')
+        self.assertIn("0.8", self.hover("const hi"))
+
+    def test_errors_that_only_a_table_shows(self):
+        text = "var sky : {clear, dark}\nvar n : 0..2\nsky ~ Uniform()\n"
+        [error] = self.problems(text + "n ~ Binomial(2, 0.7 + (sky == dark))")
+        self.assertIn("1.7", error["message"])
+
     def test_names_across_imports(self):
         base = "var rain : bool\nrain ~ Uniform()\nquery own = marginals(rain)\n"
         top = 'import "lib/base.sep"\nvar mud : bool\nmud := rain\n'
@@ -214,6 +257,7 @@ class LanguageServer(CommandTest):
             ("observe rain = ", ["dry", "wet"], ["slip"], []),
             ("energy rain == w", ["dry", "wet"], [], []),
             ("const c = t.", ["dose", "`blood type`"], [], ["rain"]),
+            ("const m = {big: 2, small: 1}\nconst c = m.", ["big", "small"], [], ["rain"]),
             ("query r = ", ["marginals"], ["map"], ["rain"]),
             ("query r = map() using ", ["auto"], ["trws"], ["rain"]),
             ("query r = map() using bp(", [], ["damping"], ["rain"]),
@@ -262,6 +306,12 @@ class LanguageServer(CommandTest):
             self.problems(PICTURE.replace("* light", "* ligth"))[0]["message"],
         )
         self.assertIn("2", self.problems(PICTURE.replace("(0.5)", "(2)"))[0]["message"])
+
+    def test_a_long_computation_is_left_out_as_one_types(self):
+        self.problems(FARM)
+        endless = "const c = sum(sum(i * j for j in 0..<90000) for i in 0..<90000)\n"
+        self.assertIn("'slep'", self.problems(FARM + endless + "energy slep")[0]["message"])
+        self.assertEqual(self.problems(FARM + endless), [])
 
     def test_nothing_is_inferred(self):
         self.assertEqual(self.problems(FARM + "assert probability(rain == wet) > 0.9"), [])

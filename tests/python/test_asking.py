@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import os
 import pickle
 import random
 import shutil
@@ -137,6 +138,7 @@ class Asking(PackageTest):
         )
         check("y[1,1] > 0", "--observe", "y[1,1] > 0")
         check({"y[0,0]": None}, "--observe", "y[0,0]=_")
+        check({"y[0,0]": pd.NA}, "--observe", "y[0,0]=_")
         check({"y": "_"}, "--observe", "y=_")
         check({"y[1]": [0, 1, 2]}, "--observe", "y[1]=[0, 1, 2]")
         check(pd.Series({"y[0,1]": 1.0, "y[0,2]": np.nan}), "--observe", "y[0,1]=1")
@@ -158,6 +160,24 @@ class Asking(PackageTest):
         self.assertAlmostEqual(
             clinic.ask("probability(smoke == yes)", do={"lung": "yes"}).value, 0.3
         )
+
+    def test_labels_count_wherever_an_axis_is_not_numbered_from_0(self):
+        text = "type Town = {Oslo, Bergen}\nvar x[2, Town], y[1..2], z[Town] : 0..1\n"
+        text += "param p : probability\np ~ Beta(2, 2)\nz[Oslo] ~ Bernoulli(p)"
+        towns = pd.Series({"Bergen": 0, "Oslo": 1})
+        evidence = {"x[1]": towns, "y": pd.Series({2: 0, 1: 1}), "z": towns}
+        with warnings.catch_warnings(action="ignore"):  # some variables have no term
+            answer = sepset.compile(text).ask("map(x, y, z)", evidence)
+            fit = sepset.fit(self.write("m.sep", text), evidence={"z": towns})
+        self.assertEqual(
+            [a.tolist() for a in (answer["x"][1], answer["y"], answer["z"])], [[1, 0]] * 3
+        )
+        self.assertAlmostEqual(float(fit.parameters["p"]), 2 / 3, 5)
+        costs = pd.DataFrame({"b": [1, 2], "a": [3, 4]}, index=["Bergen", "Oslo"])
+        model = sepset.compile(
+            "const c = 0\nvar x : bool\nx ~ Bernoulli(c.Oslo.b / 10)", constants={"c": costs}
+        )
+        self.assertAlmostEqual(model.ask("probability(x)").value, 0.2)
 
     def test_wrong_evidence_names_the_place(self):
         model = sepset.compile(SERIES)
@@ -288,6 +308,18 @@ class Asking(PackageTest):
         for model in pickle.loads(packed):
             self.assertEqual(model.variables["x"].states, ["007", "b"])
             np.testing.assert_allclose(model.ask("marginals(x)")["x"], [0.1, 0.9])
+
+    def test_a_model_outlives_a_change_of_folder(self):
+        self.write("base.sep", CLINIC)
+        self.write("top.sep", 'import "base.sep"')
+        self.write("far/empty", "")
+        model = sepset.load("top.sep")
+        os.chdir("far")
+        with self.refuses("input"):
+            model.save("../base.sep")
+        model.save("copy.sep")
+        self.assertEqual(list(sepset.load("copy.sep").variables), list(model.variables))
+        self.assertEqual(pickle.loads(pickle.dumps(model.variables["lung"])).states, ["no", "yes"])
 
     def test_a_stored_pickle_still_opens(self):
         with (Path(__file__).parent / "stored/format-1.pickle").open("rb") as file:

@@ -157,6 +157,23 @@ class Cluster(PackageTest):
         ).compute()
         self.assertIn("approximate in 2 of the rows", str(self.client.get_events("warn")))
 
+    def test_partitions_whose_columns_differ(self):
+        frame = measurements(4000)[["x", "y"]]
+        model = sepset.compile("var x, y : real\nx -> y")
+
+        def of(*parts):
+            return dd.from_delayed(list(map(dask.delayed, parts)), frame[:0], verify_meta=False)
+
+        parts = frame[:2000], frame[2000:3000][["y", "x"]], frame[3000:][["x"]]
+        fit = model.fit(pd.concat(parts))
+        self.assert_same_fit(model.fit(of(*parts)), fit)
+        pd.testing.assert_frame_equal(
+            fit.model.ask_cases(of(*parts), "log_z()").compute(),
+            fit.model.ask_cases(pd.concat(parts), "log_z()"),
+        )
+        with self.refuses("a partition has the column 'z'"):
+            model.fit(of(frame, frame.assign(z=1)))
+
     def test_without_a_cluster(self):
         frame, model = measurements()[["x", "y"]], sepset.compile("var x, y\nx -> y")
         for scheduler in ("synchronous", "threads"):

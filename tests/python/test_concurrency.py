@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 import unittest
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -72,6 +74,17 @@ class Concurrency(PackageTest):
                 model.ask("marginals(x)", engine=ENDLESS)
             finished.set()
         self.assertEqual({answer.converged for answer in other.result()}, {True})
+
+    def test_python_may_exit_during_a_daemons_calls(self):
+        script = f"""if True:
+            import sepset, threading, time
+            model = sepset.compile({CLINIC!r})
+            def work():
+                while True:
+                    model.ask("marginals(lung)", engine="gibbs(sweeps = 200)")
+            threading.Thread(target=work, daemon=True).start()
+            time.sleep(0.2)"""
+        self.assertEqual(subprocess.run([sys.executable, "-c", script], check=False).returncode, 0)
 
     def test_threads_and_processes_share_a_model(self):
         model, ages = sepset.compile(CLINIC), [0, 1, 2] * 200

@@ -98,6 +98,13 @@ class Answering(PackageTest):
         with self.warns("approximate in 2 of the rows"):
             self.model.ask_cases({"cough": ["yes", "no"]}, "marginals(age)", engine="mean_field")
 
+    def test_single_precision_finds_its_state(self):
+        model = sepset.compile(
+            "var dose : {0.1, 0.3}\nvar well : bool\ndose ~ Uniform()\nwell ~ Bernoulli(dose)"
+        )
+        got = model.ask_cases({"dose": np.float32([0.3, 0.1])}, "p = probability(well)")
+        np.testing.assert_allclose(got["p"], [0.3, 0.1])
+
     def test_measurements_and_booleans(self):
         model = sepset.compile(
             "var on : 0..1\nvar mu, y : real\non ~ Uniform()\n"
@@ -150,6 +157,24 @@ class Learning(PackageTest):
             self.assertEqual(states, [["S", "M", "L"], ["DE", "NA"], [5, 1]])
         np.testing.assert_allclose(fit.parameters["P(size)"], [1 / 3, 0, 2 / 3])
         np.testing.assert_allclose(fit.parameters["P(land)"], [0.5, 0.5])
+
+    def test_awkward_columns(self):
+        cases = pd.DataFrame(
+            {
+                "smoker": ["smoker", "never", "smoker", "never"],
+                "land": ["NA", "DE", "NA", "NA"],
+                "band": pd.cut([1, 9, 9, 9], [0, 5, 10]),
+                "notes": [[1], {}, [2], None],
+            }
+        )
+        fit = sepset.compile("var smoker, land, band\nsmoker -> land").fit(cases, ignore="notes")
+        fit.model.save("fitted.sep")
+        for model in (fit.model, sepset.load("fitted.sep")):
+            self.assertEqual(model.variables["land"].states, ["DE", "NA"])
+            answer = model.ask("marginals(land)", {"smoker": "never", "band": cases["band"][0]})
+            np.testing.assert_allclose(answer["land"], [0.5, 0.5])
+        with self.refuses("weights=.*name of a column"):
+            fit.model.fit(cases, weights=np.ones(4))
 
     def test_a_sketch_that_needs_its_domains_to_compile(self):
         sketch = self.write("sketch.sep", self.SKETCH + "query q = probability(lung == yes)\n")

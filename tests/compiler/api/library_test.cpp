@@ -60,7 +60,7 @@ TEST_CASE("wrong data in memory gets its place and cause") {
       {"rgb", "1", array({1, 1, 1}, {1}), "[rows, columns, 3], not [1, 1, 1]"},
       {"alpha", "1", array({1, 1}, {255}), "element [0, 0]: an opacity is from 0 to 1, not 255"},
       {"records", "1", array({1}, {1}), "'records' takes a table, not an array"},
-      {"array", "1", table({{"n", Numbers{1}}}), "'array' takes an array, not a table"},
+      {"image", "1", table({{"n", Numbers{1}}}), "'image' takes an array, not a table"},
       {"records", "1", table({}), "no columns"},
       {"records", "1", table({{"n", Numbers{1}}, {"t", Texts{}}}),
        "'t' has 0 rows, but column 'n' has 1"},
@@ -73,13 +73,14 @@ TEST_CASE("wrong data in memory gets its place and cause") {
     CAPTURE(message);
     CHECK(contains(message, std::get<3>(one)));
   }
-  CHECK(contains(message_of<InputError>([] { Program::load("a.bif", table({})); }), "only a .sep"));
+  const auto parse_network = [] { Program::parse({"a.bif", ""}, table({})); };
+  CHECK(contains(message_of<InputError>(parse_network), "only a .sep"));
 }
 
 // "LINE:COLUMN KIND NAME DESCRIPTION", with the first letter of the kind.
 Texts symbols_of(const Analysis& analysis) {
   Texts lines;
-  for (const auto& [name, kind, place, description, members] : analysis.symbols) {
+  for (const auto& [name, kind, place, description, members, parents] : analysis.symbols) {
     lines.push_back(fmt::format("{}:{} {} {} {}", place.line, place.column,
                                 "vcdtfq"[static_cast<int>(kind)], name, description));
   }

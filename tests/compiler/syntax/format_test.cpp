@@ -90,6 +90,7 @@ TEST_CASE("spacing, empty lines and semicolons are made standard") {
 TEST_CASE("a Windows file stays one") {
   CHECK(formatted("\xEF\xBB\xBFvar  a # b\r\n\r\nvar c") ==
         "\xEF\xBB\xBFvar a  # b\r\n\r\nvar c\r\n");
+  CHECK(formatted("var  a\rvar c") == "var a\rvar c\r");
 }
 
 TEST_CASE("a program with a syntax error is not formatted") {
