@@ -146,6 +146,7 @@ void Workspace::require_no_new_error(std::span<const std::shared_ptr<const Docum
     changes.replace(edit.span.begin, edit.span.end, edit.text);
   }
   std::vector<Source> texts;  // the first of a name counts
+  texts.reserve(files.size() + open_.size());
   for (auto& [identity, file] : files)
     texts.push_back({file.first->name, file.second.apply(file.first->text)});
   for (const auto& [uri, version] : open_) texts.push_back(*version.document->source());

@@ -173,7 +173,7 @@ Analysis analyze(std::string text, const std::filesystem::path& name, const Load
   Analysis analysis{errors_of(name, editing.quick,
                               [&] { program.compile_source(text, name, options, editing); })};
   const bool grounded =
-      analysis.diagnostics.empty() && !(editing.quick != nullptr && editing.quick->partial);
+      analysis.diagnostics.empty() && (editing.quick == nullptr || !editing.quick->partial);
   if (grounded && editing.builds_tables)
     analysis.diagnostics = errors_in_tables(program, editing.quick);
   std::ranges::move(program.warnings_, std::back_inserter(analysis.diagnostics));

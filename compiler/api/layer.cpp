@@ -71,6 +71,7 @@ class LayerBuilder {
                      std::size_t count) const {
     const Variable& variable = model_.variables[targets[0].variable];
     std::vector<std::size_t> shape;
+    shape.reserve(variable.axes.size());
     for (const Axis& axis : variable.axes) shape.push_back(axis.size);
     const bool is_part = targets[0].element.has_value();
     if (given.values.size() == count && (is_part || given.shape == shape)) return;

@@ -28,7 +28,7 @@ std::vector<std::string> texts_of(const Operands& operands) {
 // A variable may have a state of its own name.
 std::vector<std::string> indices_from(const Operands& operands) {
   std::vector<std::string> texts = texts_of(operands);
-  for (std::string& text : texts) text = "(" + text + ")";
+  for (std::string& text : texts) text = fmt::format("({})", text);
   return texts;
 }
 

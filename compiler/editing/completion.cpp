@@ -21,7 +21,7 @@ class Completer {
                      : token.is(String, NumberList) && offset < token.end;
       in_text_ |= token.is(Unterminated) && offset <= token.end && index.word(token)[0] == '"';
       const bool is_word = token.is(Name, Unterminated, Param, Import) || token.is_keyword();
-      if (!(is_word && offset <= token.end) && !token.is(Comment)) before_.push_back(token);
+      if ((!is_word || token.end < offset) && !token.is(Comment)) before_.push_back(token);
     }
   }
 

@@ -45,6 +45,7 @@ struct FitsOfBoth {
 FitsOfBoth fit_both(const std::string& text, const std::vector<std::string>& names,
                     FitOptions options = {}) {
   std::vector<MemoryColumn> all;
+  all.reserve(names.size());
   for (const std::string& name : names) all.push_back({name});
   FitOptions linked = options;
   linked.cases = all;
