@@ -57,7 +57,8 @@ Diagnostic doubt_warning(const Fit& fit, Doubt::Kind kind, const DoubtGroup& gro
   if (kind == Doubt::Kind::unidentified) {
     return warning_at(
         span, "the data do not determine " + subject + ": other values fit as well",
-        "fix one of the parameters that make up for each other, or give them a prior");
+        "fix one of the parameters that make up for each other, or give them a prior; but if a "
+        "predictor is far from 0 for its spread, centre it, since these values may be wrong");
   }
   return warning_at(span,
                     "there is no best value for " + subject +
