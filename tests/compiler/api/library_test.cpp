@@ -60,7 +60,7 @@ TEST_CASE("wrong data in memory gets its place and cause") {
       {"rgb", "1", array({1, 1, 1}, {1}), "[rows, columns, 3], not [1, 1, 1]"},
       {"alpha", "1", array({1, 1}, {255}), "element [0, 0]: an opacity is from 0 to 1, not 255"},
       {"records", "1", array({1}, {1}), "'records' takes a table, not an array"},
-      {"array", "1", table({{"t", Texts{"a"}}}), "takes numbers, but row 1 of column 't' is 'a'"},
+      {"array", "1", table({{"t", Texts{"a"}}}), "takes numbers, but row 0 of column 't' is 'a'"},
       {"records", "1", table({}), "no columns"},
       {"records", "1", table({{"n", Numbers{1}}, {"t", Texts{}}}),
        "'t' has 0 rows, but column 'n' has 1"},
