@@ -26,11 +26,13 @@ std::vector<Problem> errors_in(const Document& document) {
 
 std::shared_ptr<const Document> Workspace::make(Source source) const {
   std::vector<Source> unsaved;
-  for (const auto& [uri, version] : open_) {
-    const Source& other = *version.document->source();
-    if (other.name != source.name && may_import(source.text)) unsaved.push_back(other);
+  if (may_import(source.text)) {
+    for (const auto& [uri, version] : open_) {
+      const Source& other = *version.document->source();
+      if (other.name != source.name) unsaved.push_back(other);
+    }
+    unsaved.push_back(source);  // so that a cycle is seen as one
   }
-  if (may_import(source.text)) unsaved.push_back(source);  // so that a cycle is seen as one
   return std::make_shared<const Document>(std::move(source), std::move(unsaved));
 }
 

@@ -24,6 +24,10 @@ Values = Mapping[str, Any] | None
 Edges = str | Iterable[str | tuple[str, str]] | None
 
 
+def _load(path: Path, text: str | None, options: Any, limits: Limits) -> Model:
+    return Model(_core.load(os.fsencode(path), text, options, limits.of_call()), limits)
+
+
 def load(
     path: Path,
     *,
@@ -40,9 +44,7 @@ def load(
     becomes of the arrays. The rest hold for all its calls: by default there is a thread for each
     core, and one call's tables may take 4 GiB.
     """
-    limits = Limits(seed, threads, memory)
-    options = load_options(constants, data)
-    return Model(_core.load(os.fsencode(path), None, options, limits.of_call()), limits)
+    return _load(path, None, load_options(constants, data), Limits(seed, threads, memory))
 
 
 def compile(
@@ -56,9 +58,7 @@ def compile(
     memory: int | None = None,
 ) -> Model:
     """As `load`, from source text. Errors use `name`, and paths lead from its folder."""
-    limits = Limits(seed, threads, memory)
-    options = load_options(constants, data)
-    return Model(_core.load(os.fsencode(name), text, options, limits.of_call()), limits)
+    return _load(name, text, load_options(constants, data), Limits(seed, threads, memory))
 
 
 def fit(

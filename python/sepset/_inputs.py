@@ -158,7 +158,8 @@ def _in_order_of_labels(model: "Model", name: str, value: Any, place: str) -> An
             if own.dtype.kind in "iuM":
                 continue
             raise refusal("a range goes by position", "give its values as an array", place)
-        strangers = [label for label in own if label not in labels]
+        known = set(labels)
+        strangers = [label for label in own if label not in known]
         if strangers and len(own) == len(labels) and not isinstance(labels[0], str):
             continue  # such as dates, or rows that are left of a larger table
         if strangers or own.has_duplicates:
